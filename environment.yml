@@ -1,0 +1,37 @@
+name: rooflow
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - root=6.38.04
+  - numpy
+  - numba
+  - scipy
+  - pandas
+  - matplotlib-base
+  - mplhep
+  - pyyaml
+  - jsonpatch
+  - tqdm
+  - cloudpickle
+  - threadpoolctl
+  - distributed
+  # Tests and checks
+  - hist
+  - uproot
+  - pyhf
+  - iminuit
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - nbclient
+  - nbformat
+  - ipykernel
+  - ruff
+  - mypy
+  - hatchling
+  - editables
+  - pip
+  - pip:
+      - import-linter
+      - cabinetry

@@ -1,0 +1,3 @@
+"""Statistics for particle physics on RooFit and RooStats."""
+
+__version__ = "0.1.0"

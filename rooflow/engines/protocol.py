@@ -1,0 +1,188 @@
+"""What an engine provides. Everything else that a runner does is written once, above this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import sqrt
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rooflow._types import Array, RootObject
+from rooflow.errors import unknown
+from rooflow.spec import Parameter
+
+Data: TypeAlias = Any
+"""Events or counts with the global observables. Only the engine that made it looks inside."""
+
+Bounds: TypeAlias = Mapping[str, tuple[float, float]]
+
+
+class Minimum(NamedTuple):
+    """The end of a fit. ``values`` is a point: all parameters, in the order of `Engine.parameters`."""
+
+    values: Array
+    nll: float
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Test:
+    """A null hypothesis and its statistic, whose large values speak against it.
+
+    ``discovery``, ``exclusion`` and ``two-sided`` are q0, q-tilde and t-tilde of arXiv:1007.1727:
+    2 (NLL at ``null`` - NLL of a fit with the POI within ``poi_bounds``), for the one POI in ``null``.
+    ``discovery`` is 0 when the fit lies below the null value, ``exclusion`` when it lies above.
+    ``ratio`` is NLL at ``null`` - NLL at ``alternative``, all other parameters being fitted.
+    ``custom`` is ``function`` of the data as a frame.
+    """
+
+    __test__ = False  # for pytest, which goes by the name
+
+    statistic: Literal["discovery", "exclusion", "two-sided", "ratio", "custom"]
+    null: Mapping[str, float]
+    alternative: Mapping[str, float] = field(default_factory=dict)
+    poi_bounds: tuple[float, float] = (0.0, np.inf)
+    function: Callable[[Any], float] | None = None
+
+    @property
+    def poi(self) -> str:
+        return next(iter(self.null))
+
+
+class Asymptotics(NamedTuple):
+    """A statistic on the data and on Asimov data under the alternative: all that the formulas need."""
+
+    observed: float
+    asimov: float
+    note: str | None = None
+
+
+class Toys(NamedTuple):
+    """Values of a statistic, NaN where a fit failed, and the number of toys that gave each."""
+
+    values: Array
+    counts: NDArray[np.int64]
+
+
+class Engine(ABC):
+    """A likelihood with its observed data. Parameters go by the user's names."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    """In their stored state, except that no POI is fixed."""
+    pois: tuple[str, ...]
+    observed: Data
+    weighted: bool = False
+    """Whether events carry weights, for which only `fit` and `covariance` are valid."""
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {parameter.name: position for position, parameter in enumerate(self.parameters)}
+
+    def position(self, name: str) -> int:
+        """The place of a parameter in a point."""
+        if name not in self.positions:
+            raise unknown("parameter", name, self.positions)
+        return self.positions[name]
+
+    def point(self, values: Mapping[str, float], base: Array | None = None) -> Array:
+        """The stored values, or ``base``, with some replaced."""
+        point = np.array([p.value for p in self.parameters]) if base is None else base.copy()
+        for name, value in values.items():
+            point[self.position(name)] = value
+        return point
+
+    @abstractmethod
+    def fit(
+        self,
+        data: Data,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+        start: Array | None = None,
+    ) -> Minimum:
+        """Find the deepest minimum. ``fixed`` values and ``bounds`` override the stored ranges.
+
+        Where the data are impossible for all values of the floating parameters, the NLL is infinite
+        and the fit counts as converged. NLLs on the same data can be subtracted from each other.
+        """
+
+    @abstractmethod
+    def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
+        """The inverse Hessian over all parameters: 0 for fixed ones, NaN for undetermined ones."""
+
+    @abstractmethod
+    def nll(self, data: Data, points: Array) -> Array:
+        """The NLL at each row of ``points``, with the constant that `fit` uses."""
+
+    @abstractmethod
+    def expected(self, point: Array) -> Data:
+        """Asimov data, global observables included: a fit to them ends at ``point``."""
+
+    @abstractmethod
+    def generate(self, point: Array, seed: int) -> Data:
+        """One toy, global observables included."""
+
+    @abstractmethod
+    def frame(self, data: Data) -> Any:
+        """The data as a user's statistic sees them: a row per event, or per bin with its ``observed``."""
+
+    @abstractmethod
+    def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
+        """The statistic on toys drawn at ``point``. The seed, a positive 32-bit number, fixes them.
+
+        Hybrid toys draw the constrained parameters from their constraints, with flat priors, and
+        keep the observed global observables.
+        """
+
+    def statistic(self, data: Data, test: Test, start: Array | None = None) -> float:
+        """The test's statistic, or NaN if a fit fails."""
+        if test.function is not None:
+            return float(test.function(self.frame(data)))
+        null = self.fit(data, fixed=test.null, start=start)
+        if test.statistic == "ratio":
+            other = self.fit(data, fixed=test.alternative, start=start)
+            return null.nll - other.nll if null.converged and other.converged else np.nan
+        # Starting from the conditional minimum, the free one cannot be the shallower.
+        free = self.fit(data, bounds={test.poi: test.poi_bounds}, start=null.values)
+        if not (null.converged and free.converged):
+            return np.nan
+        excess = free.values[self.position(test.poi)] - test.null[test.poi]
+        if excess * {"discovery": -1, "exclusion": 1}.get(test.statistic, 0) > 0:
+            return 0.0
+        return max(2 * (null.nll - free.nll), 0.0)
+
+    def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
+        """Have the engine's calculator, if it has one, do a test that direct fits gave as ``fitted``.
+
+        ``start`` is the best fit. The calculator's answer stands only where the fits confirm it.
+        """
+        return fitted
+
+    def crossings(
+        self, data: Data, name: str, delta_nll: float, best: Minimum, sigma: float
+    ) -> tuple[float | None, float | None]:
+        """Estimate where the profile NLL has risen by ``delta_nll``. The caller verifies and refines."""
+        centre, reach = float(best.values[self.position(name)]), sigma * sqrt(2 * delta_nll)
+        return centre - reach, centre + reach
+
+    @abstractmethod
+    def marginal(self, name: str, profile: list[Minimum]) -> Array:
+        """ln of the observed likelihood integrated over few other parameters, up to a constant.
+
+        ``profile`` holds the conditional fit at each wanted value of ``name``. Priors are flat.
+        """
+
+    @abstractmethod
+    def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
+        """Values of ``name`` along one Markov chain over the posterior with flat priors, after warm-up.
+
+        Its length grows in proportion to ``size``, which is the least that it should be.
+        """
+
+    def calculator(self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"]) -> RootObject:
+        """The configured RooStats calculator, or None if the engine drives none."""
+        return None

@@ -1,0 +1,35 @@
+"""The errors and the warning that rooflow raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RooflowError(Exception):
+    """Base of all rooflow's errors. The message names the item, the fault and the remedy."""
+
+
+class ModelError(RooflowError, ValueError):
+    """A model, a file or an argument is not valid, or the question has no answer for it."""
+
+
+class FitError(RooflowError):
+    """A fit, a search or a sampler did not converge, so there is no number to give."""
+
+
+class BoundError(RooflowError):
+    """The answer lies beyond a bound that the model sets on a parameter."""
+
+
+class RooflowWarning(UserWarning):
+    """An answer was given but is doubtful."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ModelError:
+    """Build the error for a name that is not among the known ones, listing the closest."""
+    choices = list(known)
+    if not choices:
+        return ModelError(f"unknown {kind} {name!r}; there are none to choose from")
+    if len(choices) <= 12:
+        return ModelError(f"unknown {kind} {name!r}; choose from {', '.join(map(repr, choices))}")
+    closest = get_close_matches(str(name)[:200], choices, n=5, cutoff=0)
+    return ModelError(f"unknown {kind} {name!r}; the closest are {', '.join(map(repr, closest))}")

@@ -1,0 +1,60 @@
+"""A binned likelihood, independent of any file format and of ROOT."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rooflow._types import Array
+from rooflow.spec.modifiers import Modifier
+from rooflow.spec.parameters import Parameter
+
+
+@dataclass(frozen=True, eq=False)
+class SampleSpec:
+    """One process in one channel. Its yield is made in this order:
+
+    1. ``nominal`` plus the shape shifts, or times the exponential of their sum if ``log_morphing``;
+    2. raised to ``floor``, if there is one;
+    3. if ``normalised``, rescaled so that its bins add up to the sum of ``nominal``;
+    4. multiplied by all other modifiers.
+
+    ``errors`` are the statistical errors of ``nominal``, read only by `ChannelSpec.pooled_errors`.
+    """
+
+    name: str
+    nominal: Array
+    modifiers: tuple[Modifier, ...] = ()
+    floor: float | None = None
+    log_morphing: bool = False
+    normalised: bool = False
+    errors: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelSpec:
+    """Bins whose counts are Poisson around the sum of the samples, raised to ``floor``.
+
+    Where ``pooled_errors`` names a parameter x for a bin, x sqrt(sum of (c e)^2) is added to that
+    sum, with e each sample's ``errors`` and c the product of its modifiers other than shape shifts
+    and bin factors. A ``blind`` channel has no data, and holds zeros in their place.
+    """
+
+    name: str
+    observed: Array
+    samples: tuple[SampleSpec, ...]
+    edges: Array | None = None
+    pooled_errors: tuple[str | None, ...] = ()
+    floor: float = 0.0
+    blind: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedSpec:
+    """Channels and their parameters. The first of ``pois`` is the one that is tested by default.
+
+    A POI that is not among the parameters is allowed, as in a background model that awaits a signal.
+    """
+
+    channels: tuple[ChannelSpec, ...]
+    parameters: tuple[Parameter, ...]
+    pois: tuple[str, ...] = ()
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

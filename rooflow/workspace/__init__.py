@@ -1,0 +1,1 @@
+"""Binned specs to RooWorkspaces and back, and the handling of workspaces."""

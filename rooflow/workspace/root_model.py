@@ -1,0 +1,97 @@
+"""A workspace with the ModelConfig and data that make it a model, under the user's names."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+from rooflow._root import root
+from rooflow._types import RootObject
+from rooflow.errors import unknown
+from rooflow.spec import Parameter
+
+SIGNAL_CONFIG = "ModelConfig"
+BACKGROUND_CONFIG = "ModelConfig_bonly"
+OBSERVED_DATA = "obsData"
+
+_LABEL = "rooflow.label"
+_DEFAULT_BOUND = "rooflow.default_{}"
+
+
+def set_label(node: RootObject, name: str) -> None:
+    """Record the user's name for a node whose name in the workspace had to differ."""
+    if name != node.GetName():
+        node.setStringAttribute(_LABEL, name)
+
+
+def label(node: RootObject) -> str:
+    """The user's name for a node."""
+    return str(node.getStringAttribute(_LABEL) or node.GetName())
+
+
+def mark_default_bounds(variable: RootObject, *, lower: bool, upper: bool) -> None:
+    """Say which present bounds are there only because RooFit wants a range. Editing one makes it meant."""
+    for side, is_default, value in (("min", lower, variable.getMin()), ("max", upper, variable.getMax())):
+        variable.setStringAttribute(_DEFAULT_BOUND.format(side), repr(value) if is_default else "meant")
+
+
+def meant_bounds(variable: RootObject) -> tuple[float, float]:
+    """The bounds of a variable, infinite where it has none or only a default one."""
+
+    def bound(side: str, value: float, none: float) -> float:
+        is_default = variable.getStringAttribute(_DEFAULT_BOUND.format(side)) == repr(value)
+        return none if is_default or abs(value) >= 1e30 else value
+
+    return bound("min", variable.getMin(), -math.inf), bound("max", variable.getMax(), math.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class RootModel:
+    """Owns the workspace. Whatever outlives it must hold it, or ROOT will read freed memory."""
+
+    workspace: RootObject
+    config_name: str = SIGNAL_CONFIG
+    data_name: str | None = OBSERVED_DATA
+    factory_strings: tuple[str, ...] = ()
+
+    @property
+    def config(self) -> RootObject:
+        return self.workspace.obj(self.config_name)
+
+    @property
+    def pdf(self) -> RootObject:
+        return self.config.GetPdf()
+
+    @property
+    def data(self) -> RootObject | None:
+        return None if self.data_name is None else self.workspace.data(self.data_name)
+
+    @property
+    def pois(self) -> tuple[str, ...]:
+        return tuple(label(variable) for variable in self.config.GetParametersOfInterest() or ())
+
+    def variables(self) -> dict[str, RootObject]:
+        """The pdf's real variables that are neither observables nor global observables."""
+        measured = root().RooArgSet(self.config.GetObservables())
+        if self.config.GetGlobalObservables():
+            measured.add(self.config.GetGlobalObservables())
+        found = root().RooArgSet()
+        self.pdf.getParameters(measured, found, False)
+        return {label(node): node for node in found if isinstance(node, root().RooRealVar)}
+
+    def variable(self, name: str) -> RootObject:
+        """One of `variables`."""
+        variables = self.variables()
+        if name not in variables:
+            raise unknown("parameter", name, variables)
+        return variables[name]
+
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The present state of `variables`, without their constraints."""
+        return tuple(
+            Parameter(name, variable.getVal(), *meant_bounds(variable), fixed=variable.isConstant())
+            for name, variable in self.variables().items()
+        )
+
+    def copy(self) -> Self:
+        """An independent copy."""
+        return replace(self, workspace=root().RooWorkspace(self.workspace))
