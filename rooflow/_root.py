@@ -12,6 +12,8 @@ from typing import IO
 from rooflow._types import RootObject
 from rooflow.errors import RooflowError
 
+LABEL_ATTRIBUTE = "rooflow.label"
+
 
 @cache
 def root() -> RootObject:
@@ -31,6 +33,11 @@ def owned(created: RootObject) -> RootObject:
     if created:
         root().SetOwnership(created, True)
     return created
+
+
+def label(node: RootObject) -> str:
+    """The user's name for a node."""
+    return str(node.getStringAttribute(LABEL_ATTRIBUTE) or node.GetName())
 
 
 class Log:

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from rooflow._root import root
+from rooflow._root import LABEL_ATTRIBUTE, root
+from rooflow._root import label as label
 from rooflow._types import RootObject
 from rooflow.errors import unknown
 from rooflow.spec import Parameter
@@ -13,19 +14,13 @@ SIGNAL_CONFIG = "ModelConfig"
 BACKGROUND_CONFIG = "ModelConfig_bonly"
 OBSERVED_DATA = "obsData"
 
-_LABEL = "rooflow.label"
 _DEFAULT_BOUND = "rooflow.default_{}"
 
 
 def set_label(node: RootObject, name: str) -> None:
     """Record the user's name for a node whose name in the workspace had to differ."""
     if name != node.GetName():
-        node.setStringAttribute(_LABEL, name)
-
-
-def label(node: RootObject) -> str:
-    """The user's name for a node."""
-    return str(node.getStringAttribute(_LABEL) or node.GetName())
+        node.setStringAttribute(LABEL_ATTRIBUTE, name)
 
 
 def mark_default_bounds(variable: RootObject, *, lower: bool, upper: bool) -> None:

@@ -1,0 +1,299 @@
+"""RooDataSets and RooDataHists to and from frames. No row and no weight is lost on the way."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rooflow._root import label, owned, quiet, root
+from rooflow._types import Array, RootObject
+from rooflow.errors import ModelError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WEIGHT = "weight"
+VARIANCE = "variance"
+MAX_BINS = 10_000_000
+
+Table: TypeAlias = "pd.DataFrame | Mapping[str, ArrayLike]"
+Weights: TypeAlias = str | ArrayLike | None
+
+
+def dataset_frame(dataset: RootObject) -> "pd.DataFrame":
+    """A row per event."""
+    import pandas as pd
+
+    if isinstance(dataset.store(), root().RooCompositeDataStore):
+        linked = dataset
+        dataset = _empty_dataset("flat", linked.get(), weighted=linked.isWeighted())
+        dataset.append(linked)
+    arrays = {str(name): values for name, values in dataset.to_numpy().items()}
+    columns = {label(node): _shown(node, arrays[node.GetName()]) for node in dataset.get()}
+    if dataset.isWeighted():
+        columns[_free_name(WEIGHT, columns)] = arrays[dataset.weightVar().GetName()]
+    return pd.DataFrame(columns)
+
+
+def datahist_frame(histogram: RootObject) -> "pd.DataFrame":
+    """A row per bin."""
+    import pandas as pd
+
+    contents, all_edges = histogram.to_numpy()
+    positions = np.unravel_index(np.arange(contents.size), contents.shape)
+    columns: dict[str, Any] = {}
+    for node, edges, position in zip(histogram.get(), all_edges, positions, strict=True):
+        name = label(node)
+        if edges is None:
+            columns[name] = _shown(node, np.array(list(states(node).values()))[position])
+        else:
+            low, high = edges[position], edges[position + 1]
+            columns |= {name: (low + high) / 2, f"{name}_low": low, f"{name}_high": high}
+    squares = histogram.sumW2Array()
+    columns[_free_name(WEIGHT, columns)] = contents.ravel()
+    columns[_free_name(VARIANCE, columns)] = (
+        np.frombuffer(squares, count=contents.size) if squares else contents.ravel()
+    )
+    return pd.DataFrame(columns, copy=True)
+
+
+def to_dataset(
+    frame: Table, observables: Iterable[RootObject], weight: Weights = None, *, name: str = "data"
+) -> RootObject:
+    """Make a RooDataSet with a row for each row of a frame.
+
+    Parameters
+    ----------
+    frame
+        A DataFrame or a mapping of arrays, with a column for each observable. Others are ignored.
+        A category's column holds the names or the indices of its states.
+    observables
+        RooRealVars and RooCategories. They are not changed.
+    weight
+        A column's name or an array. The default is the column ``weight``, if there is one.
+
+    Raises
+    ------
+    ModelError
+        If a row is not finite or is out of range, where ROOT would drop it.
+    """
+    nodes = _nodes(observables)
+    arrays = {node.GetName(): values for node, values in zip(nodes, _columns(frame, nodes), strict=True)}
+    weights = _weights(frame, nodes, weight)
+    weight_name = None
+    with quiet():
+        if weights is not None:
+            weight_name = _free_name(WEIGHT, arrays)
+            arrays[weight_name] = weights
+        elif all(node.isCategory() for node in nodes):  # ROOT's import needs a real column
+            filler = root().RooRealVar(_free_name("filler", arrays), "", 0.0)
+            arrays[filler.GetName()] = np.zeros(len(arrays[nodes[0].GetName()]))
+            padded = root().RooDataSet.from_numpy(arrays, [*nodes, filler], name=name, title=name)
+            return owned(padded.reduce(root().RooArgSet(nodes)))
+        return root().RooDataSet.from_numpy(arrays, nodes, name=name, title=name, weight_name=weight_name)
+
+
+def to_datahist(
+    frame: Table, observables: Iterable[RootObject], weight: Weights = None, *, name: str = "data"
+) -> RootObject:
+    """Make a RooDataHist from a frame of events or of bins. The arguments are those of `to_dataset`.
+
+    The bins of an observable ``x`` are those of the columns ``x_low`` and ``x_high`` if there are such,
+    and else its own. A bin's variance is the sum of the column ``variance``, or else of the squared
+    weights; in a table of bins without that column, the contents are taken as counts.
+    """
+    nodes = _nodes(observables)
+    with quiet():
+        axes = owned(root().RooArgSet(nodes).snapshot())
+        columns = {str(key): frame[key] for key in frame}
+        positions, shape, is_table = [], [], False
+        for axis in axes:
+            if axis.isCategory():
+                indices = np.array(list(states(axis).values()))
+                order = np.argsort(indices)
+                positions.append(order[np.searchsorted(indices[order], _columns(columns, [axis])[0])])
+            else:
+                is_table |= _take_bins(columns, axis)
+                inner_edges = bin_edges(axis)[1:-1]
+                positions.append(np.searchsorted(inner_edges, _columns(columns, [axis])[0], side="right"))
+            shape.append(axis.size() if axis.isCategory() else axis.numBins())
+        size = int(np.prod(shape, dtype=object))
+        if size > MAX_BINS:
+            raise ModelError(f"{size} bins are more than the limit of {MAX_BINS}; use fewer")
+        _columns(columns, nodes)  # the lengths must agree, and the rows lie within the given ranges
+        weights = _weights(columns, nodes, weight)
+        squares = weights if weights is None or is_table else weights**2
+        if weights is not None and VARIANCE in columns and VARIANCE not in map(label, nodes):
+            squares = _numbers(columns[VARIANCE], f"column {VARIANCE!r}")
+        bins = np.ravel_multi_index(positions, shape)
+        contents, variances = (np.bincount(bins, each, size).astype(float) for each in (weights, squares))
+        if (variances < 0).any():
+            raise ModelError(f"a bin has a negative count or variance; give a column {VARIANCE!r} >= 0")
+        histogram = root().RooDataHist(name, name, axes)
+        histogram.set(0, 0.0, 1.0)  # an error that is not sqrt(content) makes ROOT allocate the variances
+        np.frombuffer(histogram.weightArray(), count=size)[:] = contents
+        np.frombuffer(histogram.sumW2Array(), count=size)[:] = variances
+        return histogram
+
+
+def states(category: RootObject) -> dict[str, int]:
+    """A category's states and their indices, in the order of a RooDataHist's bins."""
+    cursor, indices = root().RooCategory(category), {}
+    for position in range(cursor.size()):
+        cursor.setBin(position)
+        indices[str(cursor.getCurrentLabel())] = int(cursor.getCurrentIndex())
+    return indices
+
+
+def bin_edges(variable: RootObject) -> Array:
+    """The edges of a variable's default binning."""
+    binning = variable.getBinning()
+    return np.frombuffer(binning.array(), count=binning.numBoundaries()).copy()
+
+
+def set_bin_edges(variable: RootObject, edges: Array) -> None:
+    """Set a variable's default binning, and with it its range."""
+    count = len(edges) - 1
+    if np.array_equal(edges, edges[0] + np.arange(count + 1) * ((edges[-1] - edges[0]) / count)):
+        variable.setBinning(root().RooUniformBinning(edges[0], edges[-1], count))
+    else:
+        variable.setBinning(root().RooBinning(count, np.ascontiguousarray(edges, dtype=float)))
+
+
+def _take_bins(columns: dict[str, Any], axis: RootObject) -> bool:
+    """Give the axis the bins that a table of bins has for it. False if the table has none."""
+    name = label(axis)
+    sides = f"{name}_low", f"{name}_high"
+    if not all(side in columns for side in sides):
+        if not (axis.hasMin() and axis.hasMax()):
+            raise ModelError(f"observable {name!r} has no finite range to divide into bins; give it one")
+        return False
+    low, high = (_numbers(columns[side], f"column {side!r}") for side in sides)
+    edges = np.union1d(low, high)
+    if (
+        not 0 < len(low) == len(high)
+        or (np.searchsorted(edges, high) - np.searchsorted(edges, low) != 1).any()
+    ):
+        raise ModelError(f"the bins of {name!r} overlap or have no width; check {sides[0]} and {sides[1]}")
+    if len(np.unique(low)) != len(edges) - 1:
+        raise ModelError(f"the bins of {name!r} leave a gap; list every bin, the empty ones too")
+    limits = [axis.getMin(), axis.getMax()]
+    if axis.hasMin() and axis.hasMax():
+        if not np.allclose(edges[[0, -1]], limits, rtol=0, atol=1e-6 * np.diff(edges).min()):
+            raise ModelError(
+                f"the bins of {name!r} cover [{edges[0]:g}, {edges[-1]:g}] but its range is "
+                f"[{limits[0]:g}, {limits[1]:g}]; make them the same"
+            )
+        edges[[0, -1]] = limits
+    set_bin_edges(axis, edges)
+    columns[name] = (low + high) / 2
+    return True
+
+
+def _empty_dataset(name: str, variables: RootObject, *, weighted: bool) -> RootObject:
+    options = {"WeightVar": _free_name(WEIGHT, [node.GetName() for node in variables])} if weighted else {}
+    return root().RooDataSet(name, name, variables, **options)
+
+
+def _free_name(name: str, taken: Iterable[str]) -> str:
+    """``name``, with underscores added while an observable is called the same."""
+    return _free_name(name + "_", taken) if name in taken else name
+
+
+def _shown(node: RootObject, values: NDArray[Any]) -> Any:
+    import pandas as pd
+
+    if not node.isCategory():
+        return values
+    indices = states(node)
+    return pd.Categorical.from_codes(pd.Index(list(indices.values())).get_indexer(values), list(indices))
+
+
+def _nodes(observables: Iterable[RootObject]) -> list[RootObject]:
+    nodes = [observables] if isinstance(observables, root().RooAbsArg) else list(observables)
+    if not nodes or not all(
+        isinstance(node, (root().RooRealVar, root().RooCategory)) and node for node in nodes
+    ):
+        raise ModelError("the observables must be one or more RooRealVars or RooCategories")
+    return nodes
+
+
+def _column(frame: Table, name: str, purpose: str) -> Any:
+    found = [key for key in frame if str(key) == name]
+    if not found:
+        listed = ", ".join(repr(str(key)[:60]) for key in list(frame)[:20])
+        raise ModelError(f"the data have no column for the {purpose} {name!r}; their columns are {listed}")
+    if len(found) > 1:
+        raise ModelError(f"the data have {len(found)} columns named {name!r}; keep one")
+    return frame[found[0]]
+
+
+def _columns(frame: Table, nodes: list[RootObject]) -> list[NDArray[Any]]:
+    """The values of each observable, checked."""
+    arrays = [
+        (_state_indices if node.isCategory() else _values)(_column(frame, label(node), "observable"), node)
+        for node in nodes
+    ]
+    if len({len(array) for array in arrays}) > 1:
+        lengths = ", ".join(f"{label(node)!r} has {len(a)}" for node, a in zip(nodes, arrays, strict=True))
+        raise ModelError(f"the data's columns differ in length ({lengths}); give one value per event")
+    return arrays
+
+
+def _weights(frame: Table, nodes: list[RootObject], weight: Weights) -> Array | None:
+    if weight is None:
+        weight = _free_name(WEIGHT, [label(node) for node in nodes])
+        if weight not in map(str, frame):
+            return None
+    weights = _numbers(_column(frame, weight, "weights") if isinstance(weight, str) else weight, "weights")
+    rows = np.size(_column(frame, label(nodes[0]), "observable"))
+    if len(weights) != rows:
+        raise ModelError(f"there are {len(weights)} weights for {rows} rows; give one weight per row")
+    return weights
+
+
+def _numbers(column: Any, what: str) -> Array:
+    import pandas as pd
+
+    try:
+        raw = np.atleast_1d(np.ma.filled(column.astype(float), np.nan) if np.ma.isMA(column) else column)
+        if raw.dtype.kind not in "biufOUS":
+            raise TypeError
+        values = np.asarray(pd.to_numeric(raw, errors="coerce"), dtype=float)
+    except (TypeError, ValueError):
+        raise ModelError(f"{what}: needs one real number per row; flatten or convert it") from None
+    _refuse_rows(~np.isfinite(values), raw, what, "not a finite number", "correct or remove them")
+    return values if raw.dtype.kind in "biuf" else raw.astype(float)  # pandas rounds text less exactly
+
+
+def _values(column: Any, variable: RootObject) -> Array:
+    what, low, high = f"observable {label(variable)!r}", variable.getMin(), variable.getMax()
+    values = _numbers(column, what)
+    outside = (values < low) | (values > high)
+    _refuse_rows(outside, values, what, f"outside [{low:g}, {high:g}]", "widen the range or cut them away")
+    return values
+
+
+def _state_indices(column: Any, category: RootObject) -> NDArray[np.int32]:
+    import pandas as pd
+
+    known, what = states(category), f"category {label(category)!r}"
+    try:
+        raw = np.atleast_1d(column)
+        codes, distinct = pd.factorize(raw, use_na_sentinel=False)
+    except (TypeError, ValueError):
+        raise ModelError(f"{what}: needs one state per row; flatten the column") from None
+    lookup: dict[Any, int] = {key: index for index in known.values() for key in (index, str(index))} | known
+    indices = np.array([lookup.get(state, np.nan) for state in distinct], dtype=float)[codes]
+    _refuse_rows(np.isnan(indices), raw, what, "not a state", f"use {', '.join(map(repr, known))}")
+    return indices.astype(np.int32)
+
+
+def _refuse_rows(bad: NDArray[np.bool_], values: NDArray[Any], what: str, fault: str, remedy: str) -> None:
+    if bad.any():
+        first = int(bad.argmax())
+        raise ModelError(
+            f"{what}: {bad.sum()} of {len(bad)} rows are {fault}, "
+            f"first row {first + 1} ({str(values[first])[:60]!r}); {remedy}"
+        )

@@ -1,0 +1,164 @@
+"""RooFit's and RooStats' results as frames."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rooflow._root import label, owned, root
+from rooflow._types import RootObject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BAND = {
+    -2: "cls_expected_minus2",
+    -1: "cls_expected_minus1",
+    0: "cls_expected",
+    1: "cls_expected_plus1",
+    2: "cls_expected_plus2",
+}
+_PARAMETER_COLUMNS = ["value", "error", "error_low", "error_high", "lower", "upper", "fixed"]
+
+
+def parameter_frame(collection: RootObject) -> "pd.DataFrame":
+    """A row per member of a RooArgSet or RooArgList. What a member does not have is NaN."""
+    import pandas as pd
+
+    index = pd.Index([label(node) for node in collection], name="name")
+    return pd.DataFrame([_parameter(node) for node in collection], index, _PARAMETER_COLUMNS)
+
+
+def fit_frame(result: RootObject) -> "pd.DataFrame":
+    """The floating parameters of a RooFitResult, then the constant ones."""
+    floating = result.floatParsFinal()
+    everything = root().RooArgList(floating)
+    everything.add(result.constPars())
+    frame = parameter_frame(everything)
+    frame["fixed"] = np.arange(len(frame)) >= len(floating)
+    frame.attrs = {
+        "nll": result.minNll(),
+        "status": result.status(),
+        "edm": result.edm(),
+        "covariance_quality": result.covQual(),
+    }
+    if result.covQual() > 0 and len(floating):
+        matrix, names = result.covarianceMatrix(), frame.index[: len(floating)]
+        rows = np.frombuffer(matrix.GetMatrixArray(), count=len(names) ** 2).reshape(len(names), -1)
+        frame.attrs["covariance"] = {
+            name: dict(zip(names, row, strict=True)) for name, row in zip(names, rows.tolist(), strict=True)
+        }
+    return frame
+
+
+def hypothesis_frame(result: RootObject) -> "pd.DataFrame":
+    """One row for a HypoTestResult."""
+    import pandas as pd
+
+    return pd.DataFrame([_test(result)])
+
+
+def scan_frame(scan: RootObject) -> "pd.DataFrame":
+    """A row per point of a HypoTestInverterResult, in order of the parameter."""
+    import pandas as pd
+
+    rows = [
+        {"poi": scan.GetXValue(i)} | _test(scan.GetResult(i)) | _band(scan.GetResult(i), scan.IsTwoSided())
+        for i in range(scan.ArraySize())
+    ]
+    return pd.DataFrame(sorted(rows, key=lambda row: row["poi"]))
+
+
+def interval_frame(interval: RootObject) -> "pd.DataFrame":
+    """A row per parameter of an interval. An edge at a bound says nothing about the data."""
+    import pandas as pd
+
+    roostats = root().RooStats
+    parameters = owned(interval.GetParameters())
+    # A profile finds its edges when asked, and moves the model's parameters to do so.
+    is_profile = isinstance(interval, roostats.LikelihoodInterval)
+    moved = root().RooArgSet()
+    if is_profile:
+        interval.GetLikelihoodRatio().getParameters(root().nullptr, moved)
+    before = owned(moved.snapshot())
+    rows = {}
+    try:
+        for node in parameters:
+            arguments = () if isinstance(interval, roostats.SimpleInterval) else (node,)
+            lower, upper = interval.LowerLimit(*arguments), interval.UpperLimit(*arguments)
+            slack = 1e-6 * abs(upper - lower)
+            rows[label(node)] = {
+                "lower": lower,
+                "upper": upper,
+                "cl": interval.ConfidenceLevel(),
+                "lower_at_bound": lower <= node.getMin() + slack,
+                "upper_at_bound": upper >= node.getMax() - slack,
+            }
+    finally:
+        moved.assign(before)
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("name")
+
+
+def _parameter(node: RootObject) -> dict[str, Any]:
+    if node.isCategory():
+        return {"value": node.getCurrentIndex(), "fixed": node.isConstant()}
+    row = {"fixed": node.isConstant()}
+    if isinstance(node, root().RooAbsReal):
+        row["value"] = node.getVal()
+    if isinstance(node, root().RooRealVar):
+        row["lower"] = node.getMin() if node.hasMin() else -math.inf
+        row["upper"] = node.getMax() if node.hasMax() else math.inf
+        if node.hasError(False):
+            row["error"] = node.getError()
+        if node.hasAsymError(False):
+            row |= {"error_low": node.getAsymErrorLo(), "error_high": node.getAsymErrorHi()}
+    return row
+
+
+def _test(result: RootObject) -> dict[str, float]:
+    from scipy.special import ndtri
+
+    p_null, p_alt = result.NullPValue(), result.AlternatePValue()
+    null_toys, alt_toys = (len(toys) for toys, _ in _toys(result))
+    return {
+        "p_null": p_null,
+        "p_alt": p_alt,
+        "cls": p_null / p_alt if p_alt > 0 else math.nan,
+        "z": float(-ndtri(p_null)),
+        "statistic": result.GetTestStatisticData(),
+        "p_null_error": math.sqrt(p_null * (1 - p_null) / null_toys) if null_toys else math.nan,
+        "p_alt_error": math.sqrt(p_alt * (1 - p_alt) / alt_toys) if alt_toys else math.nan,
+        "null_toys": null_toys,
+        "alt_toys": alt_toys,
+    }
+
+
+def _toys(result: RootObject) -> list[tuple[Any, Any]]:
+    """The statistic and the weight of the null's toys and of the alternative's."""
+    return [
+        (np.array(toys.GetSamplingDistribution()), np.array(toys.GetSampleWeights())) if toys else ((), ())
+        for toys in (result.GetNullDistribution(), result.GetAltDistribution())
+    ]
+
+
+def _band(result: RootObject, two_sided: bool) -> dict[str, float]:
+    from scipy.special import ndtr
+
+    (null, null_weights), (alt, alt_weights) = _toys(result)
+    if not len(null) and not len(alt):
+        p_null, p_alt = result.NullPValue(), result.AlternatePValue()
+        if not (0 < p_null < 1 and 0 < p_alt < 1):
+            return dict.fromkeys(_BAND.values(), math.nan)
+        expected = root().RooStats.AsymptoticCalculator.GetExpectedPValues
+        return {name: expected(p_null, p_alt, sigmas, True, not two_sided) for sigmas, name in _BAND.items()}
+    if not len(null) or not len(alt):
+        return dict.fromkeys(_BAND.values(), math.nan)
+    if not result.GetPValueIsRightTail():
+        null, alt = -null, -alt
+    cuts = np.quantile(alt, ndtr([-sigmas for sigmas in _BAND]), weights=alt_weights, method="inverted_cdf")
+    return {
+        name: float(
+            np.average(null >= cut, weights=null_weights) / np.average(alt >= cut, weights=alt_weights)
+        )
+        for name, cut in zip(_BAND.values(), cuts, strict=True)
+    }
