@@ -1,0 +1,238 @@
+"""Models written in RooFit's factory language."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from os import PathLike
+from typing import Any, TypeAlias
+
+from rooflow._root import label, quiet, root
+from rooflow._types import FilePath, RootObject
+from rooflow.converters.data import WEIGHT, Weights
+from rooflow.errors import ModelError, unknown
+from rooflow.model import Model
+from rooflow.workspace import roles
+from rooflow.workspace.datasets import FIT_RANGE, set_data
+from rooflow.workspace.factory_language import Call, Program, Variable
+from rooflow.workspace.from_factory import fill_workspace
+from rooflow.workspace.macros import add_macros
+from rooflow.workspace.measurements import declare_global_observables, terms
+from rooflow.workspace.model_configs import add_model_configs
+from rooflow.workspace.root_model import RootModel
+from rooflow.workspace.tables import as_columns
+
+Names: TypeAlias = str | Sequence[str] | None
+Pair: TypeAlias = Sequence[float]
+
+# A range that ends this many widths from a single reading cuts off 3e-5 of its Gaussian.
+_HARMLESS_TRUNCATION = 4
+
+
+def parametric(
+    *factory_strings: str,
+    data: Any = None,
+    observables: Names = None,
+    poi: Names = None,
+    global_observables: Names = None,
+    constraints: Names | Mapping[str, Pair] = None,
+    weights: Weights = None,
+    fit_range: Pair | Mapping[str, Pair] | None = None,
+    macros: FilePath | Sequence[FilePath] | None = None,
+) -> Model:
+    """Build a model from RooFit factory strings. The last pdf that is not under `constraints` is the model.
+
+    Parameters
+    ----------
+    *factory_strings
+        Variables, functions and pdfs, each defined before its use. `formula` writes such a string.
+    data
+        A DataFrame, a mapping of columns, an array, a TTree, an RDataFrame, an uproot tree or a RooDataSet;
+        or, for a binned fit, a RooDataHist or a histogram of hist, boost-histogram, uproot or ROOT.
+        A row that is not finite or is out of range is an error.
+    observables
+        By default, the variables that the pdfs describe and that the data have columns for.
+    poi
+        The parameter of interest, or several. By default ``mu``, or else the only free parameter.
+    global_observables
+        The measured values in constraints, needed only where the constraint does not show which that is.
+    constraints
+        Pdfs to multiply the model by, as names or factory strings; or ``{parameter: (estimate, uncertainty)}``
+        for Gaussian ones.
+    weights
+        The name of a column, or an array. By default the column ``weight``, if there is one.
+    fit_range
+        ``(low, high)``, or a mapping from observables to such: only the data in there are fitted.
+    macros
+        C++ files whose functions formulas may call. They are compiled now, and stored in the workspace.
+
+    Examples
+    --------
+    >>> model = parametric("Gaussian::peak(x[0,10], mean[5,0,10], 0.5)", data=[4.8, 5.3])
+    >>> [parameter.name for parameter in model.parameters]
+    ['mean']
+    """
+    with quiet():
+        workspace = root().RooWorkspace("w")
+        functions = add_macros(workspace, [macros] if isinstance(macros, (str, PathLike)) else macros or ())
+    program = Program(functions)
+    pdf = _read(program, factory_strings, constraints)
+    leaves = program.leaves([pdf])
+    measured = _chosen("global observable", global_observables, leaves)
+    observed = _chosen("observable", observables, leaves) or roles.likely_observables(program, pdf, measured)
+    columns = None
+    if data is not None:
+        columns = as_columns(data, [*leaves, weights if isinstance(weights, str) else WEIGHT], observed)
+        if observables is None:
+            observed = roles.observables_among(program, pdf, columns, observed)
+    elif weights is not None:
+        raise ModelError("weights are given without data; give the data too")
+    if not observed:
+        raise ModelError(f"cannot tell the observables of {pdf!r}; choose observables=[...] from {leaves!r}")
+    pois = _chosen(
+        "parameter", poi, [name for name in leaves if isinstance(program.definitions[name], Variable)]
+    )
+    _check_distinct(observed, measured, pois)
+    roles.check_structure(program, pdf, observed)
+
+    with quiet():
+        nodes, strings = fill_workspace(workspace, program, functions)
+        if (
+            poi is None
+            and "mu" in leaves
+            and "mu" not in [*observed, *measured]
+            and not nodes["mu"].isCategory()
+        ):
+            pois = ["mu"]
+        for name in [*observed, *pois]:
+            nodes[name].setConstant(False)
+        axes = [nodes[name] for name in observed]
+        measurements = declare_global_observables(workspace, nodes[pdf], axes, [nodes[n] for n in measured])
+        free = [name for name in leaves if name not in observed and not nodes[name].isConstant()]
+        if poi is None and not pois and len(free) == 1:
+            pois = free
+        _check_yields(nodes[pdf], [nodes[name] for name in program.reached([pdf])])
+        if fit_range is not None:
+            _set_fit_range({label(node): node for node in axes if not node.isCategory()}, fit_range)
+        add_model_configs(workspace, nodes[pdf], axes, measurements, [nodes[name] for name in pois])
+        model = RootModel(workspace, data_name=None, factory_strings=strings)
+        if columns is not None:
+            model = set_data(model, columns, weights, binned=False)
+            _check_single_readings(model)
+    return Model(model)
+
+
+def _read(program: Program, texts: Iterable[str], constraints: Names | Mapping[str, Pair]) -> str:
+    """Read all definitions, and return the name of the complete pdf."""
+    outermost = [program.read(text) for text in texts]
+    if isinstance(constraints, Mapping):
+        factors = [_gaussian_constraint(program, name, pair) for name, pair in constraints.items()]
+    else:
+        factors = [program.read(text) for text in _listed("constraints", constraints)]
+    pdfs = set(program.pdfs())
+    for name in factors:
+        if name not in pdfs:
+            raise ModelError(
+                f"constraint {name!r} is not a pdf; give a pdf, or {{{name!r}: (estimate, uncertainty)}}"
+            )
+    candidates = [name for name in outermost if name in pdfs and name not in factors]
+    if not candidates:
+        raise ModelError(
+            "no factory string defines a pdf; give one, such as 'Gaussian::g(x[0,10], m[5,0,10], 1)'"
+        )
+    return roles.with_constraints(program, candidates[-1], factors)
+
+
+def _gaussian_constraint(program: Program, name: str, pair: Pair) -> str:
+    if name not in program.definitions:
+        raise unknown("parameter", name, program.definitions)
+    estimate, uncertainty = _pair(pair, f"the constraint on {name!r}", "(estimate, uncertainty)")
+    if not (math.isfinite(estimate) and 0 < uncertainty < math.inf):
+        raise ModelError(f"the constraint on {name!r} needs a finite estimate and a positive uncertainty")
+    measured = program.define(program.unused_name(f"{name}_observed"), Variable(estimate, None))
+    return program.define(
+        program.unused_name(f"{name}_constraint"), Call("Gaussian", (measured, name, uncertainty))
+    )
+
+
+def _pair(given: Any, subject: str, form: str) -> tuple[float, float]:
+    numbers = list(given) if isinstance(given, Iterable) else []
+    if len(numbers) != 2 or not all(isinstance(number, Real) for number in numbers):
+        raise ModelError(f"{subject} is {str(given)[:80]}; give {form}")
+    return float(numbers[0]), float(numbers[1])
+
+
+def _listed(option: str, names: Names) -> list[str]:
+    listed = (
+        []
+        if names is None
+        else [names]
+        if isinstance(names, str) or not isinstance(names, Iterable)
+        else list(names)
+    )
+    if not all(isinstance(name, str) for name in listed):
+        raise ModelError(f"{option} must be given by name, not as {str(names)[:80]}")
+    return list(dict.fromkeys(listed))
+
+
+def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:
+    chosen = _listed(f"each {kind}", names)
+    for name in chosen:
+        if name not in known:
+            raise unknown(kind, name, known)
+    return chosen
+
+
+def _check_distinct(*groups: Sequence[str]) -> None:
+    names = [name for group in groups for name in group]
+    for name in names:
+        if names.count(name) > 1:
+            raise ModelError(
+                f"{name!r} can be only one of an observable, a global observable and a POI; choose"
+            )
+
+
+def _check_yields(pdf: RootObject, nodes: Iterable[RootObject]) -> None:
+    """RooFit drops the yields, with at most a warning, where it cannot make one of them."""
+    for node in nodes:
+        if isinstance(node, root().RooProdPdf):
+            extended = [label(factor) for factor in node.pdfList() if factor.canBeExtended()]
+            if len(extended) > 1:
+                raise ModelError(f"the factors {extended!r} of {label(node)!r} each have a yield; keep one")
+        elif isinstance(node, root().RooSimultaneous):
+            parts = [part for part in pdf.servers() if isinstance(part, root().RooAbsPdf)]
+            plain = [label(part) for part in parts if not part.canBeExtended()]
+            if 0 < len(plain) < len(parts):
+                raise ModelError(f"in {label(node)!r}, {plain!r} have no yield but others do; give all one")
+
+
+def _set_fit_range(observables: Mapping[str, RootObject], fit_range: Pair | Mapping[str, Pair]) -> None:
+    if not isinstance(fit_range, Mapping):
+        if len(observables) != 1:
+            raise ModelError(f"fit_range must map observables ({', '.join(observables)}) to (low, high)")
+        fit_range = dict.fromkeys(observables, fit_range)
+    _chosen("observable", list(fit_range), list(observables))
+    for name, node in observables.items():
+        whole = node.getMin(), node.getMax()
+        low, high = _pair(fit_range.get(name, whole), f"the fit range of {name!r}", "(low, high)")
+        if not whole[0] <= low < high <= whole[1]:
+            raise ModelError(
+                f"the fit range ({low:g}, {high:g}) of {name!r} is empty or exceeds its range "
+                f"[{whole[0]:g}, {whole[1]:g}]; choose one within"
+            )
+        node.setRange(FIT_RANGE, low, high)
+
+
+def _check_single_readings(model: RootModel) -> None:
+    """RooFit renormalises a Gaussian to its range. For one reading, nobody means that, and it biases the fit."""
+    assert model.data is not None
+    if model.data.numEntries() != 1 or model.pdf.canBeExtended():
+        return
+    row = model.data.get(0)
+    for term in terms(model.pdf):
+        if isinstance(term, root().RooGaussian) and (reading := row.find(term.getX().GetName())):
+            margin = min(reading.getVal() - reading.getMin(), reading.getMax() - reading.getVal())
+            if margin < _HARMLESS_TRUNCATION * term.getSigma().getVal():
+                raise ModelError(
+                    f"the range of {label(reading)!r} cuts off the Gaussian {label(term)!r} near the single "
+                    f"reading {reading.getVal():g}, which would bias the result; write {label(reading)}[-inf,inf]"
+                )

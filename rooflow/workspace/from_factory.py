@@ -1,0 +1,138 @@
+"""Fills a workspace from checked definitions, by factory strings that RooFit reads as they are meant."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from rooflow._types import RootObject
+from rooflow.spec.expression import Expression
+from rooflow.workspace.factory import run_factory
+from rooflow.workspace.factory_language import Argument, Call, Category, Joined, Program, Variable
+from rooflow.workspace.names import Names
+from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, set_label
+
+# Each segment is sampled at 17 points or more, so a peak as narrow as 1/5000 of the range is found.
+_NORMALISATION_SEGMENTS = 32
+_CONVOLUTION_POINTS = 8192
+
+
+def fill_workspace(
+    workspace: RootObject, program: Program, macro_functions: Mapping[str, str]
+) -> tuple[dict[str, RootObject], tuple[str, ...]]:
+    """Make all that a program defines. Return the nodes under the user's names, and the strings run."""
+    writer = _Writer(program, macro_functions)
+    strings = writer.strings()
+    for text in strings:
+        run_factory(workspace, text)
+    nodes = {name: workspace.arg(safe) for name, safe in writer.safe.items()}
+    for name, definition in program.definitions.items():
+        node = nodes[name]
+        set_label(node, name)
+        if isinstance(definition, Variable) and definition.bounds:
+            if math.isinf(definition.bounds[0]):
+                node.removeMin()
+            if math.isinf(definition.bounds[1]):
+                node.removeMax()
+        elif isinstance(definition, Call) and definition.kind == "FCONV":
+            nodes[str(definition.arguments[0])].setBins(_CONVOLUTION_POINTS, "cache")
+            node.setBufferFraction(1.0)  # the transform is cyclic: tails must not come in at the other end
+        elif isinstance(definition, Call) and definition.kind in ("EXPR", "Voigtian", "EffProd"):
+            _normalise_accurately(node)
+    return nodes, strings
+
+
+def _normalise_accurately(pdf: RootObject) -> None:
+    """RooFit's own integrator steps over narrow peaks, and stops at once on a function with small values."""
+    config = pdf.specialIntegratorConfig(True)
+    config.setEpsAbs(1e-300)
+    config.setEpsRel(1e-8)
+    config.method1D().setLabel("RooSegmentedIntegrator1D")
+    config.getConfigSection("RooSegmentedIntegrator1D").setRealValue("numSeg", _NORMALISATION_SEGMENTS)
+
+
+def _operations(formula: Expression) -> Iterator[str]:
+    yield from formula.operation.split("::")
+    for operand in formula.operands:
+        yield from _operations(operand)
+
+
+class _Writer:
+    def __init__(self, program: Program, macro_functions: Mapping[str, str]) -> None:
+        self._program = program
+        self._macro_functions = macro_functions
+        calls = [each for each in program.definitions.values() if isinstance(each, Call)]
+        # RooFit puts a variable in the place of a function of the same name.
+        called = {name for call in calls if call.formula for name in _operations(call.formula)}
+        reserved = called - {"number", "variable", "negate"}
+        self._names = Names([SIGNAL_CONFIG, BACKGROUND_CONFIG, OBSERVED_DATA, *reserved])
+        self.safe = self._names.new_for_all(program.definitions)
+        self._strings: list[str] = []
+
+    def strings(self) -> tuple[str, ...]:
+        for name, definition in self._program.definitions.items():
+            safe = self.safe[name]
+            if isinstance(definition, Variable):
+                text = f"{safe}[{','.join(map(repr, _numbers(definition)))}]"
+            elif isinstance(definition, Category):
+                text = f"{safe}[{','.join(f'{state}={index}' for state, index in definition.states)}]"
+            else:
+                text = self._call(safe, definition)
+            self._strings.append(text)
+        return tuple(self._strings)
+
+    def _call(self, name: str, call: Call) -> str:
+        kind, arguments = call.kind, call.arguments
+        if kind == "Poisson":  # by default RooFit rounds the count down
+            arguments = (*arguments[:2], 1.0)
+        elif kind == "Uniform" and isinstance(arguments[0], str):
+            arguments = (Joined(",", arguments),)
+        elif kind == "SUM" and isinstance(arguments[0], str):
+            kind, arguments = "AddPdf", (Joined(",", arguments),)
+        written = [self._argument(argument, name, kind) for argument in arguments]
+        if call.formula:
+            variables = call.formula.variables()
+            formula = self._qualified(call.formula).text(lambda variable: f"@{variables.index(variable)}")
+            written.insert(0, f"'{formula}'")
+        return f"{kind}::{name}({','.join(written)})"
+
+    def _qualified(self, formula: Expression) -> Expression:
+        if not formula.operands and formula.operation in ("number", "variable"):
+            return formula
+        operation = self._macro_functions.get(formula.operation, formula.operation)
+        return replace(formula, operation=operation, operands=tuple(map(self._qualified, formula.operands)))
+
+    def _argument(self, argument: Argument, owner: str, kind: str = "") -> str:
+        if isinstance(argument, str):
+            return self.safe[argument]
+        if isinstance(argument, float):
+            if float(f"{argument:g}") == argument:
+                return f"{argument:g}"
+            # RooFit names a constant by its first six digits, and takes two of one name for the same.
+            return self._helper("ConstVar", f"{owner}_constant", repr(argument))
+        if argument.sign == "=":
+            return f"{argument.parts[0]}={self._argument(argument.parts[1], owner)}"
+        parts = [self._argument(part, owner) for part in argument.parts]
+        if argument.sign == ",":
+            return f"{{{','.join(parts)}}}"
+        if kind == "sum":  # the factory's own sum of products takes a*a for a
+            return self._helper("prod", f"{owner}_term", ",".join(parts))
+        if len(parts) > 2:  # the factory knows products of two only
+            parts = [self._helper("prod", f"{owner}_factor", ",".join(parts[:-1])), parts[-1]]
+        return argument.sign.join(parts)
+
+    def _helper(self, kind: str, wanted: str, arguments: str) -> str:
+        name = self._names.new(wanted)
+        self._strings.append(f"{kind}::{name}({arguments})")
+        return name
+
+
+def _numbers(variable: Variable) -> tuple[float, ...]:
+    """Value and bounds for the factory, which takes no infinity."""
+    if variable.bounds is None:
+        assert variable.value is not None
+        return (variable.value,)
+    low, high = variable.bounds
+    value = variable.value
+    if value is None:
+        value = low / 2 + high / 2 if math.isfinite(high - low) else min(max(0.0, low + 1), high - 1)
+    return value, min(max(low, -1e30), value), max(min(high, 1e30), value)

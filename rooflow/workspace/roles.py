@@ -1,0 +1,158 @@
+"""Works out, and checks, which variables of a factory-built model are its observables."""
+
+from collections.abc import Collection, Sequence
+
+from rooflow.errors import ModelError
+from rooflow.workspace.factory_language import PDFS, Call, Category, Joined, Program, Variable, references
+
+
+def factors(program: Program, pdf: str) -> list[str]:
+    """The factors of a pdf, through products and the states of simultaneous pdfs."""
+    call = program.call(pdf)
+    if call.kind not in ("PROD", "SIMUL"):
+        return [pdf]
+    pdfs = set(program.pdfs())
+    parts = dict.fromkeys(name for name in references(call.arguments) if name in pdfs)
+    return list(dict.fromkeys(factor for part in parts for factor in factors(program, part)))
+
+
+def with_constraints(program: Program, pdf: str, constraints: Sequence[str]) -> str:
+    """Define the product of a pdf and those constraints that it lacks, and return its name.
+
+    RooFit fits and generates a simultaneous pdf by category only if it is outermost, so there the
+    constraints go into each state's pdf. RooFit counts them once.
+    """
+    call = program.call(pdf)
+    if call.kind == "PROD":
+        inner = [
+            name for name in call.arguments if isinstance(name, str) and program.call(name).kind == "SIMUL"
+        ]
+        others = [name for name in call.arguments if isinstance(name, str) and name not in inner[:1]]
+        if inner and len(others) == len(call.arguments) - 1:
+            return with_constraints(program, inner[0], [*others, *constraints])
+    lacking = [name for name in dict.fromkeys(constraints) if name not in factors(program, pdf)]
+    if not lacking:
+        return pdf
+    if call.kind == "SIMUL":
+        states = [each.parts for each in call.arguments if isinstance(each, Joined)]
+        pairs = [
+            Joined("=", (state, with_constraints(program, str(part), lacking))) for state, part in states
+        ]
+        product = Call("SIMUL", (call.arguments[0], *pairs))
+    else:
+        product = Call("PROD", (pdf, *lacking))
+    return program.define(program.unused_name(f"{pdf}_constrained"), product)
+
+
+def likely_observables(program: Program, pdf: str, measured: Collection[str]) -> list[str]:
+    """The observables as far as the pdf itself shows them. ``measured`` are its global observables."""
+    calls = _calls(program, pdf)
+    as_parameter = {
+        name
+        for call in calls.values()
+        if call.kind in ("sum", "prod", "SUM", "RSUM", "ExtendPdf") or call.kind in PDFS
+        for name in references(call.arguments[call.kind in PDFS :])
+    }
+    in_formulas = {name for call in calls.values() if call.formula for name in references(call.arguments)}
+    found = set()
+    for call in calls.values():
+        if call.kind in PDFS or call.kind == "SIMUL":
+            may_constrain = call.kind in ("Gaussian", "Lognormal", "Gamma")
+            for name in references(call.arguments[:1]):
+                is_constrained = name in as_parameter or (name in in_formulas and _has_value(program, name))
+                if not _is_constant(program, name) and not (may_constrain and is_constrained):
+                    found.add(name)
+    for call in calls.values():
+        leaves = _axis(program, call)
+        bare = [name for name in leaves if not _has_value(program, name)]
+        if found.isdisjoint(leaves) and len(bare) == 1 and bare[0] not in as_parameter:
+            found.add(bare[0])
+    return [name for name in program.leaves([pdf]) if name in found and name not in measured]
+
+
+def observables_among(
+    program: Program, pdf: str, columns: Collection[str], likely: Sequence[str]
+) -> list[str]:
+    """The variables that have a column in the data, unless that may be a coincidence."""
+    matched = [name for name in program.leaves([pdf]) if name in columns]
+    if not matched:
+        wanted = ", ".join(map(repr, likely)) or "any variable of the model"
+        found = ", ".join(repr(name[:60]) for name in list(columns)[:20]) or "none of its variables"
+        raise ModelError(f"the data have no column for {wanted}; they have {found}. Rename the columns")
+    calls = _calls(program, pdf).values()
+    counts = {name for call in calls if call.kind == "Poisson" for name in references(call.arguments[:1])}
+    in_formulas = {name for call in calls if call.kind == "EXPR" for name in _axis(program, call)}
+    bare = [name for name in program.leaves([pdf]) if name in in_formulas and not _has_value(program, name)]
+    for name in matched:
+        if likely and name not in likely and name not in counts and name not in bare:
+            raise ModelError(
+                f"the data have a column {name!r}, but in the model that looks like a parameter; "
+                f"say which is meant with observables={list(likely)!r}"
+            )
+    for name in bare:
+        if name not in matched:
+            raise ModelError(
+                f"{name!r} has only a range, like an observable, but the data have no such column; "
+                "add the column, or give it a start value to make it a parameter"
+            )
+    return matched
+
+
+def check_structure(program: Program, pdf: str, observables: Sequence[str]) -> None:
+    """Refuse a model that RooFit would fit as something other than it appears to be."""
+    leaves = program.leaves([pdf])
+    for name in leaves:
+        if isinstance(program.definitions[name], Category) and name not in observables:
+            raise ModelError(f"category {name!r} must be an observable; give the data a column for it")
+    outer, calls, described = factors(program, pdf), _calls(program, pdf), set()
+    for name, call in calls.items():
+        if call.kind == "SIMUL" and name != pdf:
+            raise ModelError(f"the simultaneous pdf {name!r} is part of another; make it the outermost pdf")
+        axis = _axis(program, call)
+        if call.kind == "Gaussian" and not set(axis) & set(observables):  # it is symmetric
+            axis += program.leaves(call.arguments[1:2])
+        described |= set(axis)
+        is_constraint = name in outer and not set(program.leaves([name])) & set(observables)
+        if (call.kind in PDFS or axis) and not set(axis) & set(observables) and not is_constraint:
+            raise ModelError(
+                f"pdf {name!r} describes {', '.join(map(repr, axis[:1])) or 'a number'}, which is not an "
+                f"observable ({', '.join(observables)}); add that column to the data or, if the pdf is a "
+                "constraint, list it under constraints"
+            )
+    for name in observables:
+        if name not in described:
+            raise ModelError(
+                f"observable {name!r} has no pdf of its own; multiply by one, as in PROD(pdf|{name}, its_pdf)"
+            )
+    reached = set(calls)
+    for name in program.pdfs():
+        its_leaves = set(program.leaves([name])) if name not in reached else set()
+        if (
+            its_leaves & set(leaves)
+            and not its_leaves & set(observables)
+            and program.call(name).kind != "PROD"
+        ):
+            raise ModelError(
+                f"pdf {name!r} is not part of the model; list it under constraints, or remove it"
+            )
+
+
+def _calls(program: Program, pdf: str) -> dict[str, Call]:
+    return {n: call for n in program.reached([pdf]) if isinstance(call := program.definitions[n], Call)}
+
+
+def _axis(program: Program, call: Call) -> list[str]:
+    """The variables of which a call may be the distribution."""
+    if call.kind == "EXPR":
+        return program.leaves(call.arguments)
+    return program.leaves(call.arguments[:1]) if call.kind in PDFS or call.kind == "SIMUL" else []
+
+
+def _has_value(program: Program, name: str) -> bool:
+    definition = program.definitions[name]
+    return isinstance(definition, Variable) and definition.value is not None
+
+
+def _is_constant(program: Program, name: str) -> bool:
+    definition = program.definitions[name]
+    return isinstance(definition, Variable) and definition.bounds is None
