@@ -1,5 +1,6 @@
 """A workspace with the ModelConfig and data that make it a model, under the user's names."""
 
+import json
 import math
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,6 +14,15 @@ from rooflow.spec import Parameter
 SIGNAL_CONFIG = "ModelConfig"
 BACKGROUND_CONFIG = "ModelConfig_bonly"
 OBSERVED_DATA = "obsData"
+PARAMETER_SET = "rooflow_parameters"
+
+# Attributes of a workspace that was built from a spec. Those with structure hold JSON.
+CHANNEL_POSITION = "rooflow.channel"  # on a channel's pdf, whose label is the channel's name
+EDGES = "rooflow.edges"  # on a channel's pdf
+BLIND = "rooflow.blind"  # on a channel's pdf
+ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_errors or floor
+GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
+ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
 
 _DEFAULT_BOUND = "rooflow.default_{}"
 
@@ -62,7 +72,17 @@ class RootModel:
 
     @property
     def pois(self) -> tuple[str, ...]:
-        return tuple(label(variable) for variable in self.config.GetParametersOfInterest() or ())
+        names = [label(variable) for variable in self.config.GetParametersOfInterest() or ()]
+        for name, place in json.loads(self.pdf.getStringAttribute(ABSENT_POIS) or "{}").items():
+            if name not in names:
+                names.insert(place, name)
+        return tuple(names)
+
+    @property
+    def groups(self) -> dict[str, tuple[str, ...]]:
+        """The named groups of parameters."""
+        sets = json.loads(self.pdf.getStringAttribute(GROUPS) or "{}")
+        return {group: tuple(map(label, self.workspace.set(name) or ())) for group, name in sets.items()}
 
     def variables(self) -> dict[str, RootObject]:
         """The pdf's real variables that are neither observables nor global observables."""
@@ -71,7 +91,9 @@ class RootModel:
             measured.add(self.config.GetGlobalObservables())
         found = root().RooArgSet()
         self.pdf.getParameters(measured, found, False)
-        return {label(node): node for node in found if isinstance(node, root().RooRealVar)}
+        # The named set has the spec's order, and the parameters that nothing reads.
+        listed = [node for node in self.workspace.set(PARAMETER_SET) or () if not measured.contains(node)]
+        return {label(node): node for node in (*listed, *found) if isinstance(node, root().RooRealVar)}
 
     def variable(self, name: str) -> RootObject:
         """One of `variables`."""

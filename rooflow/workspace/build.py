@@ -1,0 +1,287 @@
+"""Builds the RooWorkspace of a binned spec, from stock RooFit classes alone.
+
+A few single bins become a product of Poissons. All else takes the form and the names that
+HistFactory gives, on unit bins, except that parameters keep the user's names.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow._root import owned, quiet, root
+from rooflow._types import RootObject
+from rooflow.spec import (
+    BinFactors,
+    BinnedSpec,
+    ChannelSpec,
+    Constraint,
+    Factor,
+    FormulaFactor,
+    LogNormal,
+    Normal,
+    Parameter,
+    Poisson,
+    ShapeShift,
+)
+from rooflow.spec.modifiers import parameters_of
+from rooflow.workspace import root_model as stored
+from rooflow.workspace.model_configs import add_model_configs
+from rooflow.workspace.names import Names
+from rooflow.workspace.ranges import Range, finite_ranges
+from rooflow.workspace.recipe import WEIGHT, Recipe, node_list
+from rooflow.workspace.root_model import RootModel, mark_default_bounds, set_label
+from rooflow.workspace.yields import Term, Yields
+
+MAX_COUNTING_CHANNELS = 8
+MAX_FACTORY_SIZE = 100
+"""The most parameters, templates and modifiers for which the factory itself runs the strings."""
+
+
+class _Built(NamedTuple):
+    pdf: RootObject
+    observables: list[RootObject]
+    data: RootObject
+
+
+def build_workspace(spec: BinnedSpec) -> RootModel:
+    """The workspace ``w`` of a spec, with its data and its signal and background-only ModelConfigs."""
+    with quiet():
+        recipe = Recipe(use_factory=_size(spec) <= MAX_FACTORY_SIZE)
+        _fill(recipe, spec)
+        recipe.release()
+    return RootModel(recipe.workspace, factory_strings=tuple(recipe.strings))
+
+
+def _size(spec: BinnedSpec) -> int:
+    return len(spec.parameters) + sum(
+        (1 + len(sample.modifiers)) * (len(sample.nominal) if sample.normalised else 1)
+        + sum(len(m.parameters) for m in sample.modifiers if isinstance(m, BinFactors)) // 10
+        for channel in spec.channels
+        for sample in channel.samples
+    )
+
+
+def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
+    names, ranges = recipe.names.new_for_all(p.name for p in spec.parameters), finite_ranges(spec)
+    variables = {p.name: _variable(recipe, names[p.name], p, ranges[p.name]) for p in spec.parameters}
+    constraints, global_observables = {}, []
+    for parameter in spec.parameters:
+        if parameter.constraint is not None:
+            constraints[parameter.name], measured = _constraint(
+                recipe, variables[parameter.name], parameter.constraint
+            )
+            global_observables.append(measured)
+    counting = len(spec.channels) <= MAX_COUNTING_CHANNELS and all(
+        len(c.observed) == 1 for c in spec.channels
+    )
+    form = _counting_form if counting else _template_form
+    built = form(recipe, spec, Yields(recipe, spec, variables), constraints)
+    pdf = recipe.finish(built.pdf)
+    recipe.workspace.Import(built.data)
+    _configure(
+        recipe.workspace,
+        spec,
+        pdf,
+        {name: recipe.finish(variable) for name, variable in variables.items()},
+        [recipe.finish(observable) for observable in built.observables],
+        [recipe.finish(measured) for measured in global_observables],
+    )
+
+
+def _variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range) -> RootObject:
+    variable = recipe.variable(name, parameter.value, (limits.lower, limits.upper))
+    variable.setConstant(parameter.fixed)
+    variable.setError(0.0 if parameter.fixed else limits.step)
+    set_label(variable, parameter.name)
+    mark_default_bounds(variable, lower=math.isinf(parameter.lower), upper=math.isinf(parameter.upper))
+    return variable
+
+
+def _constraint(
+    recipe: Recipe, variable: RootObject, constraint: Constraint
+) -> tuple[RootObject, RootObject]:
+    """The pdf and its global observable, whose range must not truncate it."""
+    name = variable.GetName()
+    bounds = (-math.inf if isinstance(constraint, Normal) else 0.0, math.inf)
+    measured = recipe.variable(recipe.names.new(f"nom_{name}"), constraint.observed, bounds)
+    measured.setConstant(True)
+    match constraint:
+        case Normal(_, sigma, below):
+            width = recipe.number(1) if sigma == 1 else recipe.constant(f"{name}_sigma", sigma)
+            if below is None or below == sigma:
+                kind, arguments = "RooGaussian", [variable, measured, width]
+            else:
+                lower_width = recipe.constant(f"{name}_sigma_below", below)
+                kind, arguments = "RooBifurGauss", [variable, measured, lower_width, width]
+        case Poisson(_, scale):
+            mean = recipe.combined(
+                "prod", f"{name}_poisMean", [variable, recipe.constant(f"{name}_tau", scale)]
+            )
+            kind, arguments = "RooPoisson", [measured, mean, True]
+        case LogNormal(_, kappa):
+            kind, arguments = "RooLognormal", [measured, variable, recipe.constant(f"{name}_kappa", kappa)]
+    return recipe.node(kind, f"{name}Constraint", *arguments), measured
+
+
+def _describe(pdf: RootObject, terms: list[RootObject], channel: ChannelSpec, position: int) -> None:
+    """Keep what RooFit has no place for."""
+    set_label(pdf, channel.name)
+    pdf.setStringAttribute(stored.CHANNEL_POSITION, str(position))
+    pdf.setAttribute(stored.BLIND, channel.blind)
+    if channel.edges is not None:
+        pdf.setStringAttribute(stored.EDGES, json.dumps(channel.edges.tolist()))
+    for term, sample in zip(terms, channel.samples, strict=False):
+        set_label(term, sample.name)
+        term.setStringAttribute(stored.ROLE, "sample")
+    for term in terms[len(channel.samples) :]:
+        term.setStringAttribute(stored.ROLE, "pooled_errors")
+
+
+def _stays_above_floor(channel: ChannelSpec, lowest: Mapping[str, float]) -> bool:
+    """Whether the channel's total can be seen never to need its floor."""
+    for sample in channel.samples:
+        floored = sample.floor is not None and sample.floor >= 0
+        if (sample.nominal < 0).any():
+            return False
+        for modifier in sample.modifiers:
+            if isinstance(modifier, Factor | BinFactors):
+                if any(lowest[name] < 0 for name in parameters_of(modifier)):
+                    return False
+            elif isinstance(modifier, FormulaFactor) or (
+                isinstance(modifier, ShapeShift) and not (floored or sample.log_morphing)
+            ):
+                return False
+    return channel.floor <= 0 and not any(channel.pooled_errors)
+
+
+def _counting_form(
+    recipe: Recipe, spec: BinnedSpec, yields: Yields, constraints: Mapping[str, RootObject]
+) -> _Built:
+    prefixes = Names().new_for_all(channel.name for channel in spec.channels)
+    lowest = {parameter.name: parameter.lower for parameter in spec.parameters}
+    counts, pdfs = [], []
+    for position, channel in enumerate(spec.channels):
+        prefix = prefixes[channel.name]
+        counts.append(recipe.variable(recipe.names.new(f"n_{prefix}"), channel.observed[0], (0.0, math.inf)))
+        terms = [
+            recipe.combined("prod", t.name, t.factors + t.shapes) for t in yields.terms(channel, prefix, None)
+        ]
+        mean = recipe.combined("sum", f"{prefix}_expected", terms)
+        if not _stays_above_floor(channel, lowest):
+            floor = recipe.constant(f"{prefix}_floor", channel.floor)
+            mean = recipe.formula(f"{prefix}_floored", "max(@0,@1)", [mean, floor])
+        pdfs.append(recipe.node("RooPoisson", f"{prefix}_model", counts[-1], mean, True))
+        _describe(pdfs[-1], terms, channel, position)
+    row = root().RooArgSet(node_list(counts))
+    data = root().RooDataSet(stored.OBSERVED_DATA, "observed counts", row)
+    data.add(row)
+    return _Built(recipe.combined("PROD", "model", [*pdfs, *constraints.values()]), counts, data)
+
+
+def _template_form(
+    recipe: Recipe, spec: BinnedSpec, yields: Yields, constraints: Mapping[str, RootObject]
+) -> _Built:
+    prefixes = Names().new_for_all(channel.name for channel in spec.channels)
+    read = [_parameters_read(channel) for channel in spec.channels]
+    read[0] |= dict.fromkeys(sorted(constraints.keys() - {name for names in read for name in names}))
+    observables, pdfs = [], {}
+    for position, channel in enumerate(spec.channels):
+        prefix, bins = prefixes[channel.name], len(channel.observed)
+        observables.append(recipe.variable(recipe.names.new(f"obs_x_{prefix}"), 0.5, (0, bins)))
+        observables[-1].setBins(bins)
+        terms = yields.terms(channel, prefix, observables[-1])
+        total = _sum_pdf(recipe, channel, position, prefix, terms, observables[-1])
+        own_constraints = [constraints[name] for name in read[position] if name in constraints]
+        pdfs[prefix] = recipe.combined("PROD", f"model_{prefix}", [*own_constraints, total])
+    category = recipe.category("channelCat", list(pdfs))
+    pdf = recipe.simultaneous("simPdf", category, pdfs)
+    return _Built(pdf, [*observables, category], _binned_data(spec, observables, category))
+
+
+def _parameters_read(channel: ChannelSpec) -> dict[str, None]:
+    names = [name for s in channel.samples for modifier in s.modifiers for name in parameters_of(modifier)]
+    return dict.fromkeys([*names, *filter(None, channel.pooled_errors)])
+
+
+def _sum_pdf(
+    recipe: Recipe,
+    channel: ChannelSpec,
+    position: int,
+    prefix: str,
+    terms: list[Term],
+    observable: RootObject,
+) -> RootObject:
+    unit = recipe.histogram(f"{prefix}_bins", observable, np.ones(len(channel.observed)))
+    bin_width = recipe.imported("RooBinWidthFunction", f"{prefix}_model_binWidth", unit, True)
+    shapes = [recipe.combined("prod", f"{t.name}_shapes", [*t.shapes, bin_width]) for t in terms]
+    scales = [
+        recipe.combined("prod", f"{t.name}_scaleFactors", t.factors or [recipe.number(1)]) for t in terms
+    ]
+    functions = list(shapes)
+    if channel.floor > 0:
+        parts = [
+            recipe.combined("prod", f"{term.name}_yield", [scale, shape])
+            for term, scale, shape in zip(terms, scales, shapes, strict=True)
+        ]
+        nodes = [
+            recipe.constant(f"{prefix}_floor", channel.floor),
+            recipe.combined("sum", f"{prefix}_total", parts),
+        ]
+        functions.append(recipe.formula(f"{prefix}_shortfall", "max(@0,@1)-@1", nodes))
+        functions[-1].setStringAttribute(stored.ROLE, "floor")
+        scales.append(recipe.number(1))
+    pdf = recipe.node("RooRealSumPdf", f"{prefix}_model", functions, scales, True)
+    pdf.setFloor(True)  # without it, a negative total gives NaN even in a bin with no events
+    pdf.setAttribute("BinnedLikelihood")
+    pdf.setAttribute("GenerateBinned")
+    pdf.specialIntegratorConfig(True).method1D().setLabel("RooBinIntegrator")
+    pdf.forceNumInt()
+    _describe(pdf, shapes, channel, position)
+    return pdf
+
+
+def _binned_data(spec: BinnedSpec, observables: list[RootObject], category: RootObject) -> RootObject:
+    columns = root().RooArgSet(node_list([*observables, category]))
+    data = root().RooDataSet(
+        stored.OBSERVED_DATA, "observed counts", columns, root().RooFit.WeightVar(WEIGHT)
+    )
+    row = data.get()
+    for position, (channel, observable) in enumerate(zip(spec.channels, observables, strict=True)):
+        row[category.GetName()].setIndex(position)
+        coordinate = row[observable.GetName()]
+        for index, count in enumerate(channel.observed.tolist()):
+            coordinate.setVal(index + 0.5)
+            data.addFast(row, count)
+    return data
+
+
+def _configure(
+    workspace: RootObject,
+    spec: BinnedSpec,
+    pdf: RootObject,
+    variables: Mapping[str, RootObject],
+    observables: list[RootObject],
+    global_observables: list[RootObject],
+) -> None:
+    def as_set(nodes: list[RootObject]) -> RootObject:
+        return root().RooArgSet(node_list(nodes))
+
+    pois = [variables[name] for name in spec.pois if name in variables]
+    workspace.defineSet(stored.PARAMETER_SET, as_set(list(variables.values())))
+    group_sets = Names().new_for_all(spec.groups)
+    for group, members in spec.groups.items():
+        workspace.defineSet(f"group_{group_sets[group]}", as_set([variables[name] for name in members]))
+    if spec.groups:
+        pdf.setStringAttribute(stored.GROUPS, json.dumps({g: f"group_{group_sets[g]}" for g in spec.groups}))
+    if absent := {name: place for place, name in enumerate(spec.pois) if name not in variables}:
+        pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
+    # A snapshot keeps the constant flag, and the signal's must differ from the background's.
+    state = owned(as_set(pois).snapshot())
+    for poi in pois:
+        poi.setConstant(False)
+        poi.setVal(poi.getVal() or min(1.0, poi.getMax()))
+    add_model_configs(workspace, pdf, observables, global_observables, pois)
+    as_set(pois).assign(state)
