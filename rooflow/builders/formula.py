@@ -40,7 +40,7 @@ def variable_string(name: str, numbers: float | Sequence[float]) -> str:
         return f"{_identifier(name)}[{','.join(repr(float(number)) for number in listed)}]"  # type: ignore[arg-type]
     except (TypeError, OverflowError):
         raise ModelError(
-            f"variable {name!r} is given {str(numbers)[:80]}; give a number, (low, high) or (start, low, high)"
+            f"variable {name!r} is {str(numbers)[:80]}; give a number, (low, high) or (start, low, high)"
         ) from None
 
 

@@ -12,14 +12,14 @@ from rooflow.converters.data import WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.workspace import roles
-from rooflow.workspace.datasets import FIT_RANGE, set_data
+from rooflow.workspace.datasets.filling import FIT_RANGE, set_data
+from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.factory_language import Call, Program, Variable
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
 from rooflow.workspace.measurements import declare_global_observables, terms
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.root_model import RootModel
-from rooflow.workspace.tables import as_columns
 
 Names: TypeAlias = str | Sequence[str] | None
 Pair: TypeAlias = Sequence[float]
@@ -56,7 +56,7 @@ def parametric(
     global_observables
         The measured values in constraints, needed only where the constraint does not show which that is.
     constraints
-        Pdfs to multiply the model by, as names or factory strings; or ``{parameter: (estimate, uncertainty)}``
+        Pdfs that multiply the model, as names or factory strings; or ``{parameter: (estimate, uncertainty)}``
         for Gaussian ones.
     weights
         The name of a column, or an array. By default the column ``weight``, if there is one.
@@ -223,7 +223,7 @@ def _set_fit_range(observables: Mapping[str, RootObject], fit_range: Pair | Mapp
 
 
 def _check_single_readings(model: RootModel) -> None:
-    """RooFit renormalises a Gaussian to its range. For one reading, nobody means that, and it biases the fit."""
+    """RooFit renormalises a Gaussian to its range. Nobody means that for a single reading."""
     assert model.data is not None
     if model.data.numEntries() != 1 or model.pdf.canBeExtended():
         return
@@ -234,5 +234,5 @@ def _check_single_readings(model: RootModel) -> None:
             if margin < _HARMLESS_TRUNCATION * term.getSigma().getVal():
                 raise ModelError(
                     f"the range of {label(reading)!r} cuts off the Gaussian {label(term)!r} near the single "
-                    f"reading {reading.getVal():g}, which would bias the result; write {label(reading)}[-inf,inf]"
+                    f"reading {reading.getVal():g}, which biases it; write {label(reading)}[-inf,inf]"
                 )

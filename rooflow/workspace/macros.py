@@ -14,6 +14,7 @@ from rooflow._root import quiet, root
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError
 from rooflow.workspace.names import safe_name
+from rooflow.workspace.root_model import RootModel
 
 STORED_SOURCE = "rooflow_macros_v1"
 
@@ -67,6 +68,13 @@ def require_compiled(workspace: RootObject) -> None:
             f"workspace {workspace.GetName()!r} carries C++ macros, which are compiled only when asked; "
             "if you trust the file, load it with compile_macros=True (--compile-macros in a command)"
         )
+
+
+def checked_copy(model: RootModel) -> RootModel:
+    """Copy a model, which compiles its formulas and so needs its macros."""
+    require_compiled(model.workspace)
+    with quiet():
+        return model.copy()
 
 
 def _compile(source: str) -> None:

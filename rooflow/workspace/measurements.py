@@ -88,7 +88,7 @@ def _measurement(workspace: RootObject, term: RootObject, uses: Counter[str]) ->
     if len(fixed) != 1 or uses[fixed[0].GetName()] > 1 or all(uses[n.GetName()] == 1 for n in floating):
         raise ModelError(
             f"pdf {label(term)!r} depends on no observable, and it is not clear which of its variables "
-            f"({', '.join(label(node) for node in variables_of(term))}) was measured; if one is an observable, "
+            f"({', '.join(map(label, variables_of(term)))}) was measured; if one is an observable, "
             "add its column to the data, and if the pdf is a constraint, declare the measured one as a "
             "global observable"
         )

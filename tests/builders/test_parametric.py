@@ -117,7 +117,7 @@ def test_default_poi():
     assert parametric(PEAK).root_model.pois == ()
     assert parametric(PEAK, poi=["mean", "width"]).root_model.pois == ("mean", "width")
     assert parametric("Gaussian::g(x[0,9], m[1,0,9], s[1])").root_model.pois == ("m",)
-    assert not parametric("Gaussian::g(x[0,9], mu[1], s[1,0.1,2])").root_model.variable("mu").isConstant()
+    assert not any(each.fixed for each in parametric("Gaussian::g(x[0,9], mu[1], s[1,0.1,2])").parameters)
 
 
 @pytest.mark.parametrize("n", [2.78, 9, 12])
@@ -179,7 +179,8 @@ def test_conditional_product():
 
 
 def test_fit_range():
-    x = parametric(PEAK, data=EVENTS, fit_range=(4, 7)).workspace["x"]
+    model = parametric(PEAK, data=EVENTS, fit_range=(4, 7))
+    x = model.workspace["x"]
     assert (x.getMin("fit"), x.getMax("fit"), x.getMin()) == (4, 7, 0)
 
 

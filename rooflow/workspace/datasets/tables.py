@@ -33,6 +33,8 @@ def as_columns(data: Any, wanted: Collection[str], order: Sequence[str]) -> dict
         raise ModelError("the data are a null ROOT object; check the name by which they were looked up")
     if isinstance(data, root().RooAbsData):
         data = to_pandas(data)
+    if isinstance(data, root().RooAbsArg):
+        raise ModelError(f"{data.GetName()!r} is part of a model, not data; look data up with workspace.data")
     if isinstance(data, root().TTree) or hasattr(data, "AsNumpy"):
         return _branches(data, wanted)
     if hasattr(data, "axes") and hasattr(data, "variances"):

@@ -8,12 +8,12 @@ from rooflow._root import label, quiet, root
 from rooflow._types import RootObject
 from rooflow.converters import to_dataset, to_pandas
 from rooflow.errors import ModelError, unknown
-from rooflow.workspace.datasets import set_data
+from rooflow.workspace.datasets.filling import set_data
+from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.macros import require_compiled
 from rooflow.workspace.measurements import declare_global_observables, variables_of
 from rooflow.workspace.model_configs import add_model_configs, nuisance_parameters
 from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel
-from rooflow.workspace.tables import as_columns
 
 _USUAL_CONFIGS = (SIGNAL_CONFIG, "sbModel", "SbModel", "sb_model", "S+B_model", "mc")
 _USUAL_DATA = (OBSERVED_DATA, "data_obs", "combData", "observed", "data")
@@ -158,7 +158,7 @@ def _check_values(nodes: Any, observables: list[RootObject]) -> None:
 
 
 def _check_data(dataset: RootObject, observables: list[RootObject], nodes: dict[str, RootObject]) -> None:
-    """RooFit keeps rows outside a range that was narrowed later, and floats an observable without a column."""
+    """RooFit keeps rows outside a narrowed range, and floats an observable without a column."""
     frame = to_pandas(dataset)
     names = [label(node) for node in observables]
     try:

@@ -1,0 +1,142 @@
+"""Giving a model other data, or binning those it has. The original model is never changed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rooflow._root import label, owned, quiet, root
+from rooflow._types import Array, RootObject
+from rooflow.converters import to_datahist, to_dataset, to_pandas
+from rooflow.converters.data import MAX_BINS, WEIGHT, Weights, bin_edges, set_bin_edges
+from rooflow.errors import ModelError, unknown
+from rooflow.workspace.datasets.parts import completed_rows, is_template, parts_of
+from rooflow.workspace.datasets.tables import as_columns, is_table_of_bins
+from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
+
+if TYPE_CHECKING:
+    pass
+
+FIT_RANGE = "fit"
+
+Bins: TypeAlias = int | ArrayLike
+
+
+def with_data(model: RootModel, data: Any, weights: Weights = None) -> RootModel:
+    """The model with other data, in any form that `as_columns` takes. A binned model bins events."""
+    edited = checked_copy(model)
+    names = [label(node) for node in edited.config.GetObservables()]
+    columns = as_columns(data, [*names, weights if isinstance(weights, str) else WEIGHT], names)
+    return set_data(edited, columns, weights, binned=isinstance(model.data, root().RooDataHist))
+
+
+def set_data(model: RootModel, columns: dict[str, Any], weights: Weights, *, binned: bool) -> RootModel:
+    """Put checked data into a model's own workspace, in the place of those it has."""
+    observables, name = list(model.config.GetObservables()), model.data_name or OBSERVED_DATA
+    reals = [node for node in observables if not node.isCategory()]
+    with quiet():
+        if _is_made_of_templates(model):
+            dataset = _on_template_bins(model, columns, weights, name)
+        elif binned or is_table_of_bins(columns, [label(node) for node in reals]):
+            dataset = to_datahist(columns, observables, weights, name=name)
+            for node in reals:
+                set_bin_edges(node, bin_edges(dataset.get()[node.GetName()]))
+                _align_fit_range(node)
+        else:
+            dataset = to_dataset(columns, observables, weights, name=name)
+        if not dataset.sumEntries() and not model.pdf.canBeExtended():
+            raise ModelError(
+                "the data hold no events; give some, or give the pdf a yield so that zero counts"
+            )
+        if old := model.workspace.data(name):
+            if old.getGlobalObservables():
+                dataset.setGlobalObservables(old.getGlobalObservables())
+            model.workspace.RecursiveRemove(owned(old))
+        model.workspace.Import(dataset)
+    return replace(model, data_name=name)
+
+
+def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
+    """The model with its data in a histogram.
+
+    Parameters
+    ----------
+    bins
+        A number of equal bins or their edges, for every observable; or a mapping with either for each.
+    """
+    edited = checked_copy(model)
+    if _is_made_of_templates(edited):
+        raise ModelError(
+            "the model is made of histograms, whose bins are fixed; rebin them and build it again"
+        )
+    if not model.data:
+        raise ModelError("the model has no data to bin; give it some with with_data first")
+    reals = {label(node): node for node in edited.config.GetObservables() if not node.isCategory()}
+    chosen = bins if isinstance(bins, Mapping) else dict.fromkeys(reals, bins)
+    for name in chosen:
+        if name not in reals:
+            raise unknown("observable", name, reals)
+    frame = to_pandas(model.data)
+    for name, node in reals.items():
+        if name not in chosen:
+            raise ModelError(f"no bins are given for observable {name!r}; add them")
+        edges = _edges(node, chosen[name])
+        if isinstance(model.data, root().RooDataHist):
+            edges = _among(
+                edges, bin_edges(node), f"the data are binned in {name!r} already, and the new edges"
+            )
+            frame = frame.drop(columns=[f"{name}_low", f"{name}_high"])
+        set_bin_edges(node, edges)
+    return set_data(edited, dict(frame), None, binned=True)
+
+
+def _is_made_of_templates(model: RootModel) -> bool:
+    return all(is_template(pdf, observables) for _, pdf, observables in parts_of(model))
+
+
+def _on_template_bins(model: RootModel, columns: dict[str, Any], weights: Weights, name: str) -> RootObject:
+    """A row for every bin, in order: RooFit's binned likelihood goes by position, not by value."""
+    import pandas as pd
+
+    observables = model.config.GetObservables()
+    rows, frames = to_pandas(to_dataset(columns, observables, weights)), []
+    for state, _, own in parts_of(model):
+        chosen = rows if state is None else rows[rows[label(model.pdf.indexCat())] == state]
+        frames.append(completed_rows(model, to_pandas(to_datahist(chosen, own)), state))
+    return to_dataset(pd.concat(frames), observables, name=name)
+
+
+def _edges(observable: RootObject, bins: Bins) -> Array:
+    name, low, high = label(observable), observable.getMin(), observable.getMax()
+    if not (observable.hasMin() and observable.hasMax()):
+        raise ModelError(f"observable {name!r} has no finite range to divide into bins; give it one")
+    if isinstance(bins, Integral) and 0 < int(bins) <= MAX_BINS:
+        return np.linspace(low, high, int(bins) + 1)
+    edges = np.array(list(bins) if isinstance(bins, Iterable) else [], dtype=object)
+    if len(edges) < 2 or not all(isinstance(edge, Real) for edge in edges) or not np.all(np.diff(edges) > 0):
+        raise ModelError(f"the bins of {name!r} must be a number from 1 to {MAX_BINS}, or increasing edges")
+    if not np.allclose(edges[[0, -1]].astype(float), [low, high], rtol=0, atol=1e-9 * (high - low)):
+        raise ModelError(f"the bin edges of {name!r} must run from {low:g} to {high:g}, which is its range")
+    return np.array([low, *edges[1:-1], high], dtype=float)
+
+
+def _among(wanted: Array, edges: Array, subject: str) -> Array:
+    """The edges that ``wanted`` mean, but for rounding."""
+    nearest = edges[np.searchsorted((edges[:-1] + edges[1:]) / 2, wanted)]
+    astray = np.abs(nearest - wanted) > 1e-6 * np.diff(edges).min()
+    if astray.any():
+        raise ModelError(
+            f"{subject} cut a bin at {wanted[astray][0]:g}; the nearest edge is {nearest[astray][0]:g}"
+        )
+    return nearest
+
+
+def _align_fit_range(observable: RootObject) -> None:
+    if observable.hasRange(FIT_RANGE):
+        limits = np.array([observable.getMin(FIT_RANGE), observable.getMax(FIT_RANGE)])
+        subject = f"the ends of the fit range of {label(observable)!r}"
+        observable.setRange(FIT_RANGE, *_among(limits, bin_edges(observable), subject))

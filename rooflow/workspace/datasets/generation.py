@@ -1,0 +1,129 @@
+"""Data sets drawn from a model."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rooflow._root import label, owned, quiet, root
+from rooflow._types import RootObject
+from rooflow.converters import to_pandas
+from rooflow.converters.data import VARIANCE, WEIGHT
+from rooflow.errors import ModelError
+from rooflow.workspace.datasets.parts import Part, completed_rows, is_template, parts_of
+from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.root_model import RootModel, meant_bounds
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_EVENTS = 100_000_000
+
+
+def generate(
+    model: RootModel,
+    events: int | None = None,
+    seed: int | None = None,
+    values: Mapping[str, float] | None = None,
+) -> "pd.DataFrame":
+    """Draw a data set, as a frame that `with_data` takes. Global observables are not drawn.
+
+    Parameters
+    ----------
+    events
+        The exact number of events. By default it is a Poisson draw if the pdf has a yield, and else the
+        number in the model's data.
+    seed
+        The same seed gives the same data.
+    values
+        Parameter values to use in the place of the model's.
+    """
+    import pandas as pd
+
+    for name, count, most in (("events", events, MAX_EVENTS), ("seed", seed, math.inf)):
+        if count is not None and not (isinstance(count, Integral) and 0 <= int(count) <= most):
+            raise ModelError(f"{name} is {count!r}; give a whole number from 0 to {most}")
+    source = checked_copy(model)
+    for name, value in (values or {}).items():
+        _set_value(source.variable(name), value)
+    rng, parts = np.random.default_rng(seed), parts_of(source)
+    with quiet() as log, _seeded(int(rng.integers(1, 2**31))):
+        frames = []
+        for (state, pdf, observables), count in zip(parts, _counts(source, parts, events, rng), strict=True):
+            frame = _drawn(pdf, observables, count, rng)
+            if frame is None or "ERROR" in log.text():
+                raise ModelError(
+                    f"cannot generate from pdf {label(pdf)!r}; check that it is positive and finite at these "
+                    "parameter values, and that its observables have finite ranges"
+                )
+            frames.append(completed_rows(source, frame, state))
+    if any(WEIGHT in frame for frame in frames):
+        frames = [frame if WEIGHT in frame else frame.assign(**{WEIGHT: 1.0}) for frame in frames]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _counts(model: RootModel, parts: list[Part], events: int | None, rng: np.random.Generator) -> list[int]:
+    """How many events to draw for each part."""
+    if all(pdf.canBeExtended() for _, pdf, _ in parts):
+        sizes = np.array([pdf.expectedEvents(observables) for _, pdf, observables in parts])
+        if not (np.all(sizes >= 0) and sizes.sum() <= (MAX_EVENTS if events is None else math.inf)):
+            raise ModelError(f"the model expects {sizes} events; it can generate from 0 to {MAX_EVENTS}")
+        if events is None:
+            return rng.poisson(sizes).tolist()
+    elif model.data:
+        frame = to_pandas(model.data)
+        weights = frame[WEIGHT].to_numpy() if model.data.isWeighted() else np.ones(len(frame))
+        index = frame[label(model.pdf.indexCat())] if parts[0][0] is not None else None
+        sizes = np.array([weights.sum(where=True if index is None else index == part[0]) for part in parts])
+        if events is None:
+            return np.rint(sizes.clip(0)).astype(int).tolist()
+    elif events is None or len(parts) > 1:
+        need = "say how many events to generate" if len(parts) == 1 else "give each category a yield"
+        raise ModelError(f"the model has neither a yield nor data; {need}")
+    if len(parts) == 1:
+        return [events]
+    if not sizes.sum() > 0:
+        raise ModelError("the model expects no events in any category, so none can be generated")
+    return rng.multinomial(events, sizes / sizes.sum()).tolist()
+
+
+def _drawn(
+    pdf: RootObject, observables: RootObject, count: int, rng: np.random.Generator
+) -> "pd.DataFrame | None":
+    if is_template(pdf, observables):
+        histogram = root().RooDataHist("bins", "", observables)
+        pdf.fillDataHist(histogram, observables, 1.0, True)
+        frame = to_pandas(histogram).drop(columns=VARIANCE)
+        shares = frame[WEIGHT].to_numpy()
+        if count and not (np.all(shares >= 0) and shares.sum() > 0):
+            return None
+        return frame.assign(**{WEIGHT: rng.multinomial(count, shares / shares.sum()) * 1.0 if count else 0.0})
+    if not count:  # which RooFit takes to mean the expected number
+        return to_pandas(root().RooDataSet("none", "", observables))
+    try:
+        dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False))
+    except Exception:  # PyROOT turns a C++ exception into any of several types
+        return None
+    return to_pandas(dataset) if dataset and dataset.numEntries() == count else None
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    generator = root().RooRandom.randomGenerator()
+    state = type(generator)(generator)
+    generator.SetSeed(seed)
+    try:
+        yield
+    finally:
+        generator.__assign__(state)
+
+
+def _set_value(variable: RootObject, value: float) -> None:
+    lower, upper = meant_bounds(variable)
+    if not (isinstance(value, Real) and math.isfinite(value) and lower <= value <= upper):
+        raise ModelError(f"{label(variable)!r} is given {value!r}; give a number in [{lower:g}, {upper:g}]")
+    variable.setRange(min(variable.getMin(), float(value)), max(variable.getMax(), float(value)))
+    variable.setVal(float(value))
