@@ -1,0 +1,116 @@
+"""Brings pdfs and functions from a card's workspaces into one, where variables of one name are shared."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rooflow._root import owned, root
+from rooflow._types import RootObject
+from rooflow.converters.data import bin_edges, set_bin_edges
+from rooflow.errors import ModelError
+from rooflow.formats.datacard.stored import Stored
+from rooflow.formats.datacard.to_spec import ParametricChannel
+from rooflow.spec import ChannelSpec, SampleSpec, ShapeShift
+from rooflow.workspace.recipe import Recipe
+from rooflow.workspace.yields import Yields
+
+
+def nodes_below(node: RootObject) -> list[RootObject]:
+    """A pdf or function and all that it reads; or the variables of a data set."""
+    if isinstance(node, root().RooAbsData):
+        return list(node.get())
+    found = root().RooArgSet()
+    node.treeNodeServerList(found)
+    return list(found)
+
+
+def observables_of(channel: ParametricChannel) -> list[RootObject]:
+    """The variables of the channel's data that its pdfs describe."""
+    described = [{node.GetName() for node in nodes_below(shape.node)} for _, shape in channel.processes]
+    observables = [node for node in channel.data.node.get() if any(node.GetName() in d for d in described)]
+    for (sample, shape), names in zip(channel.processes, described, strict=True):
+        if not observables or any(node.GetName() not in names for node in observables):
+            wanted = ", ".join(node.GetName() for node in observables or channel.data.node.get())
+            raise ModelError(
+                f"{shape.name!r} of {sample.name!r} in channel {channel.name!r} does not depend on "
+                f"all of {wanted}; use the variables of the data"
+            )
+    return observables
+
+
+def shared_observables(channels: Iterable[ParametricChannel]) -> dict[str, RootObject]:
+    """The observables of all channels, by name."""
+    found: dict[str, RootObject] = {}
+    for channel in channels:
+        for node in observables_of(channel):
+            first: RootObject = found.setdefault(node.GetName(), node)
+            if not node.isCategory() and (first.getMin(), first.getMax()) != (node.getMin(), node.getMax()):
+                raise ModelError(
+                    f"{node.GetName()!r} has one range in channel {channel.name!r} and another earlier; "
+                    "give each range a variable of its own"
+                )
+    return found
+
+
+def check_shared_names(sources: Sequence[Stored], settled: set[str], reset: Sequence[str]) -> None:
+    """Refuse names that cannot be shared. The card defines ``settled``, and gives values to ``reset``."""
+    constants: dict[str, float] = {}
+    for source in sources:
+        for node in nodes_below(source.node):
+            name = node.GetName()
+            if name in settled:
+                if not node.isFundamental():
+                    raise ModelError(
+                        f"{name!r} is a parameter in the card but not in {source.name!r}; rename one"
+                    )
+            elif (
+                name not in reset
+                and isinstance(node, (root().RooRealVar, root().RooConstVar))
+                and node.isConstant()
+            ):
+                first = constants.setdefault(name, node.getVal())
+                if abs(first - node.getVal()) > 1e-5 * abs(first):  # RooFit names numbers by six digits
+                    raise ModelError(
+                        f"the constant {name!r} is {first:g} in one file and {node.getVal():g} in another, "
+                        "but one name is one variable; rename one"
+                    )
+
+
+def import_node(recipe: Recipe, source: Stored, renamed: Mapping[str, str]) -> RootObject:
+    """Import a pdf, function or variable. Functions of one name stay apart."""
+    node, options = source.node, root().RooFit
+    if source.is_data:
+        raise ModelError(f"{source.name!r} is a data set, not a shape; give a pdf or a 1D RooDataHist")
+    if node.isFundamental() or isinstance(node, root().RooConstVar):
+        name = renamed.get(source.name, source.name)
+        return recipe.finish(owned(node.clone(name)))
+    node = owned(node.clone(recipe.names.new(source.name)))
+    renaming = [options.RenameVariable(",".join(renamed), ",".join(renamed.values()))] if renamed else []
+    if recipe.workspace.Import(
+        node, options.RenameConflictNodes(node.GetName()), options.Silence(), *renaming
+    ):
+        raise ModelError(
+            f"RooFit cannot import {source.name!r}; check that no other object has one of its names"
+        )
+    return recipe.workspace.arg(node.GetName())
+
+
+def template_pdf(
+    recipe: Recipe, yields: Yields, sample: SampleSpec, source: Stored, axis: RootObject, prefix: str
+) -> RootObject:
+    """The pdf of a morphed RooDataHist, for a channel in which other processes have pdfs."""
+    edges, own_edges = bin_edges(source.node.get()[0]), bin_edges(axis)
+    if not np.allclose(edges[[0, -1]], own_edges[[0, -1]], rtol=1e-9, atol=0):
+        raise ModelError(f"{source.name!r} and the data differ in the range of {axis.GetName()!r}; use one")
+    morphs = tuple(modifier for modifier in sample.modifiers if isinstance(modifier, ShapeShift))
+    shape = replace(sample, modifiers=morphs, normalised=False)  # RooFit normalises the pdf
+    set_bin_edges(axis, edges)  # new histograms take their bins from the variable
+    (term,) = yields.terms(ChannelSpec(prefix, sample.nominal, (shape,)), prefix, axis)
+    per_width = recipe.histogram(f"{term.name}_per_width", axis, 1 / np.diff(edges))
+    set_bin_edges(axis, own_edges)
+    density = recipe.combined("prod", f"{term.name}_density", [*term.shapes, per_width])
+    pdf = recipe.node("RooRealSumPdf", f"{term.name}_pdf", [density], [recipe.number(1)], False)
+    pdf.specialIntegratorConfig(True).method1D().setLabel("RooBinIntegrator")
+    pdf.forceNumInt()
+    return pdf
