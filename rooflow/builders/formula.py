@@ -1,6 +1,6 @@
 """Pdfs given by a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 
 from rooflow.errors import ModelError
@@ -24,20 +24,25 @@ def formula(text: str, /, name: str = "model", **variables: float | Sequence[flo
     >>> formula("exp(-t/tau)", t=(0, 20), tau=(2, 0.1, 10))
     "EXPR::model('exp(-t/tau)', t[0.0,20.0], tau[2.0,0.1,10.0])"
     """
+    return formula_string(text, name, variables)
+
+
+def formula_string(text: str, name: str, variables: Mapping[str, float | Sequence[float]]) -> str:
+    """`formula`, for variables of any name."""
     if not isinstance(text, str) or "'" in text:
         raise ModelError(f"formula {str(text)[:200]!r}: must be text without quotation marks")
-    declarations = [variable_string(key, numbers) for key, numbers in variables.items()]
+    declarations = [_declaration(key, numbers) for key, numbers in variables.items()]
     arguments = ", ".join([f"'{text}'", *declarations])
     return f"EXPR::{_identifier(name)}({arguments})"
 
 
-def variable_string(name: str, numbers: float | Sequence[float]) -> str:
+def _declaration(name: str, numbers: float | Sequence[float]) -> str:
     """The factory string for a constant, a range, or a start value with a range."""
     try:
         listed = [numbers] if isinstance(numbers, (Real, str)) else list(numbers)  # type: ignore[arg-type]
         if not 1 <= len(listed) <= 3 or not all(isinstance(n, Real) and n == n for n in listed):
             raise TypeError
-        return f"{_identifier(name)}[{','.join(repr(float(number)) for number in listed)}]"  # type: ignore[arg-type]
+        return f"{_identifier(name)}[{','.join(repr(float(number)) for number in listed)}]"
     except (TypeError, OverflowError):
         raise ModelError(
             f"variable {name!r} is {str(numbers)[:80]}; give a number, (low, high) or (start, low, high)"

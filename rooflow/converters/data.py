@@ -245,6 +245,9 @@ def _weights(frame: Table, nodes: list[RootObject], weight: Weights) -> Array | 
     if weight is None:
         weight = _free_name(WEIGHT, [label(node) for node in nodes])
         if weight not in map(str, frame):
+            for key in {str(key) for key in frame} - set(map(label, nodes)):
+                if key.lower() in (WEIGHT, "weights"):
+                    raise ModelError(f"the data have a column {key!r}; name it as the weights, or remove it")
             return None
     weights = _numbers(_column(frame, weight, "weights") if isinstance(weight, str) else weight, "weights")
     rows = np.size(_column(frame, label(nodes[0]), "observable"))

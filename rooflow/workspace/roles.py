@@ -78,7 +78,9 @@ def observables_among(
     if not matched:
         wanted = ", ".join(map(repr, likely)) or "any variable of the model"
         found = ", ".join(repr(name[:60]) for name in list(columns)[:20]) or "none of its variables"
-        raise ModelError(f"the data have no column for {wanted}; they have {found}. Rename the columns")
+        raise ModelError(
+            f"the data have no column for {wanted}; they have {found}. Name them alike, in case too"
+        )
     calls = _calls(program, pdf).values()
     counts = {name for call in calls if call.kind == "Poisson" for name in references(call.arguments[:1])}
     in_formulas = {name for call in calls if call.kind == "EXPR" for name in _axis(program, call)}
