@@ -1,0 +1,142 @@
+"""A workspace's NLL as a function of points, made once and given one data set after another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rooflow._root import label, root
+from rooflow._types import Array, RootObject
+from rooflow.engines.roostats.channels import BinnedChannel, Events
+from rooflow.engines.roostats.guards import Keeper
+from rooflow.engines.roostats.reading import Data, Structure, complete_measurements
+from rooflow.engines.roostats.terms import CommonTerm, leaves
+from rooflow.errors import ModelError
+from rooflow.spec import Parameter
+from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.root_model import RootModel, meant_bounds
+
+
+class Variables:
+    """RooRealVars that are set from arrays. Only those that differ are touched."""
+
+    def __init__(self, nodes: Sequence[RootObject]) -> None:
+        self.nodes = list(nodes)
+        self._values = np.full(len(self.nodes), np.nan)
+
+    def set(self, values: Array) -> None:
+        for index in np.flatnonzero(values != self._values).tolist():
+            self.nodes[index].setVal(values[index])
+        self._values[:] = values
+
+    def read(self) -> Array:
+        """Their values. Call it whenever ROOT has moved them."""
+        self._values = np.array([node.getVal() for node in self.nodes])
+        return self._values.copy()
+
+
+def all_variables(model: RootModel) -> dict[str, RootObject]:
+    """The parameters of a model, with those that only its ModelConfig knows."""
+    config = model.config
+    extra = [leaf for pdf in config.GetExternalConstraints() or () for leaf in leaves(pdf)]
+    extra += list(config.GetParametersOfInterest() or ())
+    measured = config.GetGlobalObservables()
+    return model.variables() | {
+        label(node): node for node in extra if isinstance(node, root().RooRealVar) and not measured.contains(node)
+    }
+
+
+class Likelihood:
+    """A copy of a model, taken apart. Its parameters have no ranges except while Minuit runs."""
+
+    def __init__(self, source: RootModel) -> None:
+        self.keep = Keeper()
+        self.model = checked_copy(source)
+        self.keep(self.model.workspace)
+        complete_measurements(self.model)
+        variables, pois = all_variables(self.model), self.model.pois
+        self.parameters = tuple(
+            Parameter(name, v.getVal(), *meant_bounds(v), fixed=v.isConstant() and name not in pois)
+            for name, v in variables.items()
+        )
+        self.errors = np.array([variable.getError() for variable in variables.values()])
+        for parameter, variable in zip(self.parameters, variables.values(), strict=True):
+            variable.setRange(-np.inf, np.inf)
+            variable.setConstant(parameter.fixed)
+        self.variables = Variables(list(variables.values()))
+        self.structure = Structure(self.keep, self.model)
+        self.measured = Variables(self.structure.measured)
+        self.positions = {node.GetName(): index for index, node in enumerate(self.variables.nodes)}
+        self._counts = [
+            reading.term for reading in self.structure.readings if reading.term.kind == "poisson"
+        ]
+
+    def impossible(self, data: Data, point: Array) -> bool:
+        """Whether the data have events where the point predicts none."""
+        self.variables.set(point)
+        self.measured.set(data.measured)
+        pairs = zip(self.structure.channels, data.events, strict=True)
+        return any(channel.impossible(events) for channel, events in pairs) or any(
+            isinstance(term, CommonTerm) and term.nll.getVal() == np.inf for term in self.structure.terms
+        )
+
+    def means(self, point: Array) -> Array:
+        """The expectations of the bins and of the single counts."""
+        self.variables.set(point)
+        binned = [c.means() for c in self.structure.channels if isinstance(c, BinnedChannel)]
+        return np.concatenate([*binned, [term.form.centre.getVal() for term in self._counts]])
+
+    def counts(self, data: Data) -> Array:
+        """What was seen where `means` are expected."""
+        pairs = zip(self.structure.channels, data.events, strict=True)
+        binned = [events.weights for channel, events in pairs if isinstance(channel, BinnedChannel)]
+        readings = zip(self.structure.readings, data.measured, strict=False)
+        return np.concatenate([*binned, [value for r, value in readings if r.term.kind == "poisson"]])
+
+
+class Objective:
+    """The NLL of the data last given to `use`. ``node`` is that plus ``offset``, for ROOT's tools."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+        self.offset = likelihood.keep.node("RooRealVar", "offset", 0.0)
+        self.node: RootObject = None
+        self._parts: list[RootObject] = []
+        self._given: list[tuple[Events, RootObject]] = []
+
+    def use(self, data: Data) -> None:
+        keep, structure = self.likelihood.keep, self.likelihood.structure
+        self.data = data
+        self.likelihood.measured.set(data.measured)
+        for index, (channel, events) in enumerate(zip(structure.channels, data.events, strict=True)):
+            if index == len(self._parts):
+                dataset = channel.dataset(events)
+                self._parts.append(keep(self._create(index, dataset)))
+                self._given.append((events, dataset))
+            elif events is not self._given[index][0]:
+                dataset = channel.dataset(events)
+                self._parts[index].setData(dataset, False)
+                self._parts[index].setValueDirty()
+                self._given[index] = events, dataset  # the NLL reads the data set's own arrays
+        if self.node is None:
+            parts = [*self._parts, *(term.nll for term in structure.terms), self.offset]
+            self.node = keep.node("RooAddition", "nll", parts)
+
+    def _create(self, index: int, dataset: RootObject) -> RootObject:
+        channel = self.likelihood.structure.channels[index]
+        try:
+            nll = channel.create_nll(dataset)
+        except Exception as error:  # PyROOT turns a C++ exception into any of several types
+            reason = str(error).strip().rpartition("\n")[2].strip()
+            raise ModelError(
+                f"RooFit cannot make a likelihood of pdf {label(channel.pdf)!r}: {reason}; check the pdf"
+            ) from None
+        nll.SetName(f"rooflow_channel_{index}")
+        return nll
+
+    def __call__(self, point: Array) -> float:
+        """The NLL, which is infinite where the pdf is not valid."""
+        if not np.isfinite(point).all():
+            return np.inf
+        self.likelihood.variables.set(point)
+        value = self.node.getVal()
+        return value if abs(value) < 1e300 else np.inf

@@ -1,0 +1,66 @@
+"""Looks for the deeper minima that systematics with both variations on one side produce."""
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Minimum
+from rooflow.engines.roostats.fitter import TOLERANCE, Region, descend, moved
+from rooflow.engines.roostats.likelihood import Likelihood, Objective
+from rooflow.engines.roostats.terms import CommonTerm
+
+_PULLS = np.array([0.1, 0.25, 0.5, 0.8, 1.2, 2.0])
+_LEAST_PROMISE = 1e-4
+_MAX_REFITS = 40
+
+
+def pull_parameters(likelihood: Likelihood) -> dict[int, float]:
+    """The positions and widths of the parameters that are constrained to about zero."""
+    found = {}
+    for term in likelihood.structure.constraints:
+        if isinstance(term, CommonTerm) and term.kind in ("normal", "bifurcated"):
+            position, width = likelihood.positions.get(term.form.centre.GetName()), term.form.widths[0].getVal()
+            if position is not None and abs(term.measured[0].getVal()) < 3 * width:
+                found[position] = width
+    return found
+
+
+def deepest(objective: Objective, best: Minimum, region: Region, sigmas: Array, pulls: dict[int, float]) -> Minimum:
+    """Refit from the far side of zero of every pull that promises a gain there."""
+    floating = {index: pulls[index] for index in region.free.tolist() if index in pulls}
+    starts = _promising(objective, best, region, floating)
+    for _ in range(_MAX_REFITS):
+        if not starts:
+            break
+        trial = descend(objective, moved(best.values, *starts.pop()), region, sigmas)
+        if trial.nll < best.nll - TOLERANCE:
+            best, starts = trial, _promising(objective, trial, region, floating)
+    return best
+
+
+def _promising(objective: Objective, best: Minimum, region: Region, pulls: dict[int, float]) -> list[tuple[int, float]]:
+    """Values of single pulls, the most promising last.
+
+    The Poisson terms are convex in their means. With their tangents in their place, a scan of one
+    parameter bounds from below what a refit of all the others could reach.
+    """
+    if not pulls:
+        return []
+    likelihood = objective.likelihood
+    counts = likelihood.counts(objective.data)
+    seen = counts > 0
+    fitted = likelihood.means(best.values)[seen]
+    found = []
+    for index, width in pulls.items():
+        pull = best.values[index]
+        sides = [-np.sign(pull)] if abs(pull) > 0.05 * width else [1, -1]
+        values = np.concatenate([[-pull], *(side * width * _PULLS for side in sides)])
+        gains = {}
+        for value in values[(region.lower[index] <= values) & (values <= region.upper[index])]:
+            point = moved(best.values, index, value)
+            if (nll := objective(point)) < np.inf:
+                changes = likelihood.means(point)[seen] / fitted - 1
+                gains[value] = best.nll - nll + counts[seen] @ (changes - np.log1p(changes))
+        if gains and max(gains.values()) > _LEAST_PROMISE:
+            value = max(gains, key=gains.__getitem__)
+            found.append((gains[value], index, value))
+    return [(index, value) for _, index, value in sorted(found)]
