@@ -1,0 +1,1 @@
+"""The likelihood of a binned spec as flat arrays, with compiled values and derivatives."""

@@ -1,0 +1,71 @@
+"""A spec's likelihood, for Python callers."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.errors import ModelError
+from rooflow.likelihood.layout import POISSON, layout_of
+from rooflow.likelihood.nll import derivatives, evaluate_points
+from rooflow.likelihood.state import State, new_state
+from rooflow.spec import BinnedSpec
+
+
+class Counts(NamedTuple):
+    """The counts of all bins, and each parameter's global observable. A batch has a row per data set."""
+
+    bins: Array
+    auxiliary: Array
+
+
+class BinnedLikelihood:
+    """Points hold the spec's parameters in order. Bins run through the channels in order."""
+
+    def __init__(self, spec: BinnedSpec) -> None:
+        layout = layout_of(spec)
+        if isinstance(layout, str):
+            raise ModelError(f"{layout}; use the RooStats engine")
+        self.layout = layout
+        self.nominal = np.array([parameter.value for parameter in spec.parameters], float)
+        self.observed = Counts(
+            np.concatenate([channel.observed for channel in spec.channels], dtype=float),
+            np.array([p.constraint.observed if p.constraint else 0.0 for p in spec.parameters], float),
+        )
+        self._per_thread = threading.local()
+
+    @property
+    def state(self) -> State:
+        if not hasattr(self._per_thread, "state"):
+            self._per_thread.state = new_state(self.layout)
+        return self._per_thread.state
+
+    def _evaluate(self, data: Counts, points: Array, *, bins: bool, rows: bool) -> tuple[Array, Array, Array]:
+        batch = np.array(points, float, order="C", ndmin=2)
+        nll = np.empty(len(batch))
+        expected = np.empty((len(batch) * bins, len(self.layout.bin_floor)))
+        yields = np.empty((len(batch) * rows, len(self.layout.row_bin)))
+        evaluate_points(self.state, *data, batch, nll, expected, yields)
+        return nll, expected, yields
+
+    def nll(self, points: Array, data: Counts | None = None) -> Array:
+        """Half the deviance at each row of ``points``, on the observed data unless others are given."""
+        return self._evaluate(data or self.observed, points, bins=False, rows=False)[0]
+
+    def expected(self, points: Array) -> Counts:
+        """Asimov data at a point, or at each row of points."""
+        bins = self._evaluate(self.observed, points, bins=True, rows=False)[1]
+        scale = np.where(self.layout.constraint_kind == POISSON, self.layout.constraint_scale, 1.0)
+        return Counts(bins if points.ndim == 2 else bins[0], points * scale)
+
+    def sample_yields(self, points: Array) -> Array:
+        """For each row of points, the yields by channel, then sample, then bin.
+
+        Pooled errors and the channel's floor belong to no sample, and are not included.
+        """
+        return self._evaluate(self.observed, points, bins=False, rows=True)[2]
+
+    def derivatives(self, point: Array, data: Counts | None = None) -> tuple[Array, Array]:
+        """The gradient and the Hessian of the NLL."""
+        return derivatives(self.state, *(data or self.observed), np.array(point, float))

@@ -1,0 +1,66 @@
+"""Running a tape of formulas forwards, and the chain rule back through it."""
+
+from typing import Any
+
+import numpy as np
+
+from rooflow.likelihood.jit import kernel
+from rooflow.likelihood.state import Pass, SharedLayout
+from rooflow.likelihood.tape import ABS, ADD, CONSTANT, DIVIDE, EXP, LOG, MIN, MULTIPLY, POWER, SQRT, SUBTRACT
+
+
+@kernel
+def run_tape(layout: SharedLayout, work: Pass) -> None:
+    """Fill the slots that follow the parameters, and each step's two partial derivatives."""
+    slots, steps, first = work.slots, layout.tape_steps, len(layout.constraint_kind)
+    for k in range(len(steps)):
+        operation, a, b = steps[k, 0], slots[steps[k, 1]], slots[steps[k, 2]]
+        value = by_a = by_b = 0 * work.norm[0]
+        if operation == CONSTANT:
+            value += layout.tape_constant[k]
+        elif operation in (ADD, SUBTRACT):
+            by_a += 1
+            by_b += 1 if operation == ADD else -1
+            value = a + by_b * b
+        elif operation == MULTIPLY:
+            value, by_a, by_b = a * b, b, a
+        elif operation == EXP:
+            value = by_a = np.exp(a)
+        elif operation == ABS:
+            by_a += 1 if a.real >= 0 else -1
+            value = by_a * a
+        elif operation in (DIVIDE, POWER, LOG, SQRT):
+            inverse = reciprocal(b if operation == DIVIDE else a)
+            if operation == DIVIDE:
+                value, by_a, by_b = a * inverse, inverse, -a * inverse * inverse
+            elif operation == LOG:
+                value, by_a = np.log(a), inverse
+            elif a.real != 0:
+                exponent = b if operation == POWER else 0.5
+                value = np.exp(exponent * np.log(a))
+                by_a = exponent * value * inverse
+                if operation == POWER:
+                    by_b = value * np.log(a)
+        elif (a.real <= b.real) == (operation == MIN):
+            value = a
+            by_a += 1
+        else:
+            value = b
+            by_b += 1
+        slots[first + k], work.step_by_left[k], work.step_by_right[k] = value, by_a, by_b
+
+
+@kernel
+def reciprocal(x: Any) -> Any:
+    """1 / x for a vanishing imaginary part. Unlike complex division, it does not raise at zero."""
+    inverse = 1 / x.real
+    return x.conjugate() * inverse * inverse
+
+
+@kernel
+def unwind_tape(layout: SharedLayout, work: Pass) -> None:
+    """Hand the NLL's derivatives from the formulas' slots down to the parameters'."""
+    by_slot, steps, first = work.nll_by_slot, layout.tape_steps, len(layout.constraint_kind)
+    for k in range(len(steps) - 1, -1, -1):
+        by_slot[steps[k, 1]] += by_slot[first + k] * work.step_by_left[k]
+        by_slot[steps[k, 2]] += by_slot[first + k] * work.step_by_right[k]

@@ -1,0 +1,90 @@
+"""Compiler options, the cache of compiled code, and records that compiled functions share."""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, dataclass_transform
+from zlib import crc32
+
+import numba
+from numba.core import event, types
+from numba.experimental import structref
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _cache_folder() -> str:
+    # numba watches only the file of the cached function, and would miss a change in one that it calls.
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("likelihood/*.py"), *package.glob("engines/newton/*.py")])
+    texts = [text for source in sources if b"likelihood.jit" in (text := source.read_bytes())]
+    digest = crc32(b"".join([*texts, *(package.joinpath("likelihood", n).read_bytes() for n in _CONSTANTS)]))
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
+    return str(Path(numba.config.CACHE_DIR or user_cache, "rooflow", f"{digest:08x}"))
+
+
+_CONSTANTS = ("layout.py", "tape.py")  # modules whose constants are compiled in
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    folder, previous = _cache_folder(), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        logging.getLogger("rooflow").debug("no folder can be written: compiling in every process")
+    finally:
+        numba.config.CACHE_DIR = previous
+    return dispatcher
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls. Other threads run meanwhile."""
+    return _compiled(function, nogil=True)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only compiled code calls. NaN and infinity keep their meaning."""
+    return _compiled(function, no_cpython_wrapper=True, fastmath={"contract"})
+
+
+def reduction(function: Function) -> Function:
+    """Compile a kernel whose sums may be taken in any order, and so be vectorised."""
+    return _compiled(function, no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
+
+
+@structref.register
+class _RecordType(types.StructRef):
+    def preprocess_fields(self, fields: Any) -> Any:
+        return tuple((name, types.unliteral(kind)) for name, kind in fields)
+
+
+structref.define_boxing(_RecordType, structref.StructRefProxy)
+
+
+@dataclass_transform()
+def record(cls: type[Any]) -> type[Any]:
+    """Make an annotated class a mutable record that compiled code builds and passes by reference."""
+    structref.define_constructor(cls, _RecordType, list(cls.__annotations__))
+    return cls
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("rooflow."):
+            self.announced = True
+            logging.getLogger("rooflow").warning(
+                "rooflow is compiling its solver; later runs reuse the result"
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

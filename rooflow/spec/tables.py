@@ -1,0 +1,62 @@
+"""The bins of a spec as the rows of a frame."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.errors import ModelError, unknown
+from rooflow.spec.binned import BinnedSpec
+
+
+def bin_table(spec: BinnedSpec, counts: Array) -> Any:
+    """A frame of ``channel``, ``bin`` and ``observed``, given the counts of all bins in order."""
+    import pandas as pd
+
+    sizes = [len(channel.observed) for channel in spec.channels]
+    return pd.DataFrame(
+        {
+            "channel": np.repeat([channel.name for channel in spec.channels], sizes),
+            "bin": np.concatenate([np.arange(size) for size in sizes]),
+            "observed": counts,
+        }
+    )
+
+
+def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
+    """The spec with other counts, or None if the data are in a form that only a workspace can read."""
+    sizes = {channel.name: len(channel.observed) for channel in spec.channels}
+    if hasattr(data, "columns"):
+        if not {"channel", "bin", "observed"} <= set(data.columns):
+            return None
+        tables = {name: table.sort_values("bin") for name, table in data.groupby("channel", dropna=False)}
+        for name, table in tables.items():
+            if list(table["bin"]) != list(range(len(table))):
+                raise ModelError(f"the bins of channel {name!r} are not numbered 0, 1, ...; give each once")
+        data = {name: table["observed"] for name, table in tables.items()}
+    elif hasattr(data, "numEntries"):
+        return None
+    elif not isinstance(data, Mapping):
+        counts = _counts(data)
+        if len(counts) != sum(sizes.values()):
+            raise ModelError(
+                f"{len(counts)} counts are given for {sum(sizes.values())} bins; give one for each"
+            )
+        data = dict(zip(sizes, np.split(counts, np.cumsum(list(sizes.values()))[:-1]), strict=True))
+    for name in data.keys() - sizes.keys():
+        raise unknown("channel", name, sizes)
+    channels = (
+        replace(c, observed=_counts(data[c.name]), blind=False) if c.name in data else c
+        for c in spec.channels
+    )
+    return replace(spec, channels=tuple(channels))
+
+
+def _counts(source: Any) -> Array:
+    is_histogram = callable(getattr(source, "values", None))
+    try:
+        return np.array(source.values() if is_histogram else source, float).ravel()
+    except (TypeError, ValueError):
+        raise ModelError(f"the counts are {str(source)[:60]}; give one number for each bin") from None
