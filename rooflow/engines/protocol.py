@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import sqrt
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -75,6 +75,7 @@ class Engine(ABC):
     """In their stored state, except that no POI is fixed."""
     pois: tuple[str, ...]
     observed: Data
+    thread_safe: bool = False
     weighted: bool = False
     """Whether events carry weights, for which only `fit` and `covariance` are valid."""
 
@@ -142,18 +143,30 @@ class Engine(ABC):
         """The test's statistic, or NaN if a fit fails."""
         if test.function is not None:
             return float(test.function(self.frame(data)))
-        null = self.fit(data, fixed=test.null, start=start)
-        if test.statistic == "ratio":
-            other = self.fit(data, fixed=test.alternative, start=start)
-            return null.nll - other.nll if null.converged and other.converged else np.nan
-        # Starting from the conditional minimum, the free one cannot be the shallower.
-        free = self.fit(data, bounds={test.poi: test.poi_bounds}, start=null.values)
-        if not (null.converged and free.converged):
-            return np.nan
-        excess = free.values[self.position(test.poi)] - test.null[test.poi]
-        if excess * {"discovery": -1, "exclusion": 1}.get(test.statistic, 0) > 0:
-            return 0.0
-        return max(2 * (null.nll - free.nll), 0.0)
+        return float(self._likelihood_ratio(partial(self.fit, data), test, start))
+
+    def _likelihood_ratio(self, fit: Callable[..., Minimum], test: Test, start: Array | None) -> Array:
+        """The statistic from fits of one data set, or of a batch whose minima hold arrays."""
+        null = fit(fixed=test.null, start=start)
+        with np.errstate(invalid="ignore"):
+            if test.statistic == "ratio":
+                other = fit(fixed=test.alternative, start=start)
+                value = np.subtract(null.nll, other.nll)
+            else:
+                # Starting from the conditional minimum, the free one cannot be the shallower.
+                other = fit(bounds={test.poi: test.poi_bounds}, start=null.values)
+                excess = other.values[..., self.position(test.poi)] - test.null[test.poi]
+                wrong_side = excess * {"discovery": -1, "exclusion": 1}.get(test.statistic, 0) > 0
+                value = np.where(wrong_side, 0.0, np.maximum(2 * np.subtract(null.nll, other.nll), 0.0))
+        return np.where(np.logical_and(null.converged, other.converged), value, np.nan)
+
+    def batch_size(self, point: Array, *, hybrid: bool) -> int:
+        """How many toys make one batch. It depends on nothing but the model, so seeds fix results."""
+        return min(max(1000 // len(self.parameters), 10), 250)
+
+    def expected_counts(self, point: Array) -> Array | None:
+        """The expected count in each bin, where the engine can tell."""
+        return None
 
     def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
         """Have the engine's calculator, if it has one, do a test that direct fits gave as ``fitted``.

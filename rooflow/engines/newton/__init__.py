@@ -1,0 +1,1 @@
+"""Projected Newton in numba, for binned models."""

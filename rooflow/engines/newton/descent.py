@@ -1,0 +1,228 @@
+"""Descent to the nearest minimum within bounds.
+
+Far from it the steps are Fisher scoring. Near it they solve with the exact Hessian, by conjugate
+gradients that the Fisher matrix preconditions.
+"""
+
+import math
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.newton.fisher import (
+    Fisher,
+    add_bin_changes,
+    add_multiple,
+    dot,
+    factorise,
+    fill_jacobian,
+    onto_parameters,
+    solve,
+)
+from rooflow.likelihood.jit import kernel
+from rooflow.likelihood.layout import Signed
+from rooflow.likelihood.nll import curvature_along, differentiate, evaluate, poisson_information
+from rooflow.likelihood.state import State, copy_into
+
+FAILED, CONVERGED, ABANDONED = range(3)
+
+# A decrement is minus the gradient times the step: twice the fall in NLL that the step promises.
+_NEAR = 0.5
+_LAST_STEP = 2e-6  # Newton's convergence leaves an error near the square of this
+_NEGLIGIBLE = 1e-16
+_MAX_STEPS = 300
+_MAX_FISHER_STEPS = 12
+_MAX_CRAWLS = 6
+
+
+@kernel
+def _set_weights(state: State, fisher: Fisher, near: bool) -> None:
+    work, weight, softness = state.real, fisher.weight, state.softness
+    expected, slopes = work.expected, work.expected_by_total
+    for b, count in enumerate(state.counts):
+        information, slope = poisson_information(count, expected[b]), slopes[b]
+        if near:
+            information = (count * information * information if count > 0 else 0.0) + 1e-2 / max(
+                expected[b], 1.0
+            )
+        weight[b] = max(information * slope * slope, 1e-100)
+        if softness > 0 and count < expected[b]:
+            # The curvature of the rounded floor itself.
+            weight[b] += (1 - count / expected[b]) * 2 * (slope * (1 - slope)) ** 1.5 / softness
+
+
+@kernel
+def _refine(state: State, fisher: Fisher, held: Signed, step: Array, decrement: float) -> bool:
+    """Turn the Fisher step into the Newton step. False if the Hessian bends down along the way."""
+    size = len(step)
+    search, residual, product, solved = step.copy(), np.zeros(size), np.empty(size), np.empty(size)
+    add_multiple(residual, -1.0, state.gradient)
+    remaining = decrement
+    goal = decrement * min(1e-2, max(decrement, 1e-4))
+    for iteration in range(20 + 2 * size):
+        curvature_along(state, search, product)
+        for p in range(size):
+            if held[p]:
+                product[p] = residual[p] = 0.0
+        curvature = dot(search, product)
+        if not curvature > 1e-9 * remaining:
+            if iteration:
+                add_multiple(step, 1.0, search)
+            return False
+        if not iteration:
+            step.fill(0.0)
+        add_multiple(step, remaining / curvature, search)
+        add_multiple(residual, -remaining / curvature, product)
+        solve(state, fisher, residual, solved)
+        previous, remaining = remaining, dot(residual, solved)
+        if remaining <= goal:
+            break
+        for p in range(size):
+            search[p] = solved[p] + remaining / previous * search[p]
+    return True
+
+
+@kernel
+def _find_step(
+    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, near: bool, step: Array
+) -> tuple[float, bool]:
+    """Fill the step over the active set. Return its decrement, and whether it is a full Newton step."""
+    gradient, held, downhill = state.gradient, np.empty(len(x), np.int64), np.empty(len(x))
+    for p in range(len(x)):
+        held[p] = (x[p] <= lower[p] and gradient[p] >= 0) or (x[p] >= upper[p] and gradient[p] <= 0)
+        held[p] |= lower[p] == upper[p]
+    fill_jacobian(state, fisher)
+    _set_weights(state, fisher, near)
+    while True:
+        for p in range(len(x)):
+            downhill[p] = 0.0 if held[p] else -gradient[p]
+        if not factorise(state, fisher, held):
+            return np.nan, False
+        solve(state, fisher, downhill, step)
+        decrement, exact = dot(downhill, step), False
+        if decrement > _NEGLIGIBLE and (near or decrement < _NEAR):
+            exact = _refine(state, fisher, held, step, decrement)
+            decrement = dot(downhill, step)
+        feasible = True
+        for p in range(len(x)):
+            if (x[p] <= lower[p] and step[p] < 0) or (x[p] >= upper[p] and step[p] > 0):
+                held[p], feasible = True, False
+        if feasible:
+            return decrement, exact
+
+
+@kernel
+def _project(x: Array, step: Array, length: float, lower: Array, upper: Array, trial: Array) -> None:
+    for p in range(len(x)):
+        trial[p] = min(max(x[p] + length * step[p], lower[p]), upper[p])
+
+
+@kernel
+def _straighten(
+    state: State, fisher: Fisher, wanted: Array, lower: Array, upper: Array, trial: Array
+) -> float:
+    """Bend a step back to the totals that it aimed at. Large counts make valleys narrow and curved."""
+    missing, pull, correction = np.empty(len(wanted)), np.empty(len(trial)), np.empty(len(trial))
+    for b in range(len(wanted)):
+        missing[b] = (wanted[b] - state.real.total[b]) * fisher.weight[b]
+    onto_parameters(state, fisher, missing, pull)
+    solve(state, fisher, pull, correction)
+    _project(trial, correction, 1.0, lower, upper, trial)
+    return evaluate(state, trial)
+
+
+@kernel
+def _line_search(
+    state: State,
+    fisher: Fisher,
+    x: Array,
+    lower: Array,
+    upper: Array,
+    step: Array,
+    nll: float,
+    decrement: float,
+) -> tuple[float, float]:
+    """Move ``x`` downhill. Return its NLL and the share of the step taken, 1 if a bound ended it."""
+    to_bound = 1.0
+    for p in range(len(x)):
+        if step[p] != 0:
+            # Just past the bound, so that the projection lands on it exactly.
+            to_bound = min(to_bound, (1 + 1e-12) * ((upper[p] if step[p] > 0 else lower[p]) - x[p]) / step[p])
+    trial, totals, length = np.empty(len(x)), state.real.total.copy(), 1.0
+    rounding = 0.0
+    for b, total in enumerate(totals):
+        rounding += 1e-15 * abs(total * state.real.nll_by_total[b])
+    while length > 1e-12 or length == to_bound:
+        enough = nll * (1 + 1e-14) + rounding - 0.05 * min(length * decrement, nll)
+        _project(x, step, length, lower, upper, trial)
+        reached = evaluate(state, trial)
+        if enough + 1 < reached < np.inf and length <= to_bound:
+            wanted = totals.copy()
+            add_bin_changes(state, fisher, length, step, wanted)
+            for _ in range(6):
+                previous, reached = reached, _straighten(state, fisher, wanted, lower, upper, trial)
+                if reached <= enough or not reached - nll < 0.5 * (previous - nll):
+                    break
+        if reached <= enough:
+            copy_into(x, trial)
+            return reached, 1.0 if length == to_bound else length
+        shorter = length * (0.5 if length > 0.1 else 0.2)
+        length = to_bound if length > to_bound and (shorter < to_bound or length < 0.3) else shorter
+        if length <= 0:
+            break
+    return evaluate(state, x), 0.0
+
+
+@kernel
+def descend(
+    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
+) -> tuple[float, int]:
+    """Move ``x`` to a minimum. Abandon the descent once it plainly will not get below ``rival``.
+
+    After convergence the state holds the derivatives at ``x``.
+    """
+    nll, step, crawls, near = evaluate(state, x), np.empty(len(x)), 0, state.softness > 0
+    if nll == np.inf:
+        return nll, FAILED
+    for count in range(_MAX_STEPS):
+        differentiate(state)
+        decrement, exact = _find_step(state, fisher, x, lower, upper, near, step)
+        if not math.isfinite(decrement):
+            break
+        if decrement <= _NEGLIGIBLE * (1 + nll):
+            return nll, CONVERGED if decrement > -1e-9 else FAILED
+        if exact and decrement < _NEAR and nll - 2 * decrement > rival:
+            return nll, ABANDONED
+        before = nll
+        nll, share = _line_search(state, fisher, x, lower, upper, step, nll, decrement)
+        as_promised = abs(before - nll - decrement / 2) <= 0.1 * decrement + 1e-11 * (1 + nll)
+        if (exact and as_promised and decrement < _LAST_STEP * min(1.0, 1e-4 + nll)) or decrement < 1e-12:
+            differentiate(state)
+            return nll, CONVERGED
+        crawls += share < 1e-3
+        if share == 0 or crawls > _MAX_CRAWLS:
+            differentiate(state)
+            return nll, CONVERGED if decrement < 1e-8 * (1 + 1e-4 * nll) else FAILED
+        near = state.softness > 0 or decrement < 4 * _NEAR or (count >= _MAX_FISHER_STEPS and count % 3 > 0)
+    return nll, FAILED
+
+
+@kernel
+def minimise(
+    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
+) -> tuple[float, int]:
+    """`descend`, also where the minimum lies on a corner of a floor or the start predicts no events.
+
+    Then the corners are rounded, and sharpened again in stages.
+    """
+    nll, status = descend(state, fisher, x, lower, upper, rival)
+    if status != FAILED:
+        return nll, status
+    for stage in range(1, 9):
+        state.softness = 0.1**stage
+        softened, status = descend(state, fisher, x, lower, upper, np.inf)
+        if stage >= 3 and status == CONVERGED and softened > rival + 1e3 * state.softness:
+            status = ABANDONED
+            break
+    state.softness = 0.0
+    return evaluate(state, x), status

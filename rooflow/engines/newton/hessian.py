@@ -1,0 +1,29 @@
+"""From the Hessian to the covariance."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rooflow._types import Array
+
+_FLAT = 1e-12  # relative to the curvature along the parameters themselves
+
+
+def invert_hessian(hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDArray[np.bool_]) -> Array:
+    """The covariance: 0 for parameters that do not float, NaN for those that have no error."""
+    covariance = np.zeros_like(hessian)
+    known = floating & (np.diag(hessian) > 0)
+    block = np.ix_(known, known)
+    scale = 1 / np.sqrt(np.diag(hessian)[known])
+    scales = np.outer(scale, scale)
+    curvatures, directions = np.linalg.eigh((hessian + hessian.T)[block] * scales / 2)
+    flat = curvatures < _FLAT
+    if flat.any() and (known & at_bound).any():
+        # On a bound, the NLL need not bend upwards at all.
+        covariance = invert_hessian(hessian, floating=floating & ~at_bound, at_bound=at_bound)
+        undetermined = floating & at_bound
+    else:
+        covariance[block] = (directions[:, ~flat] / curvatures[~flat]) @ directions[:, ~flat].T * scales
+        undetermined = floating & ~known
+        undetermined[known] = (np.abs(directions[:, flat]) > 1e-4).any(axis=1)
+    covariance[np.ix_(undetermined, undetermined)] = np.nan
+    return covariance
