@@ -1,0 +1,133 @@
+"""Counting experiments."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.builders.arrays import as_array, as_binned, as_number
+from rooflow.errors import ModelError, unknown
+from rooflow.model import Model
+from rooflow.spec import (
+    BinFactors,
+    BinnedSpec,
+    ChannelSpec,
+    Constraint,
+    Factor,
+    LogNormal,
+    Modifier,
+    Normal,
+    Parameter,
+    Poisson,
+    SampleSpec,
+)
+
+CHANNEL = "sr"
+_CONSTRAINTS = ("poisson", "normal", "lognormal")
+
+
+def counting(
+    observed: Any,
+    signal: Any,
+    backgrounds: Any = None,
+    *,
+    constraint: Literal["poisson", "normal", "lognormal"] = "poisson",
+) -> Model:
+    """Counts that are Poisson around mu * signal + backgrounds. The POI is ``mu``.
+
+    Parameters
+    ----------
+    observed
+        A count, or one for each bin.
+    signal, backgrounds
+        A yield is an estimate, or a tuple (estimate, uncertainty), each with one number per bin.
+        ``backgrounds`` is one yield or a mapping of names to yields. An uncertain yield is a
+        parameter under its name, independent in each bin.
+    constraint
+        How x +- d was measured: as an unrounded count (x/d)^2, a Gaussian, or a log-normal with
+        kappa = 1 + d/x.
+
+    Examples
+    --------
+    >>> model = counting(observed=25, signal=(17.3, 1.3), backgrounds={"zz": (6.8, 0.3), "zx": 2.6})
+    >>> [parameter.name for parameter in model.parameters]
+    ['mu', 'signal', 'zz']
+    """
+    if constraint not in _CONSTRAINTS:
+        raise unknown("constraint", constraint, _CONSTRAINTS)
+    counts = as_binned("observed", observed)
+    if not isinstance(backgrounds, Mapping):
+        backgrounds = {} if backgrounds is None else {"background": backgrounds}
+    parameters, samples = [Parameter("mu", 1.0, lower=0.0)], []
+    for name, given in [("signal", signal), *backgrounds.items()]:
+        estimate, error = _estimate(name, given, len(counts.values))
+        names = [name] if len(estimate) == 1 else [f"{name}[{i}]" for i in range(len(estimate))]
+        parameters += [
+            Parameter(
+                names[i],
+                float(estimate[i]),
+                0.0,
+                constraint=_measurement(names[i], estimate[i], error[i], constraint),
+            )
+            for i in np.flatnonzero(error)
+        ]
+        modifiers: list[Modifier] = [] if samples else [Factor("mu")]
+        if error.any():
+            factors = tuple(n if e else None for n, e in zip(names, error, strict=True))
+            modifiers.append(Factor(name) if len(names) == 1 else BinFactors(name, factors))
+        samples.append(SampleSpec(name, np.where(error > 0, 1.0, estimate), tuple(modifiers)))
+    channel = ChannelSpec(CHANNEL, counts.values, tuple(samples), counts.edges)
+    return Model(BinnedSpec((channel,), tuple(parameters), ("mu",)))
+
+
+def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
+    """Poisson(on | s + b) Poisson(off | tau b). The POI is ``s``; ``signal`` is its nominal value."""
+    off, tau, signal = as_number("off", off), as_number("tau", tau), as_number("signal", signal)
+    if off < 0 or tau <= 0 or signal <= 0:
+        raise ModelError(
+            f"off is {off:g}, tau {tau:g} and signal {signal:g}; give off >= 0, tau > 0 and signal > 0"
+        )
+    samples = (
+        SampleSpec("signal", np.ones(1), (Factor("s"),)),
+        SampleSpec("background", np.ones(1), (Factor("b"),)),
+    )
+    parameters = Parameter("s", signal, 0.0), Parameter("b", off / tau, 0.0, constraint=Poisson(off, tau))
+    return Model(
+        BinnedSpec((ChannelSpec("on", np.array([as_number("on", on)]), samples),), parameters, ("s",))
+    )
+
+
+def _estimate(name: str, given: Any, bins: int) -> tuple[Array, Array]:
+    what = f"the yield {name!r}"
+    if isinstance(given, tuple) and len(given) == 2:
+        if bins == 2 and all(np.isscalar(part) for part in given):
+            raise ModelError(
+                f"{what} is {given}, which could be two bins or one uncertainty; write bins as a list"
+            )
+        estimate, error = as_binned(what, given[0]).values, as_array(f"the uncertainty of {name!r}", given[1])
+    else:
+        estimate, histogram_error, _ = as_binned(what, given)
+        error = np.zeros(1) if histogram_error is None else histogram_error
+    if len(estimate) != bins or len(error) not in (1, bins):
+        raise ModelError(
+            f"{what} has {len(estimate)} estimates and {len(error)} uncertainties for {bins} observed bins; "
+            "give one of each per bin, as (estimates, uncertainties)"
+        )
+    if (error < 0).any():
+        raise ModelError(f"{what} has a negative uncertainty; give its size")
+    return estimate, np.broadcast_to(error, bins)
+
+
+def _measurement(name: str, estimate: float, error: float, kind: str) -> Constraint:
+    estimate, error = float(estimate), float(error)
+    if estimate < 0 or (estimate == 0 and kind != "normal"):
+        raise ModelError(
+            f"the yield {name!r} is {estimate:g} +- {error:g}, which a {kind} constraint cannot describe; "
+            "give a positive estimate, or zero with constraint='normal'"
+        )
+    if kind == "normal":
+        return Normal(estimate, error)
+    if kind == "lognormal":
+        return LogNormal(estimate, 1 + error / estimate)
+    return Poisson((estimate / error) ** 2, estimate / error**2)

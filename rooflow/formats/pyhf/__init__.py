@@ -1,0 +1,1 @@
+"""pyhf's JSON workspaces, patches and patchsets."""

@@ -1,0 +1,201 @@
+"""A pyhf workspace as a spec with the same likelihood.
+
+Of pyhf's default bounds, +-5 on shifts is kept, since published results rest on it. The upper
+bound of 10 on factors is not.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rooflow.errors import ModelError, unknown
+from rooflow.formats.pyhf.fields import as_numbers, member, numbers, only_keys
+from rooflow.formats.pyhf.samples import SHIFT, ParsedSample, clash, parse_sample
+from rooflow.spec import BinnedSpec, ChannelSpec, Normal, Parameter, Poisson
+from rooflow.spec.validation import MAX_BINS, check_size
+
+_SETTINGS = ("name", "inits", "bounds", "auxdata", "factors", "sigmas", "fixed")
+
+
+class PyhfReader:
+    """Reads workspaces. The samples that a later one shares with the first are parsed only once."""
+
+    def __init__(self, measurement: str | None = None) -> None:
+        self._measurement = measurement
+        self._samples: dict[int, ParsedSample] = {}
+
+    def read(self, document: Any) -> BinnedSpec:
+        sources = member(document, "channels", list)
+        if document.get("version", "1.0.0") != "1.0.0":
+            raise ModelError(f"pyhf format version {document['version']!r} is not known; only '1.0.0' is")
+        observed = _by_name("observation", member(document, "observations", list))
+        channels = {name: self._parse_channel(name, c) for name, c in _by_name("channel", sources).items()}
+        self._samples = self._samples or {id(s.source): s for samples in channels.values() for s in samples}
+        if missing := [name for name in channels if name not in observed]:
+            raise ModelError(f"channel {missing[0]!r} has no observation; add one under 'observations'")
+        check_size(sum(len(samples[0].nominal) for samples in channels.values()), MAX_BINS, "bins")
+
+        kinds = _kinds(channels)
+        per_bin: dict[str, list[Parameter]] = {}
+        # pyhf numbers the factors of a set through the channels in alphabetical order.
+        firsts = {name: _add_bin_parameters(channels[name], kinds, per_bin) for name in sorted(channels)}
+        specs = [
+            ChannelSpec(
+                name,
+                as_numbers(member(observed[name], "data", list), f"the observation of channel {name!r}"),
+                tuple(sample.spec(tuple(firsts[name][n] for n in sample.per_bin)) for sample in samples),
+            )
+            for name, samples in channels.items()
+        ]
+
+        config = self._config(document)
+        poi, settings = member(config, "poi", str), _by_name("parameter", member(config, "parameters", list))
+        parameters: list[Parameter] = []
+        for name, kind in kinds.items():
+            defaults = per_bin.get(name) or [_default_parameter(name, kind)]
+            if name in settings or kind == "lumi":
+                defaults = _configured(name, kind, defaults, settings.get(name, {}))
+            if name == poi:
+                if len(defaults) > 1:
+                    raise ModelError(f"the POI {poi!r} has {len(defaults)} components; choose a normfactor")
+                if kind == "normfactor" and defaults[0].lower <= 1 <= defaults[0].upper:
+                    defaults = [
+                        replace(defaults[0], value=1.0)
+                    ]  # the nominal signal, whatever the fit's start
+                poi = defaults[0].name
+            parameters += defaults
+        return BinnedSpec(tuple(specs), tuple(parameters), (poi,) if poi else ())
+
+    def _parse_channel(self, name: str, source: dict[str, Any]) -> list[ParsedSample]:
+        try:
+            samples = [self._samples.get(id(s)) or parse_sample(s) for s in member(source, "samples", list)]
+            if not samples:
+                raise ModelError("it has no samples; add some, or remove the channel")
+            for sample in samples:
+                if len(sample.nominal) != len(samples[0].nominal) or not len(sample.nominal):
+                    raise ModelError(
+                        f"sample {sample.name!r} has {len(sample.nominal)} bins and {samples[0].name!r} "
+                        f"has {len(samples[0].nominal)}; give all samples the same bins, at least one"
+                    )
+        except ModelError as error:
+            raise ModelError(f"channel {name!r}: {error}") from None
+        return samples
+
+    def _config(self, document: dict[str, Any]) -> dict[str, Any]:
+        measurements = _by_name("measurement", member(document, "measurements", list))
+        name = self._measurement or next(iter(measurements), "")
+        if name not in measurements:
+            raise unknown("measurement", name, measurements)
+        return member(measurements[name], "config", dict)
+
+
+def _by_name(kind: str, items: list[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for item in items:
+        try:
+            name = member(item, "name", str)
+        except ModelError as error:
+            raise ModelError(f"{kind} {len(named)}: {error}") from None
+        if named.setdefault(name, item) is not item:
+            raise ModelError(f"the {kind} {name!r} is listed twice; rename or remove one")
+    return named
+
+
+def _kinds(channels: dict[str, list[ParsedSample]]) -> dict[str, str]:
+    kinds: dict[str, str] = {}
+    for samples in channels.values():
+        for sample in samples:
+            if not sample.kinds.items() <= kinds.items():
+                for name, kind in sample.kinds.items():
+                    if kinds.setdefault(name, kind) != kind:
+                        raise clash(name, kinds[name], kind)
+    return kinds
+
+
+@lru_cache(maxsize=4096)
+def _default_parameter(name: str, kind: str) -> Parameter:
+    return (
+        Parameter(name, 0.0, -5.0, 5.0, constraint=Normal())
+        if kind == SHIFT
+        else Parameter(name, 1.0, lower=0.0)
+    )
+
+
+def _add_bin_parameters(
+    samples: list[ParsedSample], kinds: dict[str, str], parameters: dict[str, list[Parameter]]
+) -> dict[str, int]:
+    """Add one channel's per-bin parameters, and return the index at which each set starts there."""
+    users: dict[str, list[ParsedSample]] = {}
+    for sample in samples:
+        for name in sample.per_bin:
+            users.setdefault(name, []).append(sample)
+    firsts, bins = {}, len(samples[0].nominal)
+    for name, sharing in users.items():
+        known, kind = parameters.setdefault(name, []), kinds[name]
+        if kind == "shapefactor":
+            if len(known) not in (0, bins):
+                raise ModelError(
+                    f"the shapefactor {name!r} is used with {len(known)} and {bins} bins; rename one"
+                )
+            firsts[name], known[:] = 0, [Parameter(f"{name}[{i}]", 1.0, lower=0.0) for i in range(bins)]
+            continue
+        if kind == "shapesys" and (known or len(sharing) > 1):
+            raise ModelError(f"the shapesys {name!r} is used by several samples; give each its own name")
+        firsts[name] = len(known)
+        totals = np.sum([sample.nominal for sample in sharing], axis=0).tolist()
+        errors = np.sqrt(np.sum(np.square(np.array([s.per_bin[name] for s in sharing])), axis=0)).tolist()
+        for total, error in zip(totals, errors, strict=True):
+            constraint = None
+            if total > 0 and error > 1e-100 * total:
+                count = (total / error) ** 2
+                constraint = Normal(1.0, error / total) if kind == "staterror" else Poisson(count, count)
+            known.append(Parameter(f"{name}[{len(known)}]", 1.0, 0.0, np.inf, constraint is None, constraint))
+    return firsts
+
+
+def _configured(name: str, kind: str, defaults: list[Parameter], settings: dict[str, Any]) -> list[Parameter]:
+    try:
+        only_keys(settings, _SETTINGS)
+        if kind == "lumi" and not {"auxdata", "sigmas"} <= settings.keys():
+            raise ModelError("a lumi modifier needs its 'auxdata' and 'sigmas'; add them to the measurement")
+        given = {
+            key: numbers(settings, key, len(defaults)).tolist()
+            for key in ("inits", "auxdata", "factors", "sigmas")
+            if key in settings
+        }
+        if "bounds" in settings:
+            pairs = member(settings, "bounds", list)
+            if len(pairs) != len(defaults) or not all(isinstance(pair, list) for pair in pairs):
+                raise ModelError(f"'bounds' must be a list of {len(defaults)} [lower, upper] pairs")
+            given["bounds"] = [as_numbers(pair, "'bounds'", 2).tolist() for pair in pairs]
+        fixed = "fixed" in settings and member(settings, "fixed", bool)
+        return [
+            _with_settings(p, kind, fixed, {k: v[i] for k, v in given.items()})
+            for i, p in enumerate(defaults)
+        ]
+    except ModelError as error:
+        raise ModelError(f"parameter {name!r}: {error}") from None
+
+
+def _with_settings(default: Parameter, kind: str, fixed: bool, given: dict[str, Any]) -> Parameter:
+    constraint, value = default.constraint, default.value
+    if kind == "lumi":
+        value, fixed = given["auxdata"], fixed or given["sigmas"] == 0
+        constraint = Normal(value, given["sigmas"]) if given["sigmas"] else None
+    elif isinstance(constraint, Normal):
+        if kind == SHIFT and "sigmas" in given:
+            raise ModelError(f"a {SHIFT} has unit width, so it takes no 'sigmas'; scale its variations")
+        constraint = Normal(given.get("auxdata", constraint.observed), given.get("sigmas", constraint.sigma))
+    elif isinstance(constraint, Poisson):
+        constraint = Poisson(
+            given.get("auxdata", constraint.observed), given.get("factors", constraint.scale)
+        )
+    elif kind in ("normfactor", "shapefactor") and (extra := given.keys() - {"inits", "bounds"}):
+        raise ModelError(f"a {kind} has no constraint, so it takes no {min(extra)!r}; use a normsys")
+    lower, upper = given.get("bounds", (default.lower, default.upper))
+    value = given.get("inits", value if fixed else min(max(value, lower), upper))
+    if "bounds" not in given and value < lower and not fixed:
+        raise ModelError(f"it starts at {value}, below zero; give 'bounds' that allow that")
+    return Parameter(default.name, value, lower, upper, fixed or default.fixed, constraint)
