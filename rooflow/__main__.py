@@ -1,0 +1,6 @@
+"""``python -m rooflow``."""
+
+from rooflow.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,52 @@
+"""The command that tests many signals on one background."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from rooflow.cli import options
+
+
+def register(commands: Any) -> None:
+    parser = options.add_command(commands, "grid", "test many signals on one background", _grid)
+    parser.add_argument("background", metavar="BACKGROUND", help="the model that the signals go into")
+    signals = parser.add_mutually_exclusive_group(required=True)
+    signals.add_argument("--patches", metavar="PATH", help="a folder of pyhf patches, or a patchset")
+    signals.add_argument(
+        "--signals", metavar="CSV", help="a table with a row of signal yields for each point"
+    )
+    parser.add_argument("--output", "-o", metavar="CSV", help="default: print the table")
+    parser.add_argument("--limits", action="store_true", help="also find the upper limits")
+    parser.add_argument("--measurement", metavar="NAME", help="the measurement, if not the first")
+    parser.add_argument("--plot", metavar="FILE", help="draw the exclusion into a PDF, PNG or SVG file")
+    options.add_engine_options(parser, poi=False)
+    options.add_worker_options(parser)
+
+
+def _grid(arguments: Namespace) -> int:
+    from rooflow.studies.grid import grid
+
+    with options.worker_options(arguments) as workers:
+        result = grid(
+            arguments.background,
+            arguments.signals,
+            patches=arguments.patches,
+            limits=arguments.limits,
+            measurement=arguments.measurement,
+            engine=arguments.engine,
+            **workers,
+        )
+    if arguments.output:
+        result.to_csv(arguments.output)
+    else:
+        print(result.to_csv(), end="")
+    if result.failures:
+        print(
+            f"rooflow: {result.failures} of {len(result.points)} points failed; see the column 'error'",
+            file=sys.stderr,
+        )
+    if arguments.plot:
+        from rooflow.cli.figures import draw
+
+        draw(result, None, arguments.plot)
+    return 2 if result.failures == len(result.points) else 0

@@ -1,0 +1,141 @@
+"""The commands that ask one question of one model."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import rooflow
+from rooflow.cli import options
+from rooflow.errors import ModelError
+
+# The options that only some methods take.
+_METHOD_OPTIONS = {
+    "asymptotic": ("prefit",),
+    "frequentist": ("toys", "seed", "precision", "hybrid", "checkpoint", "workers", "scheduler"),
+    "profile": (),
+    "bayesian": ("prior", "seed", "precision", "shortest"),
+}
+_RUNNERS = {
+    "asymptotic": "Asymptotic",
+    "frequentist": "Frequentist",
+    "profile": "ProfileLikelihood",
+    "bayesian": "Bayesian",
+}
+
+
+def register(commands: Any) -> None:
+    fit = _command(commands, "fit", "fit the parameters", _fit, poi=False)
+    fit.add_argument(
+        "--fix",
+        action="append",
+        default=[],
+        type=options.assignment,
+        metavar="NAME=VALUE",
+        help="hold a parameter",
+    )
+
+    significance = _command(commands, "significance", "test the background-only hypothesis", _ask)
+    significance.add_argument(
+        "--mu", type=float, help="the POI for the expected value; default: the nominal signal"
+    )
+    _add_methods(significance, "asymptotic", "frequentist")
+
+    cls = _command(commands, "cls", "test one signal strength with CLs", _ask)
+    cls.add_argument("--mu", type=float, help="the value of the POI; default: the nominal signal")
+    _add_methods(cls, "asymptotic", "frequentist")
+
+    limit = _command(commands, "limit", "set an upper limit", _ask)
+    limit.add_argument("--cl", type=float, default=0.95, help="default: 0.95")
+    _add_methods(limit, "asymptotic", "frequentist", "profile", "bayesian")
+
+    interval = _command(commands, "interval", "find a two-sided interval", _ask)
+    interval.add_argument("--cl", type=float, help="default: one sigma")
+    interval.add_argument(
+        "--shortest", action="store_true", help="bayesian: the shortest interval, not the central one"
+    )
+    _add_methods(interval, "profile", "frequentist", "bayesian")
+
+    scan = _command(
+        commands, "scan", "scan the profile likelihood of one or two parameters", _scan, poi=False
+    )
+    scan.add_argument(
+        "--poi", action="append", metavar="NAME", help="a parameter to scan; give it twice for contours"
+    )
+    scan.add_argument("--points", type=int, metavar="N", help="along each axis")
+    options.add_worker_options(scan)
+
+
+def _command(commands: Any, name: str, summary: str, run: Any, *, poi: bool = True) -> ArgumentParser:
+    parser = options.add_command(commands, name, summary, run)
+    options.add_model_options(parser)
+    options.add_engine_options(parser, poi=poi)
+    options.add_output_options(parser)
+    return parser
+
+
+def _add_methods(parser: ArgumentParser, *methods: str) -> None:
+    parser.add_argument("--method", choices=methods, default=methods[0], help=f"default: {methods[0]}")
+    if "asymptotic" in methods:
+        parser.add_argument(
+            "--prefit", action="store_true", help="asymptotic: expected values that do not read the data"
+        )
+    if "bayesian" in methods:
+        parser.add_argument(
+            "--prior", choices=["flat", "1/sqrt"], help="bayesian: the POI's prior; default: flat"
+        )
+    toys = parser.add_argument_group("toys (--method frequentist)")
+    toys.add_argument("--toys", type=int, metavar="N", help="for each hypothesis")
+    toys.add_argument(
+        "--precision", type=float, metavar="FRACTION", help="add toys until the error is this small"
+    )
+    toys.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    toys.add_argument("--hybrid", action="store_true", help="draw nuisance parameters from their constraints")
+    toys.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
+    options.add_worker_options(parser)
+
+
+def _fit(arguments: Namespace) -> None:
+    model = options.load_model(arguments)
+    fixed = {name: options.number(value, "--fix") for name, value in arguments.fix}
+    _report(rooflow.fit(model, engine=arguments.engine, fixed=fixed), model, arguments)
+
+
+def _ask(arguments: Namespace) -> None:
+    method = arguments.method
+    known = {name for names in _METHOD_OPTIONS.values() for name in names}
+    given = {k: v for k, v in vars(arguments).items() if k in known and v is not None and v is not False}
+    for name in sorted(given.keys() - {*_METHOD_OPTIONS[method], "seed", "workers"}):
+        raise ModelError(
+            f"--{name} does not apply to --method {method}; choose another method or leave it out"
+        )
+    settings = {
+        k: v for k, v in given.items() if k in _METHOD_OPTIONS[method] and k not in ("scheduler", "shortest")
+    }
+    model = options.load_model(arguments)
+    with options.worker_options(arguments) as workers:
+        settings |= workers if method == "frequentist" else {}
+        runner = getattr(rooflow, _RUNNERS[method])(
+            model, engine=arguments.engine, poi=arguments.poi, **settings
+        )
+        if arguments.command == "limit":
+            result = runner.upper_limit(arguments.cl)
+        elif arguments.command == "interval":
+            level = {} if arguments.cl is None else {"cl": arguments.cl}
+            result = runner.interval(**level, **({"shortest": True} if arguments.shortest else {}))
+        else:
+            result = getattr(runner, arguments.command)(arguments.mu)
+        _report(result, runner, arguments)
+
+
+def _scan(arguments: Namespace) -> None:
+    model = options.load_model(arguments)
+    with options.worker_options(arguments) as workers:
+        runner = rooflow.ProfileLikelihood(model, engine=arguments.engine, **workers)
+        _report(runner.scan(arguments.poi, points=arguments.points), runner, arguments)
+
+
+def _report(result: Any, origin: Any, arguments: Namespace) -> None:
+    options.show(result, arguments)
+    if arguments.plot:
+        from rooflow.cli.figures import draw
+
+        draw(result, origin, arguments.plot)

@@ -1,0 +1,135 @@
+"""Options that several commands share, and what they do."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rooflow.errors import ModelError
+
+if TYPE_CHECKING:
+    from rooflow.model import Model
+    from rooflow.results import Result
+
+
+def add_command(
+    commands: Any, name: str, summary: str, run: Callable[[Namespace], int | None]
+) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(
+        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.rpartition("=")
+    if not (name and equals):
+        raise ValueError(text)
+    return name, value
+
+
+def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> None:
+    """MODEL and the options that open and edit it."""
+    if positional:
+        parser.add_argument(
+            "model", metavar="MODEL", help="a model file, pyhf or HS3 JSON, ROOT file, XML or datacard"
+        )
+    group = parser.add_argument_group("opening the model")
+    group.add_argument(
+        "--patch", action="append", metavar="FILE", help="a pyhf patch or patchset; may be repeated"
+    )
+    group.add_argument("--patch-name", metavar="NAME", help="the patch to take from a patchset")
+    group.add_argument("--measurement", metavar="NAME", help="the measurement, if not the first")
+    group.add_argument("--mass", type=float, help="a datacard's $MASS")
+    group.add_argument(
+        "--keyword", action="append", type=assignment, metavar="NAME=TEXT", help="a datacard's $NAME"
+    )
+    group.add_argument(
+        "--poi-per-signal", action="store_true", help="give each signal of a datacard its own POI"
+    )
+    group.add_argument(
+        "--compile-macros", action="store_true", help="compile, and so run, the C++ that the model carries"
+    )
+    group.add_argument(
+        "--range",
+        action="append",
+        nargs=3,
+        default=[],
+        metavar=("NAME", "LOWER", "UPPER"),
+        help="set a parameter's bounds; 'none' is no bound",
+    )
+
+
+def load_model(arguments: Namespace, path: str | None = None) -> "Model":
+    from rooflow.formats.loading import load
+
+    model = load(
+        path or arguments.model,
+        patch=arguments.patch,
+        patch_name=arguments.patch_name,
+        measurement=arguments.measurement,
+        mass=arguments.mass,
+        poi_per_signal=arguments.poi_per_signal,
+        keywords=arguments.keyword and dict(arguments.keyword),
+        compile_macros=arguments.compile_macros,
+    )
+    for name, *ends in arguments.range:
+        model = model.with_range(
+            name, *(None if end.lower() == "none" else number(end, "--range") for end in ends)
+        )
+    return model
+
+
+def number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ModelError(f"{option}: {text!r} is not a number; write one such as 2.5") from None
+
+
+def add_engine_options(parser: ArgumentParser, *, poi: bool = True) -> None:
+    parser.add_argument(
+        "--engine", choices=["auto", "roostats", "newton"], default="auto", help="default: auto"
+    )
+    if poi:
+        parser.add_argument(
+            "--poi", metavar="NAME", help="the parameter of interest, if not the model's first"
+        )
+
+
+def add_worker_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("sharing the work")
+    group.add_argument("--workers", type=int, metavar="N", help="default: all cores")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+
+
+@contextmanager
+def worker_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
+    """``workers`` and ``executor``, with the connection to a cluster open inside the block."""
+    if arguments.scheduler is None:
+        yield {"workers": arguments.workers}
+        return
+    try:
+        from distributed import Client
+
+        client = Client(arguments.scheduler, timeout=10, set_as_default=False)
+    except ImportError:
+        raise ModelError("--scheduler needs Dask; install the package 'distributed'") from None
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"no Dask scheduler answers at {arguments.scheduler} ({error}); check the address"
+        ) from None
+    with client:
+        yield {"executor": client}
+
+
+def add_output_options(parser: ArgumentParser, *, plot: bool = True) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if plot:
+        parser.add_argument("--plot", metavar="FILE", help="draw the result into a PDF, PNG or SVG file")
+
+
+def show(result: "Result", arguments: Namespace) -> None:
+    print(json.dumps(result.to_dict()) if arguments.json else result)

@@ -1,0 +1,105 @@
+"""What all results share: their origin, and their forms as text, HTML, JSON and a frame."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Band(NamedTuple):
+    """Expected values under background only, from -2 to +2 sigma."""
+
+    minus_2: float
+    minus_1: float
+    median: float
+    plus_1: float
+    plus_2: float
+
+
+SIGMAS = (-2, -1, 0, 1, 2)
+
+
+def band_columns(name: str, band: Sequence[Any]) -> dict[str, Any]:
+    """Column names for a band: the plain name for the median, and a suffix for the others."""
+    return {
+        name if side == "median" else f"{name}_{side}": v for side, v in zip(Band._fields, band, strict=True)
+    }
+
+
+def figure(value: float | None, error: float | None = None) -> str:
+    """A number for reading, with its error if it has one."""
+    if value is None:
+        return "none"
+    return f"{value:.6g}" if error is None else f"{value:.5g} +- {error:.2g}"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result:
+    """``notes`` say what a reader of the numbers should know."""
+
+    method: str
+    engine: str
+    notes: tuple[str, ...] = ()
+
+    def title(self) -> str:
+        return type(self).__name__
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        """The cells that are shown in a terminal or a notebook."""
+        frame = self.to_pandas()
+        cells = [
+            [figure(v) if isinstance(v, float) else str(v) for v in row] for row in frame.to_numpy(object)
+        ]
+        return [[str(column) for column in frame.columns], *cells]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as JSON can hold them: numbers that are not finite become None."""
+        return {f.name: _plain(getattr(self, f.name)) for f in fields(self) if f.metadata.get("json", True)}
+
+    def to_pandas(self) -> Any:
+        """One row of the single numbers, so that the frames of many results can be concatenated."""
+        import pandas as pd
+
+        row: dict[str, Any] = {}
+        for item in sorted(fields(self), key=lambda f: f.name in ("method", "engine")):
+            value = getattr(self, item.name)
+            if isinstance(value, Band):
+                row |= band_columns(item.name, value)
+            elif isinstance(value, str | int | float):
+                row[item.name] = value
+        return pd.DataFrame([row])
+
+    def _heading(self) -> str:
+        return f"{self.title()} ({self.method}, {self.engine} engine)"
+
+    def __repr__(self) -> str:
+        rows = self.rows()
+        columns = max(map(len, rows), default=0)
+        widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(columns)]
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([self._heading(), *lines, *(f"  Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        # The class keeps MathJax from typesetting names that hold dollar signs.
+        rows = "".join(
+            "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in self.rows()
+        )
+        notes = "".join(f"<p>Note: {escape(note)}</p>" for note in self.notes)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self._heading())}</b><table>{rows}</table>{notes}</div>'
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Result):
+        return value.to_dict()
+    if is_dataclass(value):
+        return {f.name: _plain(getattr(value, f.name)) for f in fields(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,54 @@
+"""The result of a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rooflow._types import Array, RootObject
+from rooflow.results.base import Result, figure
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Fit(Result):
+    """Maximum-likelihood estimates, with errors from the Hessian.
+
+    ``values`` holds all parameters and ``errors`` the floating ones, in the order of ``covariance``.
+    The constant in ``nll`` depends on the engine; on Newton, 2 nll is the deviance.
+    """
+
+    values: dict[str, float]
+    errors: dict[str, float]
+    nll: float
+    converged: bool
+    at_bound: tuple[str, ...]
+    covariance: Array = field(metadata={"json": False})
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [
+            (name, figure(self.values[name], error), "at its bound" if name in self.at_bound else "")
+            for name, error in self.errors.items()
+        ]
+        return [*rows, ("NLL", figure(self.nll))]
+
+    def to_pandas(self) -> Any:
+        """A row for each parameter, indexed by name."""
+        import pandas as pd
+
+        names = pd.Index(list(self.values), name="parameter")
+        frame = pd.DataFrame({"value": self.values, "error": self.errors}, index=names)
+        return frame.assign(fixed=~names.isin(list(self.errors)), at_bound=names.isin(self.at_bound))
+
+    def correlation(self) -> Any:
+        """The correlations of the floating parameters, as a frame."""
+        import pandas as pd
+
+        names, errors = list(self.errors), list(self.errors.values())
+        return pd.DataFrame(self.covariance / np.outer(errors, errors), index=names, columns=names)
+
+    def to_root(self) -> RootObject:
+        """As a RooFitResult."""
+        from rooflow.results.root_objects import fit_result
+
+        return fit_result(self.values, self.errors, self.covariance, self.nll)

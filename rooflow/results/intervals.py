@@ -1,0 +1,132 @@
+"""Limits, intervals, and the curves that they are read from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rooflow._types import Array, RootObject
+from rooflow.results.base import Band, Result, band_columns, figure
+from rooflow.results.hypothesis import CLs, band_rows
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CLsScan(Result):
+    """CLs at rising values of the POI."""
+
+    poi: str
+    points: tuple[CLs, ...]
+
+    def title(self) -> str:
+        return f"CLs against {self.poi}"
+
+    def to_pandas(self) -> Any:
+        """A row for each value."""
+        import pandas as pd
+
+        rows = [
+            {"value": p.value, "observed": p.observed, **band_columns("expected", p.expected)}
+            for p in self.points
+        ]
+        frame = pd.DataFrame(rows, dtype=float)
+        return (
+            frame.assign(observed_error=[p.observed_error for p in self.points])
+            if self.points[0].toys
+            else frame
+        )
+
+    def to_root(self, cl: float = 0.95) -> RootObject:
+        """As a HypoTestInverterResult."""
+        from rooflow.results.root_objects import inverter_result
+
+        return inverter_result(self.poi, {point.value: point.to_root() for point in self.points}, cl)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Limit(Result):
+    """An upper limit. The errors are those of toys or of sampling; ``scan`` holds the points tested."""
+
+    poi: str
+    cl: float
+    observed: float | None
+    expected: Band | None = None
+    observed_error: float | None = None
+    expected_error: Band | None = None
+    toys: int | None = None
+    failed: int | None = None
+    scan: CLsScan | None = field(default=None, compare=False, metadata={"json": False})
+
+    def title(self) -> str:
+        return f"Upper limit on {self.poi} at {100 * self.cl:g}%"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [("observed", figure(self.observed, self.observed_error))]
+        rows += band_rows(self.expected, self.expected_error) if self.expected else []
+        return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
+
+    def to_root(self) -> RootObject:
+        """As a HypoTestInverterResult if it is a CLs limit, else as a SimpleInterval."""
+        from rooflow.results.root_objects import simple_interval
+
+        return (
+            self.scan.to_root(self.cl)
+            if self.scan
+            else simple_interval(self.poi, 0.0, self.observed, self.cl)
+        )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Interval(Result):
+    """A two-sided interval around ``best``, the best fit or the posterior's mode.
+
+    An edge is exactly 0 where the interval reaches a parameter's physical bound there.
+    """
+
+    poi: str
+    cl: float
+    lower: float
+    upper: float
+    best: float
+    lower_error: float | None = None
+    upper_error: float | None = None
+    toys: int | None = None
+    failed: int | None = None
+
+    def title(self) -> str:
+        return f"Interval for {self.poi} at {100 * self.cl:g}%"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [
+            ("best", f"{self.best:.6g} {self.lower - self.best:+.4g} {self.upper - self.best:+.4g}"),
+            ("lower", figure(self.lower, self.lower_error)),
+            ("upper", figure(self.upper, self.upper_error)),
+        ]
+        return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
+
+    def to_root(self) -> RootObject:
+        """As a SimpleInterval."""
+        from rooflow.results.root_objects import simple_interval
+
+        return simple_interval(self.poi, self.lower, self.upper, self.cl)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ProfileScan(Result):
+    """-2 ln lambda on a grid. ``statistic`` has one axis for each of ``axes``, and NaN for failed fits."""
+
+    axes: dict[str, Array]
+    statistic: Array
+    best: dict[str, float]
+
+    def title(self) -> str:
+        return f"Profile likelihood of {' and '.join(self.axes)}"
+
+    def to_pandas(self) -> Any:
+        """A row for each point: the parameters under their names, then ``statistic``."""
+        import pandas as pd
+
+        columns = [
+            grid.ravel() for grid in (*np.meshgrid(*self.axes.values(), indexing="ij"), self.statistic)
+        ]
+        return pd.DataFrame(np.column_stack(columns), columns=[*self.axes, "statistic"])

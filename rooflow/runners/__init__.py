@@ -1,0 +1,1 @@
+"""The statistical methods, each written once for both engines."""

@@ -1,0 +1,146 @@
+"""What all runners share: the engine, the POI, and the checks on both."""
+
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from math import inf, isfinite
+from numbers import Real
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from rooflow._types import Array, RootObject
+from rooflow.engines.protocol import Bounds, Data, Engine, Minimum
+from rooflow.engines.selection import EngineName, select_engine
+from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
+from rooflow.model import Model
+from rooflow.spec import Parameter
+
+
+def checked_fit(
+    engine: Engine,
+    data: Data,
+    *,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Bounds | None = None,
+    start: Array | None = None,
+) -> Minimum:
+    """A fit that converged. Its NLL may be infinite if ``fixed`` makes the data impossible."""
+    minimum = engine.fit(data, fixed=fixed, bounds=bounds, start=start)
+    if not minimum.converged:
+        where = "".join(f" at {name} = {value:g}" for name, value in (fixed or {}).items())
+        raise FitError(
+            f"the fit{where} did not converge on the {engine.name} engine; look for parameters that the "
+            "data cannot determine, and for yields that can turn negative"
+        )
+    if minimum.nll == inf and not fixed:
+        raise ModelError(
+            "no values of the parameters make the data possible; add a background where there are events"
+        )
+    return minimum
+
+
+def check_level(cl: float) -> float:
+    if not (isinstance(cl, Real) and 0 < cl < 1):
+        raise ModelError(f"the confidence level is {cl!r}; give a number between 0 and 1, such as 0.95")
+    return float(cl)
+
+
+def beyond_bound(what: str, name: str, bound: float) -> BoundError:
+    return BoundError(
+        f"{what} lies beyond the bound {bound:g} that the model sets on {name!r}; widen the range with "
+        f"model.with_range({name!r}, lower, upper), or --range NAME LOWER UPPER in a command"
+    )
+
+
+def no_effect(name: str) -> ModelError:
+    return ModelError(
+        f"the data say nothing about {name!r}: it has no effect, or other free parameters can undo it; "
+        "check that the signal is not empty and differs from the free backgrounds"
+    )
+
+
+def at_bound(parameter: Parameter, value: float) -> float | None:
+    """The bound on which a value lies, if any. Minuit only approaches its bounds."""
+    for bound in (parameter.lower, parameter.upper):
+        if isfinite(bound) and abs(value - bound) <= 1e-7 * (abs(bound) or 1e-3 * abs(parameter.value)):
+            return bound
+    return None
+
+
+def bound_notes(engine: Engine, point: Array, *, skip: str | None = None) -> tuple[str, ...]:
+    """Warn of parameters that end on a bound other than zero, where the range decides the result."""
+    notes = tuple(
+        f"{p.name!r} is fitted at its bound {bound:g}, so the result depends on that bound"
+        for p, value in zip(engine.parameters, point.tolist(), strict=True)
+        if (p.upper < inf or p.lower not in (0, -inf))
+        and not p.fixed
+        and p.name != skip
+        and (bound := at_bound(p, value))
+    )
+    for note in notes:
+        warnings.warn(note, RooflowWarning, stacklevel=3)
+    return notes
+
+
+class Runner:
+    """A method applied to a model as it is now. Later changes to the model do not reach the runner."""
+
+    method: ClassVar[Literal["asymptotic", "frequentist", "profile", "bayesian"]]
+
+    def __init__(self, model: Model, *, engine: EngineName = "auto", poi: str | None = None) -> None:
+        self.model = model
+        self.engine, self._notes = select_engine(model, engine)
+        self._poi = poi or next(iter(self.engine.pois), None)
+        if self.engine.weighted:
+            raise ModelError(
+                "the events are weighted, and the likelihood ratio of weighted events has no known "
+                "distribution; use rooflow.fit, whose errors allow for weights"
+            )
+
+    @cached_property
+    def poi(self) -> Parameter:
+        """The parameter that is tested."""
+        if self._poi is None:
+            raise ModelError(
+                "the model has no parameter of interest; name one with poi= (--poi in a command)"
+            )
+        if self._poi not in self.engine.positions:
+            if self._poi not in self.engine.pois:
+                raise unknown("parameter", self._poi, self.engine.positions)
+            raise ModelError(
+                f"the POI {self._poi!r} scales nothing in this model, as in a background-only one; "
+                "add a signal, for instance with a patch"
+            )
+        return self.engine.parameters[self.engine.position(self._poi)]
+
+    @cached_property
+    def calculator(self) -> RootObject:
+        """The configured RooStats calculator. A runner on Newton makes one on request."""
+        return self.engine.calculator(self.method) or select_engine(self.model, "roostats")[0].calculator(
+            self.method
+        )
+
+    def _signal(self, value: float | None) -> float:
+        """A value of the POI to test: the one given, else the model's nominal signal."""
+        if value is None:
+            value = self.poi.value if self.poi.value > 0 else min(1.0, self.poi.upper)
+        if not (isinstance(value, Real) and 0 < value < inf):
+            raise ModelError(f"{self.poi.name!r} is to be tested at {value!r}; give a positive number")
+        if value > self.poi.upper:
+            raise beyond_bound(f"the value {value:g}", self.poi.name, self.poi.upper)
+        return float(value)
+
+    def _about(self, *notes: str | None) -> dict[str, Any]:
+        """The fields that every result has."""
+        said = dict.fromkeys(note for note in (*self._notes, *notes) if note)
+        return {"method": self.method, "engine": self.engine.name, "notes": tuple(said)}
+
+    def _values(self, values: Any) -> Array:
+        try:
+            array = np.array(values, float, ndmin=1)
+        except (TypeError, ValueError):
+            array = np.empty(0)
+        if array.ndim != 1 or not array.size or not np.isfinite(array).all():
+            raise ModelError(f"the values to scan are {str(values)[:60]}; give a list of finite numbers")
+        return array

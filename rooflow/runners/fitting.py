@@ -1,0 +1,64 @@
+"""Maximum-likelihood fits."""
+
+import warnings
+from collections.abc import Mapping
+from math import inf, isfinite
+from numbers import Real
+
+import numpy as np
+
+from rooflow.engines.protocol import Engine
+from rooflow.engines.selection import EngineName, select_engine
+from rooflow.errors import ModelError, RooflowWarning
+from rooflow.model import Model
+from rooflow.results import Fit
+from rooflow.runners.base import at_bound, bound_notes, checked_fit, no_effect
+
+
+def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float] | None = None) -> Fit:
+    """Fit the model to its data, holding the parameters in ``fixed`` at the values given there.
+
+    Examples
+    --------
+    >>> from rooflow import on_off
+    >>> round(fit(on_off(on=57, off=447, tau=10)).values["s"], 3)
+    12.3
+    """
+    return fit_on(*select_engine(model, engine), fixed=fixed)
+
+
+def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, float] | None = None) -> Fit:
+    """`fit` on an engine that is already there."""
+    fixed = dict(fixed or {})
+    for name, value in fixed.items():
+        if not (isinstance(value, Real) and isfinite(value)):
+            raise ModelError(f"{name!r} is to be fixed at {value!r}; give a finite number")
+    minimum = checked_fit(engine, engine.observed, fixed=fixed)
+    if minimum.nll == inf:
+        raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
+    floating = [i for i, p in enumerate(engine.parameters) if not p.fixed and p.name not in fixed]
+    covariance = engine.covariance(engine.observed, minimum.values, fixed=fixed)[np.ix_(floating, floating)]
+    values = dict(zip(engine.positions, minimum.values.tolist(), strict=True))
+    parameters = [engine.parameters[i] for i in floating]
+    errors = dict(zip((p.name for p in parameters), np.sqrt(np.diag(covariance)).tolist(), strict=True))
+    bounded = tuple(p.name for p in parameters if at_bound(p, values[p.name]) is not None)
+
+    notes += bound_notes(engine, minimum.values)
+    if undetermined := [name for name, error in errors.items() if np.isnan(error) and name not in bounded]:
+        for name in set(undetermined) & set(engine.pois):
+            raise no_effect(name)
+        notes += (
+            f"the data do not determine {', '.join(map(repr, undetermined))}: the values are arbitrary",
+        )
+        warnings.warn(notes[-1], RooflowWarning, stacklevel=3)
+    return Fit(
+        values=values,
+        errors=errors,
+        nll=minimum.nll,
+        converged=minimum.converged,
+        at_bound=bounded,
+        covariance=covariance,
+        method="maximum likelihood",
+        engine=engine.name,
+        notes=notes,
+    )

@@ -1,0 +1,48 @@
+"""The asymptotic distribution of q-tilde (arXiv:1007.1727, section 3.7), in logarithms for far tails."""
+
+from math import erfc, exp, inf, log, pi, sqrt
+from statistics import NormalDist
+
+from rooflow.results.base import SIGMAS, Band
+
+# The standard library serves here, since importing scipy takes longer than most limits.
+quantile = NormalDist().inv_cdf
+
+
+def log_tail(z: float) -> float:
+    """ln(1 - Phi(z))."""
+    if z < 35:
+        return log(erfc(z / sqrt(2)) / 2)
+    u = 1 / (z * z)
+    return -z * z / 2 - log(z * sqrt(2 * pi)) + log(1 - u * (1 - 3 * u * (1 - 5 * u))) if z < inf else -inf
+
+
+def log_tails(observed: float, asimov: float) -> tuple[float, float]:
+    """ln CLs+b and ln CLb, from q-tilde on the data and on background-only Asimov data."""
+    root, root_asimov = sqrt(observed), sqrt(asimov)
+    if observed <= asimov or asimov == 0:
+        return log_tail(root), log_tail(root - root_asimov)
+    return log_tail((observed + asimov) / (2 * root_asimov)), log_tail(
+        (observed - asimov) / (2 * root_asimov)
+    )
+
+
+def log_cls(observed: float, asimov: float) -> float:
+    if observed == inf:
+        return -inf
+    signal, background = log_tails(observed, asimov)
+    return min(signal - background, 0.0)
+
+
+def expected_cls(asimov: float) -> Band:
+    return Band(*(exp(log_tail(sqrt(asimov) - sigma) - log_tail(-sigma)) for sigma in SIGMAS))
+
+
+def band_levels(alpha: float) -> Band:
+    """The square root of the Asimov statistic at which each edge of the band has CLs = alpha."""
+    return Band(*(sigma - quantile(alpha * exp(log_tail(-sigma))) for sigma in SIGMAS))
+
+
+def straightened(log_cls_value: float) -> float:
+    """Map ln CLs to a scale on which it grows nearly in proportion to the signal."""
+    return -quantile(exp(log_cls_value) / 2) if log_cls_value > -700 else sqrt(-2 * log_cls_value)

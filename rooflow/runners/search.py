@@ -1,0 +1,75 @@
+"""Where a rising curve reaches a level, with as few of its costly points as possible."""
+
+from bisect import bisect_left, insort
+from collections.abc import Callable
+from math import exp, inf, log, prod, sqrt
+
+from rooflow.errors import FitError
+
+_CLOSE = 1e-3  # a root this near a known point is interpolated far more precisely still
+_MAX_POINTS = 80
+_FARTHEST = 1e12  # times the first guess
+
+
+class RisingCurve:
+    """A function of x > 0 that starts from zero. Searches for several levels share its points.
+
+    Likelihood ratios are near power laws, so it is interpolated in logarithms. That also finds
+    scales far from the first guess in a few steps.
+    """
+
+    def __init__(self, function: Callable[[float], float], end: float = inf) -> None:
+        self._function = function
+        self._end = end
+        self.points: list[tuple[float, float]] = []
+
+    def add(self, x: float) -> None:
+        if all(x != known for known, _ in self.points):
+            insort(self.points, (x, self._function(x)))
+
+    def solve(self, level: float, guess: float) -> float | None:
+        """The x at which the curve reaches a level, or None if it stays below up to its end."""
+        if not self.points:
+            self.add(min(guess, self._end))
+        for step in range(_MAX_POINTS):
+            above = next((i for i, (_, y) in enumerate(self.points) if y >= level), len(self.points))
+            low = self.points[above - 1][0] if above else 0.0
+            high = self.points[above][0] if above < len(self.points) else inf
+            if low >= min(self._end, _FARTHEST * guess):
+                return None
+            if high < guess / _FARTHEST:
+                return 0.0
+            x = self._interpolate(level, above)
+            trusted = low <= x <= high and x > 0
+            if trusted and self._is_settled(x, level) and x <= self._end:
+                return x
+            if high - low < 1e-6 * low:
+                return (low + high) / 2
+            if high == inf:
+                x = min(x if trusted and x > low else 10 * low, 1e3 * low, self._end)
+            elif low == 0:
+                x = max(x if trusted and x < high else high / 10, high / 1e3)
+            elif not low < x < high or (step > 4 and step % 2):
+                x = sqrt(low * high)
+            self.add(x)
+        raise FitError("the search for a crossing did not converge; scan the likelihood to see why")
+
+    def _is_settled(self, x: float, level: float) -> bool:
+        i = bisect_left(self.points, (x, 0.0))
+        return len(self.points) > 1 and any(
+            abs(known - x) <= _CLOSE * x and abs(y - level) <= 10 * _CLOSE * level
+            for known, y in self.points[max(i - 1, 0) : i + 1]
+        )
+
+    def _interpolate(self, level: float, above: int) -> float:
+        """Inverse interpolation through the three points nearest the level; 0 if there are none."""
+        usable = {
+            log(y / level): log(x) for x, y in self.points[max(above - 3, 0) : above + 3] if 0 < y < inf
+        }
+        nearest = sorted(usable, key=abs)[:3]
+        if len(nearest) == 1:
+            return exp(min(usable[nearest[0]] - nearest[0], 700))
+        if len(nearest) == 3 and not 0 < above < len(self.points) and abs(nearest[0]) > 0.5:
+            nearest.pop()  # a parabola extrapolates badly
+        log_x = sum(usable[a] * prod(b / (b - a) for b in nearest if b != a) for a in nearest)
+        return exp(min(log_x, 700)) if nearest else 0.0

@@ -1,0 +1,1 @@
+"""Questions that take many fits, built on the runners."""
