@@ -95,3 +95,14 @@ def for_weights(objective: Objective, point: Array, covariance: Array) -> Array:
     corrected = covariance.copy()
     corrected[np.ix_(known, known)] = block @ (spread / np.outer(sizes, sizes)) @ block
     return corrected
+
+
+def positive_covariance(objective: Objective, point: Array, region: Region, guesses: Array) -> Array:
+    """A covariance that gives the likelihood's extent, also on a bound where it falls without bending."""
+    free = np.ix_(region.free, region.free)
+    covariance = inverse_hessian(objective, point, region, guesses)
+    if np.isfinite(covariance).all() and np.all(np.diag(covariance)[region.free] > 0):
+        return covariance
+    sigmas = survey(objective, point, objective(point), region, guesses).sigmas
+    covariance[free] = np.diag(np.where(np.isfinite(sigmas), sigmas, guesses) ** 2)[free]
+    return covariance

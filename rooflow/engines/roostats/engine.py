@@ -1,7 +1,7 @@
 """The engine protocol on a RooWorkspace."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from itertools import chain as chained
 from typing import Any, Literal
 
@@ -9,21 +9,24 @@ import numpy as np
 
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Asymptotics, Bounds, Engine, Minimum, Test, Toys
-from rooflow.engines.roostats import sampling
+from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, sampling
 from rooflow.engines.roostats.channels import UnbinnedChannel
 from rooflow.engines.roostats.condensing import condensed, polished
-from rooflow.engines.roostats.curvature import for_weights, inverse_hessian
+from rooflow.engines.roostats.curvature import for_weights, inverse_hessian, positive_covariance
 from rooflow.engines.roostats.fitter import Region, descend, other_starts, survey
 from rooflow.engines.roostats.frames import frame_of
-from rooflow.engines.roostats.guards import session
+from rooflow.engines.roostats.guards import outlive, session
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.mirrors import deepest, pull_parameters
 from rooflow.engines.roostats.reading import Data
+from rooflow.engines.roostats.stage import Stage, stock_obstacle
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.generation import _seeded as seeded
 from rooflow.workspace.root_model import RootModel
 
 _SAME_LIKELIHOOD = 0.05  # the most by which condensing may change the NLL, if its Hessian is to stand
+_MAX_DELTA_NLL = 25.0  # beyond it, a confidence level rounds to 1
+_BAYESIAN_SIGMAS = 8
 
 
 class RooStatsEngine(Engine):
@@ -38,6 +41,7 @@ class RooStatsEngine(Engine):
         self.parameters, self.pois = self._likelihood.parameters, model.pois
         self._objective, self._rough_objective = Objective(self._likelihood), Objective(self._likelihood)
         self._last_condensed: tuple[Data | None, Data | None] = (None, None)
+        self._remembering = frequentist.Remembering()
         observed = self._likelihood.structure.observed
         self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
 
@@ -52,6 +56,7 @@ class RooStatsEngine(Engine):
         for name, ends in bounds.items():
             lower[self.position(name)], upper[self.position(name)] = ends
         floats = np.array([not parameter.fixed for parameter in self.parameters], bool)
+        floats[[self.position(name) for name in bounds]] = True
         floats[[self.position(name) for name in fixed]] = False
         lower, upper = np.where(floats, lower, -np.inf), np.where(floats, upper, np.inf)
         return Region(np.flatnonzero(floats & (lower < upper)), lower, upper)
@@ -145,11 +150,116 @@ class RooStatsEngine(Engine):
     def frame(self, data: Data) -> Any:
         return frame_of(self._likelihood.structure, data)
 
+    def expected_counts(self, point: Array) -> Array | None:
+        with session():
+            means = self._likelihood.means(point)
+        return np.maximum(means, 0.0) if len(means) else None
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self._likelihood)
+
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
-        raise NotImplementedError
+        observed, rng = self.observed, np.random.default_rng(seed)
+        statistic: Callable[[Data], float] = partial(self.statistic, test=test, start=point)
+        if test.function is None:
+            statistic = self._remembering.wrapped((test, point.tobytes()), statistic)
+
+        def values_at(truth: Array) -> Iterator[float]:
+            if hybrid:
+                held = {self.position(name) for name in (*test.null, *test.alternative)}
+                return map(statistic, sampling.hybrid_toys(self._likelihood, observed, truth, held, rng))
+            return map(statistic, sampling.toys(self._likelihood, truth, rng))
+
+        with session(), seeded(seed):
+            unbounded = dict.fromkeys([p.name for p in self.parameters if not p.fixed], (-np.inf, np.inf))
+            self._stage.set(point, self._sigmas, unbounded)
+            return frequentist.toy_statistics(self._stage, test, size, statistic(observed), values_at)
+
+    def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
+        start = self.point({}) if prefit else start  # the calculator takes nominal values from the workspace
+        with session():
+            if reason := asymptotic.obstacle(self._likelihood, fitted, self.point(test.alternative, start)):
+                return asymptotic.from_fits(fitted, reason)
+            self._set_stage(self._stage, start, test)
+            return asymptotic.calculated(self._stage, test, fitted, prefit=prefit)
+
+    def _set_stage(self, stage: Stage, start: Array, test: Test) -> None:
+        """Give the POI a range of the test's own size, and start inside it."""
+        position = self.position(test.poi)
+        sigma, (lower, upper) = self._sigmas[position], test.poi_bounds
+        largest = max(start[position], *test.null.values(), *test.alternative.values())
+        upper = min(upper, 10 * largest + 100 * sigma)
+        inside = max(start[position], lower + min(sigma, upper - lower) / 10)
+        stage.set(self.point({test.poi: inside}, start), self._sigmas, {test.poi: (lower, upper)})
+
+    def crossings(
+        self, data: Data, name: str, delta_nll: float, best: Minimum, sigma: float
+    ) -> tuple[float | None, float | None]:
+        found = None
+        is_stock = data is self._likelihood.structure.observed and not stock_obstacle(self._likelihood)
+        if is_stock and 0 < sigma < np.inf and delta_nll < _MAX_DELTA_NLL:
+            with session():
+                reach = 20 * sigma * max(np.sqrt(2 * delta_nll), 1)
+                self._stage.set(best.values, self._sigmas, {name: self._around(name, best.values, reach)})
+                found = profile.edges(self._stage, name, delta_nll)
+        return found or super().crossings(data, name, delta_nll, best, sigma)
+
+    def _around(self, name: str, point: Array, reach: float) -> tuple[float, float]:
+        parameter, value = self.parameters[self.position(name)], point[self.position(name)]
+        return max(parameter.lower, value - reach), min(parameter.upper, value + reach)
+
+    def _observed_objective(self) -> Objective:
+        _ = self._sigmas  # whose first use changes the objective's data
+        self._objective.use(self.observed)
+        return self._objective
 
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
-        raise NotImplementedError
+        region, poi = self._region({name: 0.0}, {}), self.position(name)
+        with session():
+            objective = self._observed_objective()
+            return np.array([bayesian.log_marginal(objective, fit, poi, region, self._sigmas) for fit in profile])
 
     def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
-        raise NotImplementedError
+        region, poi = self._region({}, {name: bounds}), self.position(name)
+        with session(), seeded(seed):
+            return markov.sample(self._observed_objective(), best, poi, region, self._sigmas, size, seed)
+
+    def calculator(
+        self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"], poi: str | None = None
+    ) -> RootObject:
+        """A new calculator on its own copy of the workspace, for ``poi`` or else the first POI.
+
+        The tests are set up to exclude the stored signal, the profile interval is at 68.27%, and the
+        Bayesian one is an upper limit at 95%.
+        """
+        if poi is None and not self.pois:
+            raise ModelError("the model has no parameter of interest; name one with poi=")
+        name = poi or self.pois[0]
+        parameter, best = self.parameters[self.position(name)], self.fit(self.observed)
+        signal = parameter.value or min(1.0, parameter.upper)
+        test = Test("exclusion", {name: signal}, {name: 0.0}, (0.0, parameter.upper))
+        with session():
+            stage = Stage(self._likelihood)
+            if kind in ("asymptotic", "frequentist"):
+                self._set_stage(stage, best.values, test)
+            else:
+                region = self._region({}, {})
+                covariance = positive_covariance(self._observed_objective(), best.values, region, self._sigmas)
+                reaches = (_BAYESIAN_SIGMAS if kind == "bayesian" else 100) * np.sqrt(np.diag(covariance))
+                names = [self.parameters[index].name for index in region.free]
+                ranges = {each: self._around(each, best.values, reaches[self.position(each)]) for each in names}
+                stage.set(best.values, self._sigmas, ranges)
+            match kind:
+                case "asymptotic":
+                    point = self.point(test.alternative, best.values)
+                    if reason := asymptotic.obstacle(self._likelihood, Asymptotics(0.0, 0.0), point):
+                        raise ModelError(f"AsymptoticCalculator {reason}; use the runner's own methods")
+                    made = asymptotic.configured(stage, stage.keep, test, prefit=False)
+                case "frequentist":
+                    made = frequentist.configured(stage, self._likelihood, test)
+                case "profile":
+                    made = profile.configured(stage, stage.keep, name, max(0.0, parameter.lower), 0.5)
+                case _:
+                    made = bayesian.configured(stage, name)
+        return outlive(made, stage)

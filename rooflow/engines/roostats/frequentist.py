@@ -1,0 +1,123 @@
+"""Drives FrequentistCalculator with rooflow's statistic and toys.
+
+The stock sampler generates at bin centres and ignores fit ranges; the stock statistic keeps failed
+fits, and lets minimiser noise decide ties. Both are replaced through RooStats' own extension points.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rooflow._root import root
+from rooflow._types import Array, RootObject
+from rooflow.engines.protocol import Test, Toys
+from rooflow.engines.roostats.guards import Keeper, as_set
+from rooflow.engines.roostats.likelihood import Likelihood
+from rooflow.engines.roostats.reading import Data
+from rooflow.engines.roostats.stage import Stage
+from rooflow.errors import FitError
+
+_MAX_REMEMBERED = 100_000
+_MAX_NUMBERS = 32
+_LIVE_TOYS = 1000
+
+
+class Remembering:
+    """A statistic that is computed once for each small data set. Those of few counts recur often."""
+
+    def __init__(self) -> None:
+        self._question: object = None
+        self._known: dict[bytes, float] = {}
+
+    def wrapped(self, question: object, statistic: Callable[[Data], float]) -> Callable[[Data], float]:
+        """``statistic`` with a memory, which lasts while the same ``question`` is asked."""
+        if question != self._question:
+            self._question, self._known = question, {}
+
+        def remembered(data: Data) -> float:
+            parts = [data.measured, *(array for events in data.events for array in events[:2])]
+            if sum(part.size for part in parts) > _MAX_NUMBERS:
+                return statistic(data)
+            key = b"".join(part.tobytes() + bytes([part.size]) for part in parts)
+            if key not in self._known:
+                if len(self._known) >= _MAX_REMEMBERED:
+                    self._known.clear()
+                self._known[key] = statistic(data)
+            return self._known[key]
+
+        return remembered
+
+
+@cache
+def _classes() -> tuple[Any, Any]:
+    class Statistic(root().RooStats.TestStatistic):  # type: ignore[misc]
+        """The calculator asks it about the observed data alone, since the sampler evaluates the toys."""
+
+        def Evaluate(self, data: RootObject, null: RootObject) -> float:
+            return self.observed
+
+        def GetVarName(self) -> RootObject:
+            return root().TString("statistic")
+
+    class Sampler(root().RooStats.ToyMCSampler):  # type: ignore[misc]
+        def GetSamplingDistributionsSingleWorker(self, point: RootObject) -> RootObject:
+            try:
+                values = np.fromiter(self.values(point) if self.GetNToys() else (), float, self.GetNToys())
+            except BaseException as error:  # which must not unwind the calculator
+                self.error, values = error, np.zeros(0)
+            values = values[~np.isnan(values)]  # the calculator sorts them
+            if not len(values):
+                return root().nullptr
+            column = root().RooRealVar("statistic", "statistic", 0.0)
+            dataset, row = root().RooDataSet("toys", "toys", as_set([column])), as_set([column])
+            for value in values:
+                column.setVal(value)
+                dataset.add(row)
+            root().SetOwnership(dataset, False)
+            return dataset
+
+    return Statistic, Sampler
+
+
+def toy_statistics(
+    stage: Stage, test: Test, size: int, observed: float, values_at: Callable[[Array], Iterable[float]]
+) -> Toys:
+    """Run the calculator at the stage's present point. ``values_at`` gives the statistics of toys there."""
+    statistic_class, sampler_class = _classes()
+    variables = list(stage.variables.values())
+    statistic = statistic_class()
+    statistic.observed = np.nan_to_num(observed)
+    sampler = sampler_class(statistic, size)
+    sampler.error = None
+    sampler.values = lambda chosen: values_at(np.array([(chosen.find(v) or v).getVal() for v in variables]))
+    hypothesis = {name: stage.variables[name].getVal() for name in test.null or list(stage.variables)[:1]}
+    with Keeper() as keep:
+        null, alternative = (keep(stage.config(name, hypothesis)) for name in ("null", "alternative"))
+        calculator = keep(root().RooStats.FrequentistCalculator(stage.model.data, alternative, null, sampler))
+        calculator.SetConditionalMLEsNull(as_set(variables))
+        calculator.SetConditionalMLEsAlt(as_set(variables))
+        calculator.SetToys(size, 0)
+        result = keep(calculator.GetHypoTest())
+        if sampler.error is not None:
+            raise sampler.error
+        if not result:
+            raise FitError("FrequentistCalculator gave no result; check that the data hold the model's observables")
+        distribution = result.GetNullDistribution()
+        values = np.array(distribution.GetSamplingDistribution()) if distribution else np.zeros(0)
+    return Toys(*np.unique(np.append(values, np.full(size - len(values), np.nan)), return_counts=True))
+
+
+def configured(stage: Stage, likelihood: Likelihood, test: Test) -> RootObject:
+    """A calculator for CLs with q-tilde, made of stock parts so that all its settings can be changed."""
+    keep, roostats, model = stage.keep, root().RooStats, stage.model
+    null, alternative = keep(stage.config("null", test.null)), keep(stage.config("alternative", test.alternative))
+    statistic = keep(roostats.ProfileLikelihoodTestStat(model.pdf))
+    statistic.SetOneSided(True)
+    sampler = keep(roostats.ToyMCSampler(statistic, _LIVE_TOYS))
+    if likelihood.structure.readings or not model.pdf.canBeExtended():
+        sampler.SetNEventsPerToy(round(model.data.sumEntries()))
+    calculator = roostats.FrequentistCalculator(model.data, alternative, null, sampler)
+    calculator.SetToys(_LIVE_TOYS, _LIVE_TOYS)
+    return calculator
