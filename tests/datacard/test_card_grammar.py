@@ -28,7 +28,7 @@ lumi lnN 1.1 1.2 1.1 -        and prose after the last column
 def kappas(model):
     """Each log-normal as {name: {column number: (down, up)}}."""
     found = {}
-    for index, sample in enumerate(s for channel in model.spec.channels for s in channel.samples):
+    for index, sample in enumerate(s for channel in model.binned_spec().channels for s in channel.samples):
         for shift in sample.modifiers:
             if isinstance(shift, NormShift):
                 found.setdefault(shift.parameter, {})[index] = (round(shift.down, 9), round(shift.up, 9))
@@ -36,7 +36,9 @@ def kappas(model):
 
 
 def summary(model):
-    channels = [(c.name, *c.observed, [(s.name, *s.nominal) for s in c.samples]) for c in model.spec.channels]
+    channels = [
+        (c.name, *c.observed, [(s.name, *s.nominal) for s in c.samples]) for c in model.binned_spec().channels
+    ]
     return channels, kappas(model)
 
 
@@ -70,18 +72,20 @@ def test_other_ways_to_write_it(read, text):
 
 
 def test_a_card_without_observations_is_blind(read):
-    assert all(channel.blind for channel in read(CARD.replace("observation", "# observation")).spec.channels)
+    assert all(
+        channel.blind for channel in read(CARD.replace("observation", "# observation")).binned_spec().channels
+    )
 
 
 def test_one_poi_for_each_signal(read):
     text = CARD.replace("bkg    sig", "bkg    vbf")
-    assert read(text).spec.pois == ("r",)
-    assert read(text, poi_per_signal=True).spec.pois == ("r_sig", "r_vbf")
+    assert read(text).binned_spec().pois == ("r",)
+    assert read(text, poi_per_signal=True).binned_spec().pois == ("r_sig", "r_vbf")
 
 
 def test_gmn_keeps_a_column_without_events(read):
     model = read(CARD.replace("kmax 2", "").replace("1   3", "1   0") + "side gmN 0 - - - 0.5")
-    assert model.spec.channels[1].samples[1].nominal.tolist() == [0.5]
+    assert model.binned_spec().channels[1].samples[1].nominal.tolist() == [0.5]
 
 
 def test_formulas_can_use_the_mass(read):

@@ -4,13 +4,15 @@ from math import inf
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.stats import norm, poisson
 
+import rooflow as rf
 from rooflow._root import owned, quiet, root
 from rooflow.errors import ModelError
 
 EVENTS = np.array([0.5, 1.2, 2.0, 4.4, 4.9, 5.1, 5.3, 7.5, 9.0])
-COUNTS = np.array([6.0, 0, 7, 2, 1])
+COUNTS = np.array([6.0, 7, 7, 0, 1])
 PEAK = np.array([0.0, 1, 2, 1, 0])
 SHIFTED = np.array([0.0, 1, 3, 3, 1])
 UNEVEN = np.array([0, 0.3, 4.5, 5, 8, 10])
@@ -160,11 +162,17 @@ rate -1 -1
 
 
 def test_histograms_in_a_workspace_are_templates(card):
-    (channel,) = card(HISTOGRAMS + "a shape 1 -").spec.channels
+    (channel,) = card(HISTOGRAMS + "a shape 1 -").binned_spec().channels
     assert channel.observed.tolist() == COUNTS.tolist()
     assert channel.samples[0].nominal == pytest.approx(PEAK)
     assert channel.edges.tolist() == [0, 2, 4, 6, 8, 10]
-    assert card(HISTOGRAMS.replace("counts", "events")).spec.channels[0].observed.tolist() == [2, 1, 4, 1, 1]
+    assert card(HISTOGRAMS.replace("counts", "events")).binned_spec().channels[0].observed.tolist() == [
+        2,
+        1,
+        4,
+        1,
+        1,
+    ]
 
 
 BESIDE_A_PDF = HISTOGRAMS.replace("flat", "shape").replace("-1 -1", "-1 1")
@@ -180,6 +188,19 @@ def test_a_histogram_beside_a_pdf(card):
     assert_same_likelihood(card(BESIDE_A_PDF), by_hand, points(r=1, slope=-0.2, shape_norm=8))
     morphed = card(BESIDE_A_PDF + "a shape 1 -")
     assert_same_likelihood(morphed, by_hand, points(r=1, slope=-0.2, shape_norm=8, a=2))
+
+
+def test_fits_evaluate_pdfs_at_the_centres_of_bins(card):
+    def by_hand(point):
+        r, slope, size = point
+        return 4 * r + size - COUNTS @ np.log(4 * r * peak(CENTRES, 4, 1.2) + size * falling(CENTRES, slope))
+
+    text = BESIDE_A_PDF.replace("-1 1", "1 1").replace(
+        "bin a\n", "shapes peak a DIR/sig.root w:shape\nbin a\n"
+    )
+    values = rf.fit(card(text), fixed={"width": 1.2, "shift": 0}).values
+    best = minimize(by_hand, [1, -0.2, 8], method="Nelder-Mead", tol=1e-9).x
+    assert [values[name] for name in ("r", "slope", "shape_norm")] == pytest.approx(best, rel=2e-3, abs=1e-3)
 
 
 def test_two_unbinned_channels_with_uneven_template_bins(card):
@@ -212,7 +233,7 @@ def test_rate_params_from_a_workspace(card):
     text = (
         "bin a\nobservation 9\nbin a a\nprocess s b\nprocess 0 1\nrate 2 7\nbr rateParam a s DIR/sig.root:w\n"
     )
-    plain = card(text + "eff rateParam a b DIR/sig.root:w", mass=5).spec.parameters
+    plain = card(text + "eff rateParam a b DIR/sig.root:w", mass=5).binned_spec().parameters
     assert [(p.name, p.value, p.upper, p.fixed) for p in plain[1:]] == [
         ("br", 0.5, inf, True),
         ("eff", 0.5, 1, False),
@@ -239,9 +260,10 @@ def test_rate_params_from_a_workspace(card):
         (MIXED.replace("bkg.root w:shape", "clash.root w:shape"), "constant 'MH' is 4 .* 6"),
         (MIXED + "centre param 0 1", "'centre' is a parameter in the card"),
         (MIXED + "x param 0 1", "both an observable and a parameter"),
+        (BESIDE_A_PDF.replace("bin a\n", "shapes peak a DIR/uneven.root w:peak\nbin a\n"), "range or bins"),
         (MIXED + "* autoMCStats 0", "autoMCStats needs histograms"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusals(card, text, words):
     with pytest.raises(ModelError, match=words):

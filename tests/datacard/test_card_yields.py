@@ -60,7 +60,7 @@ theory group += k
 
 
 def test_counting_terms(read):
-    spec = read(COUNTING).spec
+    spec = read(COUNTING).binned_spec()
     for p, yields in random_points(spec):
         square = p["k"] ** 2 + 1
         a = (
@@ -75,7 +75,7 @@ def test_counting_terms(read):
 
 
 def test_only_stated_ranges_are_bounds(read):
-    spec = read(COUNTING).spec
+    spec = read(COUNTING).binned_spec()
     assert set(spec.parameters) == {
         Parameter("r", 1, 0, inf),
         *(Parameter(name, 0, constraint=Normal()) for name in ("sym", "asym", "either")),
@@ -142,7 +142,7 @@ def morphed(p, logarithmic, raw=False):
 
 @pytest.mark.parametrize("kind", ["shape", "shapeN"])
 def test_shapes_are_floored_and_normalised_to_the_stated_rate(templates, kind):
-    for p, yields in random_points(templates(TEMPLATES.format(kind)).spec):
+    for p, yields in random_points(templates(TEMPLATES.format(kind)).binned_spec()):
         shape, norm = morphed(p, kind == "shapeN")
         shape = shape if kind == "shapeN" else np.maximum(shape, 1e-9)
         expected = 100.5 * p["k"] * norm * shape / shape.sum() + p["r"] * 1.2 ** p["d"] * SIGNAL
@@ -151,7 +151,9 @@ def test_shapes_are_floored_and_normalised_to_the_stated_rate(templates, kind):
 
 @pytest.mark.parametrize(("kind", "mode"), [("shape", 1), ("shape", 2), ("shapeN", 1)])
 def test_with_mc_stats_the_histogram_is_the_normalisation(templates, kind, mode):
-    for p, yields in random_points(templates(TEMPLATES.format(kind) + f"* autoMCStats -1 0 {mode}").spec):
+    for p, yields in random_points(
+        templates(TEMPLATES.format(kind) + f"* autoMCStats -1 0 {mode}").binned_spec()
+    ):
         shape, norm = morphed(p, kind == "shapeN", raw=mode == 2)
         events = 100 * shape / shape.sum() if kind == "shapeN" else np.maximum(100 * shape, 1e-9)
         expected = p["k"] * norm * events + p["r"] * 1.2 ** p["d"] * SIGNAL
@@ -183,7 +185,7 @@ def sparse_templates(write_histograms):
 
 @pytest.mark.usefixtures("sparse_templates")
 def test_mc_stats_are_pooled_or_per_process(read):
-    spec = read(MC_STATS.format("")).spec
+    spec = read(MC_STATS.format("")).binned_spec()
     constraints = {p.name.removeprefix("prop_binch_"): p.constraint for p in spec.parameters[3:]}
     assert constraints == {
         "bin0": Normal(),
@@ -208,9 +210,9 @@ def test_mc_stats_are_pooled_or_per_process(read):
 
 @pytest.mark.usefixtures("sparse_templates")
 def test_signal_can_count_towards_the_threshold(read):
-    channel = read(MC_STATS.format(1)).spec.channels[0]
+    channel = read(MC_STATS.format(1)).binned_spec().channels[0]
     assert channel.pooled_errors == ("prop_binch_bin0", "prop_binch_bin1", None, None)
-    assert "prop_binch_bin3_sig" in read(MC_STATS.format(1)).spec.groups["autoMCStats"]
+    assert "prop_binch_bin3_sig" in read(MC_STATS.format(1)).binned_spec().groups["autoMCStats"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from rooflow._root import owned, root
 from rooflow._types import RootObject
 from rooflow.converters.data import bin_edges, set_bin_edges
 from rooflow.errors import ModelError
-from rooflow.formats.datacard.stored import Stored
+from rooflow.formats.datacard.stored import Stored, is_histogram
 from rooflow.formats.datacard.to_spec import ParametricChannel
 from rooflow.spec import ChannelSpec, SampleSpec, ShapeShift
 from rooflow.workspace.recipe import Recipe
@@ -40,17 +40,25 @@ def observables_of(channel: ParametricChannel) -> list[RootObject]:
 
 
 def shared_observables(channels: Iterable[ParametricChannel]) -> dict[str, RootObject]:
-    """The observables of all channels, by name."""
+    """The observables of all channels, by name, with the bins of their data where those are binned."""
     found: dict[str, RootObject] = {}
-    for channel in channels:
+    for channel in sorted(channels, key=lambda channel: not channel.data.node.isWeighted()):
+        is_binned = channel.data.node.isWeighted()
+        templates = [shape.node.get()[0] for _, shape in channel.processes if is_histogram(shape.node)]
         for node in observables_of(channel):
             first: RootObject = found.setdefault(node.GetName(), node)
-            if not node.isCategory() and (first.getMin(), first.getMax()) != (node.getMin(), node.getMax()):
-                raise ModelError(
-                    f"{node.GetName()!r} has one range in channel {channel.name!r} and another earlier; "
-                    "give each range a variable of its own"
-                )
+            for other in () if node.isCategory() else (node, *templates):
+                if not _agree(first, other, in_bins=is_binned):
+                    raise ModelError(
+                        f"data and histograms up to channel {channel.name!r} differ in the range or bins "
+                        f"of {node.GetName()!r}; make them agree, or give each channel a variable of its own"
+                    )
     return found
+
+
+def _agree(first: RootObject, other: RootObject, *, in_bins: bool) -> bool:
+    a, b = (bin_edges(v) if in_bins else np.array([v.getMin(), v.getMax()]) for v in (first, other))
+    return a.size == b.size and np.allclose(a, b, rtol=1e-9, atol=1e-12)
 
 
 def check_shared_names(sources: Sequence[Stored], settled: set[str], reset: Sequence[str]) -> None:
@@ -101,8 +109,6 @@ def template_pdf(
 ) -> RootObject:
     """The pdf of a morphed RooDataHist, for a channel in which other processes have pdfs."""
     edges, own_edges = bin_edges(source.node.get()[0]), bin_edges(axis)
-    if not np.allclose(edges[[0, -1]], own_edges[[0, -1]], rtol=1e-9, atol=0):
-        raise ModelError(f"{source.name!r} and the data differ in the range of {axis.GetName()!r}; use one")
     morphs = tuple(modifier for modifier in sample.modifiers if isinstance(modifier, ShapeShift))
     shape = replace(sample, modifiers=morphs, normalised=False)  # RooFit normalises the pdf
     set_bin_edges(axis, edges)  # new histograms take their bins from the variable

@@ -10,7 +10,6 @@ from rooflow.formats.datacard.terms import Terms
 from rooflow.formats.datacard.to_spec import binned_spec, read_channels
 from rooflow.formats.datacard.tokens import number
 from rooflow.model import Model
-from rooflow.spec.validation import validate
 
 
 def read_datacard(
@@ -44,9 +43,7 @@ def read_datacard(
         terms = Terms(card, files, mass, poi_per_signal)
         binned, parametric = read_channels(card, files, terms)
         if not parametric and not terms.functions:
-            spec = binned_spec(binned, terms)
-            validate(spec)  # here, so that its errors name the card
-            return Model(spec)
+            return Model(binned_spec(binned, terms))
         from rooflow.formats.datacard.to_workspace import parametric_model
 
         return Model(parametric_model(binned, parametric, terms, mass))

@@ -187,8 +187,9 @@ class _Assembly:
         total = self.recipe.node("RooAddPdf", f"{prefix}_model", shapes, yields)
         set_label(total, channel.name)
         total.setStringAttribute(CHANNEL_POSITION, str(position))
-        # Binned data become weighted events at the bins' centres, which is Combine's likelihood.
         rows = to_pandas(channel.data.node)
+        # Combine evaluates a pdf at the centres of binned data. This keeps fits from integrating the bins.
+        total.setAttribute("BinnedLikelihood", WEIGHT in rows)
         columns = [label(node) for node in observables_of(channel)]
         return total, rows[[*columns, WEIGHT] if WEIGHT in rows else columns]
 
