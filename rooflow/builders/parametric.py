@@ -17,7 +17,7 @@ from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.factory_language import Call, Program, Variable
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
-from rooflow.workspace.measurements import declare_global_observables, terms
+from rooflow.workspace.measurements import declare_global_observables, require_finite_ranges, terms
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.root_model import RootModel
 
@@ -110,6 +110,7 @@ def parametric(
         free = [name for name in leaves if name not in observed and not nodes[name].isConstant()]
         if poi is None and not pois and len(free) == 1:
             pois = free
+        require_finite_ranges(nodes[pdf], axes)
         _check_yields(nodes[pdf], [nodes[name] for name in program.reached([pdf])])
         if fit_range is not None:
             _set_fit_range({label(node): node for node in axes if not node.isCategory()}, fit_range)

@@ -60,6 +60,19 @@ def declare_global_observables(
     return list(measured.values())
 
 
+def require_finite_ranges(pdf: RootObject, observables: Iterable[RootObject]) -> None:
+    """Refuse an endless range, except for the pdfs that RooFit can sample on one. Others crash it."""
+    roofit = root()
+    direct = (roofit.RooGaussian, roofit.RooPoisson, roofit.RooLognormal, roofit.RooGamma, roofit.RooProdPdf)
+    for node in observables:
+        if not node.isCategory() and not (node.hasMin() and node.hasMax()):
+            for client in node.clients():
+                if not isinstance(client, direct) and pdf.dependsOn(client):
+                    raise ModelError(
+                        f"{label(client)!r} needs a finite range of {label(node)!r}; give it one"
+                    )
+
+
 def _sides(term: RootObject) -> list[RootObject]:
     """The arguments of a constraint that can be the measurement, if its class is one that says so."""
     if isinstance(term, root().RooGaussian):

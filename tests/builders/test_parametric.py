@@ -245,6 +245,7 @@ TWO = ["Gaussian::g1(d1[0,50], rho[2.6,2,3], 0.5)", "Gaussian::g2(d2[0,50], rho,
         ([PEAK], {"constraints": {"mean": (5, 0)}}, "positive uncertainty"),
         ([PEAK], {"constraints": "mean"}, "not a pdf"),
         ([PEAK], {"macros": "absent.cc"}, "cannot read absent.cc"),
+        (["Exponential::e(t[0,inf], -1)"], {}, "'e' needs a finite range of 't'"),
         (TWO, {"data": {"d1": [2.7]}}, r"'g2' depends on no observable.*\(d2, rho\)"),
         (TWO, {"data": [2.7, 2.1]}, "1 unnamed columns"),
         (

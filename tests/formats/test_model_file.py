@@ -26,15 +26,15 @@ def read(tmp_path):
 
 
 def assert_same(model, expected):
-    assert repr(model.spec) == repr(expected.spec)
-    assert "array" in repr(model.spec)
+    assert repr(model.binned_spec()) == repr(expected.binned_spec())
+    assert "array" in repr(model.binned_spec())
 
 
 def test_examples():
     four_leptons = counting(25, (17.3, 1.3), {"zz": (6.8, 0.3), "zx": (2.6, 0.3)})
     assert_same(read_model_file(EXAMPLES / "four_leptons.yaml"), four_leptons)
     assert_same(read_model_file(EXAMPLES / "on_off.yaml"), on_off(57, 447, 10, 15))
-    assert len(read_model_file(EXAMPLES / "two_regions.yaml").spec.channels) == 2
+    assert len(read_model_file(EXAMPLES / "two_regions.yaml").binned_spec().channels) == 2
     peak = read_model_file(EXAMPLES / "mass_peak.yaml").root_model
     assert list(to_pandas(peak.data)["mass"]) == list(np.loadtxt(EXAMPLES / "mass_peak.csv", skiprows=1))
 

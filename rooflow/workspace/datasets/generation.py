@@ -15,6 +15,7 @@ from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.parts import Part, completed_rows, is_template, parts_of
 from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.measurements import require_finite_ranges
 from rooflow.workspace.root_model import RootModel, meant_bounds
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def generate(
         if count is not None and not (isinstance(count, Integral) and 0 <= int(count) <= most):
             raise ModelError(f"{name} is {count!r}; give a whole number from 0 to {most}")
     source = checked_copy(model)
+    require_finite_ranges(source.pdf, source.config.GetObservables())
     for name, value in (values or {}).items():
         _set_value(source.variable(name), value)
     rng, parts = np.random.default_rng(seed), parts_of(source)
@@ -103,11 +105,25 @@ def _drawn(
         return frame.assign(**{WEIGHT: rng.multinomial(count, shares / shares.sum()) * 1.0 if count else 0.0})
     if not count:  # which RooFit takes to mean the expected number
         return to_pandas(root().RooDataSet("none", "", observables))
+    _require_reachable(pdf, observables)
     try:
         dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False))
     except Exception:  # PyROOT turns a C++ exception into any of several types
         return None
     return to_pandas(dataset) if dataset and dataset.numEntries() == count else None
+
+
+def _require_reachable(pdf: RootObject, observables: RootObject) -> None:
+    """RooFit draws from a whole Gaussian until a value is in range, which may be for ever."""
+    for node in owned(pdf.getComponents()):
+        if isinstance(node, root().RooGaussian) and observables.find(node.getX().GetName()):
+            x, mean, width = node.getX(), node.getMean().getVal(), abs(node.getSigma().getVal())
+            low, high = ((end - mean) / (width or 1e-300) / math.sqrt(2) for end in (x.getMin(), x.getMax()))
+            if not (math.erf(high) - math.erf(low)) / 2 > 1e-5:
+                raise ModelError(
+                    f"cannot generate from {label(node)!r}: with mean {mean:g} and width {width:g} it lies "
+                    f"almost wholly outside the range of {label(x)!r}; change these or widen the range"
+                )
 
 
 @contextmanager
