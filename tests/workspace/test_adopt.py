@@ -87,6 +87,15 @@ def test_rows_outside_a_narrowed_range_are_refused():
         adopt(w)
 
 
+def test_data_without_the_category_are_refused():
+    w = root().RooWorkspace("w")
+    with quiet():
+        w.factory("SIMUL::both(tag[a,b], a=Exponential::decay(t[0,10], slope[-1,-5,0]), b=Uniform::flat(t))")
+    with pytest.raises(ModelError, match="category 'tag'"):
+        adopt(w, data={"t": [1, 9]})
+    assert adopt(w, data={"t": [1, 9], "tag": ["a", "b"]}).data_name == "obsData"
+
+
 def test_old_histfactory_workspaces():
     paths = sorted(reference_file("workspaces").glob("histfactory_*.root"))
     assert paths

@@ -48,9 +48,9 @@ def test_generate_is_seeded_and_leaves_roots_generator(peak):
 
 
 def test_generate_resolves_a_narrow_formula_peak():
-    model = parametric("EXPR::f('0.05 + TMath::Gaus(x, 33.3, 0.04, 1)*5', x[0,100])").root_model
-    x = generate(model, 20_000, 1)["x"]
-    assert stats.kstest(x, lambda x: x / 200 + stats.norm.cdf(x, 33.3, 0.04) / 2).pvalue > 0.01
+    model = parametric("EXPR::f('0.0098 + 0.02*TMath::Gaus(x, 33.3, 0.02, 1)', x[0,100])").root_model
+    in_peak = [generate(model, 20_000, seed)["x"].between(33.2, 33.4).sum() for seed in range(8)]
+    assert in_peak == pytest.approx([439] * 8, abs=4 * 439**0.5)
 
 
 def test_generate_over_categories(two_categories):

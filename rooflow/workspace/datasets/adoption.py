@@ -16,6 +16,7 @@ from rooflow.workspace.model_configs import add_model_configs, nuisance_paramete
 from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel
 
 _USUAL_CONFIGS = (SIGNAL_CONFIG, "sbModel", "SbModel", "sb_model", "S+B_model", "mc")
+_NOT_SIGNAL = ("bonly", "bkgonly", "asimovdata")
 _USUAL_DATA = (OBSERVED_DATA, "data_obs", "combData", "observed", "data")
 
 
@@ -67,6 +68,7 @@ def adopt(workspace: RootObject, config: Any = None, data: Any = None) -> RootMo
                 f"pdf {label(pdf)!r} has no observables; call SetObservables on its ModelConfig, "
                 "or give data with columns for them"
             )
+        _check_index(pdf, observables)
         _check_values(nodes.values(), observables)
         model = _configured(copy, config_name, pdf, observables, measured, data_name)
         if is_given:
@@ -107,7 +109,7 @@ def _config_and_pdf(workspace: RootObject, wanted: Any) -> tuple[str | None, Roo
         if name not in names:
             raise unknown("ModelConfig" if configs else "pdf", name, names)
     elif configs:
-        signal = [name for name in names if not name.lower().replace("_", "").endswith(("bonly", "bkgonly"))]
+        signal = [name for name in names if not name.lower().replace("_", "").endswith(_NOT_SIGNAL)]
         name = _pick("ModelConfig", signal or names, _USUAL_CONFIGS, "config")
     else:
         name = _pick(
@@ -144,6 +146,17 @@ def _configured(
     config.SetGlobalObservables(root().RooArgSet(measured))
     config.SetNuisanceParameters(nuisance_parameters(config))
     return RootModel(workspace, config_name, data_name)
+
+
+def _check_index(pdf: RootObject, observables: list[RootObject]) -> None:
+    """Without its category among the observables, RooFit fits all events with the pdf of one state."""
+    if isinstance(pdf, root().RooSimultaneous):
+        index = pdf.indexCat()
+        if index.size() > 1 and not index.dependsOn(root().RooArgSet(observables)):
+            raise ModelError(
+                f"the category {label(index)!r} of pdf {label(pdf)!r} is not an observable; "
+                "add it to the observables, and give data that cover all its states"
+            )
 
 
 def _check_values(nodes: Any, observables: list[RootObject]) -> None:

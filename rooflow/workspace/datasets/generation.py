@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
@@ -106,11 +107,26 @@ def _drawn(
     if not count:  # which RooFit takes to mean the expected number
         return to_pandas(root().RooDataSet("none", "", observables))
     _require_reachable(pdf, observables)
+    for node in owned(pdf.getComponents()):
+        if isinstance(node, root().RooGenericPdf):  # the default survey underrates a narrow peak
+            _register_samplers()
+            survey = node.specialGeneratorConfig(True).getConfigSection("RooFoamGenerator")
+            survey.setRealValue("nSample", 5000)
+            survey.setRealValue("nCell1D", 100)
     try:
         dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False))
     except Exception:  # PyROOT turns a C++ exception into any of several types
         return None
     return to_pandas(dataset) if dataset and dataset.numEntries() == count else None
+
+
+@cache
+def _register_samplers() -> None:
+    """RooFit's samplers have no settings to change until one of them has been used."""
+    x = root().RooRealVar("x", "", 0, 1)
+    slope = root().RooPolynomial("slope", "", x, root().RooArgList(x))
+    with _seeded(1):
+        owned(slope.generate(root().RooArgSet(x), 1))
 
 
 def _require_reachable(pdf: RootObject, observables: RootObject) -> None:
