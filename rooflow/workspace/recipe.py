@@ -93,7 +93,7 @@ class Recipe:
         return self._make(f"{operator}::{name}({_spelled(nodes)[1:-1]})", _OPERATORS[operator], name, nodes)
 
     def formula(self, wanted: str, text: str, nodes: list[RootObject]) -> RootObject:
-        """A function of ``@0``, ``@1``, ... The interpreter keeps each distinct text: put no numbers in it."""
+        """A function of ``@0``, ``@1``, ... Put no numbers in it: the interpreter keeps every text."""
         name = self.names.new(wanted)
         return self._make(
             f"expr::{name}('{text}',{_spelled(nodes)[1:-1]})", "RooFormulaVar", name, text, nodes

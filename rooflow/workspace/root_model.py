@@ -2,10 +2,11 @@
 
 import json
 import math
+import pickle
 from dataclasses import dataclass, replace
 from typing import Self
 
-from rooflow._root import LABEL_ATTRIBUTE, root
+from rooflow._root import LABEL_ATTRIBUTE, owned, root
 from rooflow._root import label as label
 from rooflow._types import RootObject
 from rooflow.errors import unknown
@@ -111,4 +112,8 @@ class RootModel:
 
     def copy(self) -> Self:
         """An independent copy."""
+        histograms = (root().RooHistFunc, root().RooHistPdf)
+        if any(isinstance(node, histograms) for node in self.workspace.components()):
+            # The copy constructor would leave these pointing at the original's tables.
+            return replace(self, workspace=owned(pickle.loads(pickle.dumps(self.workspace))))
         return replace(self, workspace=root().RooWorkspace(self.workspace))

@@ -38,10 +38,13 @@ def obstacle(likelihood: Likelihood, fitted: Asymptotics, alternative: Array) ->
     return stock_obstacle(likelihood)
 
 
-def configured(stage: Stage, keep: Keeper, test: Test, *, prefit: bool) -> RootObject:
-    """The calculator for a test. It fits at once, from the stage's present values."""
-    null, alternative = keep(stage.config("null", test.null)), keep(stage.config("alternative", test.alternative))
-    calculator = root().RooStats.AsymptoticCalculator(stage.model.data, alternative, null, prefit)
+def configured(stage: Stage, keep: Keeper, test: Test, *, nominal: bool) -> RootObject:
+    """The calculator for a test. It fits at once; if ``nominal``, the stage's values make the Asimov data."""
+    null, alternative = (
+        keep(stage.config("null", test.null)),
+        keep(stage.config("alternative", test.alternative)),
+    )
+    calculator = root().RooStats.AsymptoticCalculator(stage.model.data, alternative, null, nominal)
     if test.statistic == "discovery":
         calculator.SetOneSidedDiscovery(True)
     else:
@@ -50,11 +53,11 @@ def configured(stage: Stage, keep: Keeper, test: Test, *, prefit: bool) -> RootO
     return calculator
 
 
-def calculated(stage: Stage, test: Test, fitted: Asymptotics, *, prefit: bool) -> Asymptotics:
+def calculated(stage: Stage, test: Test, fitted: Asymptotics) -> Asymptotics:
     """The calculator's statistics if they agree with ``fitted``, and else those."""
     with Keeper() as keep:
         try:
-            result = keep(keep(configured(stage, keep, test, prefit=prefit)).GetHypoTest())
+            result = keep(keep(configured(stage, keep, test, nominal=True)).GetHypoTest())
         except Exception:  # PyROOT turns a C++ exception into any of several types
             result = None
         if not result:
@@ -69,4 +72,6 @@ def calculated(stage: Stage, test: Test, fitted: Asymptotics, *, prefit: bool) -
         if not abs(theirs - ours) <= max(_RELATIVE * ours, _ABSOLUTE):
             return from_fits(fitted, f"found a statistic of {theirs:.6g} where they find {ours:.6g}")
     # A statistic near 0 enters by its square root, which would magnify the calculator's noise.
-    return Asymptotics(*(b if abs(b - a) <= _RELATIVE * a else a for a, b in zip(fitted[:2], found[:2], strict=True)))
+    return Asymptotics(
+        *(b if abs(b - a) <= _RELATIVE * a else a for a, b in zip(fitted[:2], found[:2], strict=True))
+    )

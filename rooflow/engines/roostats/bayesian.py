@@ -16,10 +16,12 @@ from rooflow.errors import FitError, ModelError
 MAX_NUISANCES = 4
 _CALLS = {1: 0, 2: 1500, 3: 8000, 4: 50_000}  # of the adaptive integrator; 0 is its default
 _TAIL = 12.0  # the rise of the NLL at which a range ends
-_SCAN_POINTS = 200
+_SCAN_POINTS = 256
 
 
-def log_marginal(objective: Objective, conditional: Minimum, poi: int, region: Region, sigmas: Array) -> float:
+def log_marginal(
+    objective: Objective, conditional: Minimum, poi: int, region: Region, sigmas: Array
+) -> float:
     """ln of the likelihood at a conditional fit's POI, integrated over the floating parameters."""
     if len(region.free) > MAX_NUISANCES:
         raise ModelError(f"at most {MAX_NUISANCES} nuisance parameters can be integrated; sample instead")
@@ -35,15 +37,21 @@ def log_marginal(objective: Objective, conditional: Minimum, poi: int, region: R
             parts = [keep.node("RooConstVar", "centre", point[index])]
             for offset, slope in zip(offsets, directions[:, index], strict=True):
                 if slope:
-                    parts.append(keep.node("RooProduct", "shift", [offset, keep.node("RooConstVar", "slope", slope)]))
+                    parts.append(
+                        keep.node("RooProduct", "shift", [offset, keep.node("RooConstVar", "slope", slope)])
+                    )
             values.append(keep.node("RooAddition", "value", parts))
         # The calculator scales by the least NLL along its POI, so that gets no more than the one value.
         held = keep.node("RooRealVar", "poi", 0.0, -1.0, 1.0)
-        pinned = keep.node("RooFormulaVar", "pinned", "@0+0*@1", [keep.node("RooConstVar", "value", point[poi]), held])
+        pinned = keep.node(
+            "RooFormulaVar", "pinned", "@0+0*@1", [keep.node("RooConstVar", "value", point[poi]), held]
+        )
         pdf, data = density(keep, objective, conditional.nll, [*order, poi], [*values, pinned])
         prior = keep.node("RooUniform", "prior", as_set([held]))
         try:
-            calculator = keep(root().RooStats.BayesianCalculator(data, pdf, as_set([held]), prior, as_set(offsets)))
+            calculator = keep(
+                root().RooStats.BayesianCalculator(data, pdf, as_set([held]), prior, as_set(offsets))
+            )
             calculator.SetNumIters(_CALLS[len(order)])
             posterior = calculator.GetPosteriorFunction()
             volume = posterior.getVal() if posterior else np.nan
@@ -67,7 +75,9 @@ def _coordinates(
     covariance = positive_covariance(objective, point, region, sigmas)
 
     def reach(direction: Array, index: int) -> tuple[float, float]:
-        return -_reach(objective, conditional, region, -direction, index), _reach(objective, conditional, region, direction, index)
+        return -_reach(objective, conditional, region, -direction, index), _reach(
+            objective, conditional, region, direction, index
+        )
 
     widths = np.sqrt(np.diag(covariance))
     alone = {i: reach(covariance[i] / widths[i], i) for i in region.free.tolist()}
@@ -78,7 +88,9 @@ def _coordinates(
     directions[:, order] = np.linalg.cholesky(covariance[np.ix_(order, order)]).T
     count = len(bounded)
     if count:
-        directions[:count] = np.linalg.solve(directions[:count, bounded], directions[:count]) * widths[bounded, None]
+        directions[:count] = (
+            np.linalg.solve(directions[:count, bounded], directions[:count]) * widths[bounded, None]
+        )
         directions[:count, bounded] = np.diag(widths[bounded])
     ranges = [tuple(np.clip(1.2 * np.array(alone[i]), *room[i] / widths[i])) for i in bounded]
     ranges += [tuple(1.2 * np.array(reach(directions[k], order[k]))) for k in range(count, len(order))]

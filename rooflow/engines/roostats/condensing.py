@@ -17,12 +17,17 @@ _CONVERGED = 1e-7  # of the NLL that another step would gain
 def condensed(data: Data, channels_allow: list[bool]) -> Data | None:
     """The data with each large set of events condensed, or None if there is none."""
     large = [
-        allowed and len(events.weights) >= MANY_EVENTS and len(events.columns) in _CELLS and events.weights.min() > 0
+        allowed
+        and len(events.weights) >= MANY_EVENTS
+        and len(events.columns) in _CELLS
+        and events.weights.min() > 0
         for events, allowed in zip(data.events, channels_allow, strict=True)
     ]
     if not any(large):
         return None
-    events = tuple(_condensed(each) if is_large else each for each, is_large in zip(data.events, large, strict=True))
+    events = tuple(
+        _condensed(each) if is_large else each for each, is_large in zip(data.events, large, strict=True)
+    )
     return Data(events, data.measured)
 
 
@@ -44,7 +49,9 @@ def _condensed(events: Events) -> Events:
     if len(columns) == 1:
         spread = np.sqrt(np.maximum(means(scaled[0] ** 2) - centres**2, 0.0))
         centres, totals_kept = np.hstack([centres - spread, centres + spread]), np.tile(totals_kept / 2, 2)
-    return Events(np.clip(lower + centres * (upper - lower) / (count * (1 - 1e-12)), lower, upper), totals_kept)
+    return Events(
+        np.clip(lower + centres * (upper - lower) / (count * (1 - 1e-12)), lower, upper), totals_kept
+    )
 
 
 def polished(objective: Objective, start: Array, covariance: Array, region: Region) -> Minimum | None:
@@ -58,7 +65,9 @@ def polished(objective: Objective, start: Array, covariance: Array, region: Regi
     point, nll = start, objective(start)
     for _ in range(6):
         sides = np.where(point[free] + sizes <= region.upper[free], sizes, -sizes)
-        rises = [objective(moved(point, i, point[i] + side)) - nll for i, side in zip(free, sides, strict=True)]
+        rises = [
+            objective(moved(point, i, point[i] + side)) - nll for i, side in zip(free, sides, strict=True)
+        ]
         gradient = rises / sides - np.diag(hessian) * sides / 2
         if not np.isfinite(gradient).all():
             return None

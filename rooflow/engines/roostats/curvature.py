@@ -50,7 +50,9 @@ def inverse_hessian(objective: Objective, point: Array, region: Region, guesses:
     return covariance
 
 
-def _inverted(objective: Objective, point: Array, steps: Array, hessian: Array, sigmas: Array) -> tuple[Array, Array]:
+def _inverted(
+    objective: Objective, point: Array, steps: Array, hessian: Array, sigmas: Array
+) -> tuple[Array, Array]:
     """The covariance, and the parameters that move along a direction without curvature."""
     values, vectors = np.linalg.eigh(hessian / _STEP**2)
     directions = vectors.T @ steps / _STEP
@@ -58,7 +60,9 @@ def _inverted(objective: Objective, point: Array, steps: Array, hessian: Array, 
         # Along the axes, the curvature of a long valley is a small difference of large numbers.
         stretch = 1 / np.sqrt(np.clip(np.abs(values), 1e-6, None))
         stretched = directions * stretch[:, None]
-        wide, narrow = (second_differences(objective, point, stretched * h) / h**2 for h in (_STEP, _STEP / 2))
+        wide, narrow = (
+            second_differences(objective, point, stretched * h) / h**2 for h in (_STEP, _STEP / 2)
+        )
         if np.isfinite(wide).all() and np.isfinite(narrow).all():
             values, vectors = np.linalg.eigh((4 * narrow - wide) / 3)
             directions = vectors.T @ stretched

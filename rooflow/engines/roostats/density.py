@@ -30,7 +30,9 @@ def density(
     function = keep(root().Math.WrappedMultiFunction["RooFunctor&"](functor, len(positions)))
     nll = keep.node("RooFunctorBinding", "nll", function, list(values))
     # The floor keeps the calculators' logarithm finite, also where the NLL is not a number.
-    height = keep.node("RooFormulaVar", "height", "exp(@0-@1<600?@1-@0:-600)", [nll, keep.node("RooConstVar", "peak", peak)])
+    height = keep.node(
+        "RooFormulaVar", "height", "exp(@0-@1<600?@1-@0:-600)", [nll, keep.node("RooConstVar", "peak", peak)]
+    )
     row = keep(as_set([keep.node("RooRealVar", "entry", 0.0, -1.0, 1.0)]))
     data = keep(root().RooDataSet("entry", "entry", row))
     data.add(row)

@@ -41,6 +41,7 @@ class RooStatsEngine(Engine):
         self.parameters, self.pois = self._likelihood.parameters, model.pois
         self._objective, self._rough_objective = Objective(self._likelihood), Objective(self._likelihood)
         self._last_condensed: tuple[Data | None, Data | None] = (None, None)
+        self._last_conditional: tuple[Mapping[str, float] | None, Array] = (None, np.zeros(0))
         self._remembering = frequentist.Remembering()
         observed = self._likelihood.structure.observed
         self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
@@ -177,12 +178,18 @@ class RooStatsEngine(Engine):
             return frequentist.toy_statistics(self._stage, test, size, statistic(observed), values_at)
 
     def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
-        start = self.point({}) if prefit else start  # the calculator takes nominal values from the workspace
+        # The calculator's own fit for the Asimov data is loose, so it is given ours as nominal values.
+        truth = self.point(test.alternative) if prefit else self._conditional(test.alternative, start)
         with session():
-            if reason := asymptotic.obstacle(self._likelihood, fitted, self.point(test.alternative, start)):
+            if reason := asymptotic.obstacle(self._likelihood, fitted, truth):
                 return asymptotic.from_fits(fitted, reason)
-            self._set_stage(self._stage, start, test)
-            return asymptotic.calculated(self._stage, test, fitted, prefit=prefit)
+            self._set_stage(self._stage, self.point({test.poi: start[self.position(test.poi)]}, truth), test)
+            return asymptotic.calculated(self._stage, test, fitted)
+
+    def _conditional(self, fixed: Mapping[str, float], start: Array) -> Array:
+        if self._last_conditional[0] != fixed:
+            self._last_conditional = dict(fixed), self.fit(self.observed, fixed=fixed, start=start).values
+        return self._last_conditional[1]
 
     def _set_stage(self, stage: Stage, start: Array, test: Test) -> None:
         """Give the POI a range of the test's own size, and start inside it."""
@@ -201,13 +208,18 @@ class RooStatsEngine(Engine):
         if is_stock and 0 < sigma < np.inf and delta_nll < _MAX_DELTA_NLL:
             with session():
                 reach = 20 * sigma * max(np.sqrt(2 * delta_nll), 1)
-                self._stage.set(best.values, self._sigmas, {name: self._around(name, best.values, reach)})
+                reaches = self.point({name: reach}, 200 * self._sigmas)  # it fails on infinite ranges
+                self._stage.set(best.values, self._sigmas, self._box(best.values, reaches))
                 found = profile.edges(self._stage, name, delta_nll)
         return found or super().crossings(data, name, delta_nll, best, sigma)
 
-    def _around(self, name: str, point: Array, reach: float) -> tuple[float, float]:
-        parameter, value = self.parameters[self.position(name)], point[self.position(name)]
-        return max(parameter.lower, value - reach), min(parameter.upper, value + reach)
+    def _box(self, point: Array, reaches: Array) -> Bounds:
+        """Finite ranges for the floating parameters, with ends that RooStats' scans reach without rounding."""
+        free, lower, upper = self._region({}, {})
+        unit = 2.0 ** np.floor(np.log2(np.where(reaches > 0, reaches, 1.0) / 8))
+        lower = np.maximum(lower, np.floor((point - reaches) / unit) * unit)
+        upper = np.minimum(upper, np.ceil((point + reaches) / unit) * unit)
+        return {self.parameters[index].name: (lower[index], upper[index]) for index in free}
 
     def _observed_objective(self) -> Objective:
         _ = self._sigmas  # whose first use changes the objective's data
@@ -218,7 +230,9 @@ class RooStatsEngine(Engine):
         region, poi = self._region({name: 0.0}, {}), self.position(name)
         with session():
             objective = self._observed_objective()
-            return np.array([bayesian.log_marginal(objective, fit, poi, region, self._sigmas) for fit in profile])
+            return np.array(
+                [bayesian.log_marginal(objective, fit, poi, region, self._sigmas) for fit in profile]
+            )
 
     def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
         region, poi = self._region({}, {name: bounds}), self.position(name)
@@ -245,17 +259,17 @@ class RooStatsEngine(Engine):
                 self._set_stage(stage, best.values, test)
             else:
                 region = self._region({}, {})
-                covariance = positive_covariance(self._observed_objective(), best.values, region, self._sigmas)
+                covariance = positive_covariance(
+                    self._observed_objective(), best.values, region, self._sigmas
+                )
                 reaches = (_BAYESIAN_SIGMAS if kind == "bayesian" else 100) * np.sqrt(np.diag(covariance))
-                names = [self.parameters[index].name for index in region.free]
-                ranges = {each: self._around(each, best.values, reaches[self.position(each)]) for each in names}
-                stage.set(best.values, self._sigmas, ranges)
+                stage.set(best.values, self._sigmas, self._box(best.values, reaches))
             match kind:
                 case "asymptotic":
                     point = self.point(test.alternative, best.values)
                     if reason := asymptotic.obstacle(self._likelihood, Asymptotics(0.0, 0.0), point):
                         raise ModelError(f"AsymptoticCalculator {reason}; use the runner's own methods")
-                    made = asymptotic.configured(stage, stage.keep, test, prefit=False)
+                    made = asymptotic.configured(stage, stage.keep, test, nominal=False)
                 case "frequentist":
                     made = frequentist.configured(stage, self._likelihood, test)
                 case "profile":

@@ -142,7 +142,9 @@ def _migrad(
     return found, status == 0, bool(is_walled)
 
 
-def _snapped(objective: Objective, point: Array, nll: float, region: Region, sigmas: Array) -> tuple[Array, float]:
+def _snapped(
+    objective: Objective, point: Array, nll: float, region: Region, sigmas: Array
+) -> tuple[Array, float]:
     """Minuit only comes near a bound: move onto those that are no worse."""
     for bounds in (region.lower, region.upper):
         distances = np.abs(point - bounds)[region.free] / np.nan_to_num(sigmas[region.free], posinf=1e-300)

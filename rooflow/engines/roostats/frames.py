@@ -6,7 +6,7 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow.converters.data import WEIGHT, states
-from rooflow.engines.roostats.channels import BinnedChannel
+from rooflow.engines.roostats.binned import BinnedChannel
 from rooflow.engines.roostats.reading import Data, Structure
 from rooflow.workspace.root_model import CHANNEL_POSITION
 
@@ -17,7 +17,9 @@ def frame_of(structure: Structure, data: Data) -> Any:
 
     readings = list(zip(structure.readings, data.measured, strict=False))
     channels = list(zip(structure.channels, data.events, strict=True))
-    counts = [(r.term.pdf, np.array([value])) for r, value in readings] + [(c.pdf, e.weights) for c, e in channels]
+    counts = [(r.term.pdf, np.array([value])) for r, value in readings] + [
+        (c.pdf, e.weights) for c, e in channels
+    ]
     if all(pdf.getStringAttribute(CHANNEL_POSITION) for pdf, _ in counts):
         counts.sort(key=lambda pair: int(pair[0].getStringAttribute(CHANNEL_POSITION)))
         return pd.DataFrame(

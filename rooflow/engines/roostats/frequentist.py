@@ -103,7 +103,9 @@ def toy_statistics(
         if sampler.error is not None:
             raise sampler.error
         if not result:
-            raise FitError("FrequentistCalculator gave no result; check that the data hold the model's observables")
+            raise FitError(
+                "FrequentistCalculator gave no result; check that the data hold the model's observables"
+            )
         distribution = result.GetNullDistribution()
         values = np.array(distribution.GetSamplingDistribution()) if distribution else np.zeros(0)
     return Toys(*np.unique(np.append(values, np.full(size - len(values), np.nan)), return_counts=True))
@@ -112,7 +114,10 @@ def toy_statistics(
 def configured(stage: Stage, likelihood: Likelihood, test: Test) -> RootObject:
     """A calculator for CLs with q-tilde, made of stock parts so that all its settings can be changed."""
     keep, roostats, model = stage.keep, root().RooStats, stage.model
-    null, alternative = keep(stage.config("null", test.null)), keep(stage.config("alternative", test.alternative))
+    null, alternative = (
+        keep(stage.config("null", test.null)),
+        keep(stage.config("alternative", test.alternative)),
+    )
     statistic = keep(roostats.ProfileLikelihoodTestStat(model.pdf))
     statistic.SetOneSided(True)
     sampler = keep(roostats.ToyMCSampler(statistic, _LIVE_TOYS))

@@ -1,5 +1,6 @@
 """Keeps ROOT's objects alive for as long as they are needed, and its global state as it was."""
 
+import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -66,7 +67,8 @@ def session() -> Iterator[None]:
     """Work in silence. Evaluation errors show as values that are not finite, and are not logged."""
     reals = root().RooAbsReal
     mode = reals.evalErrorLoggingMode()
-    with quiet():
+    # PyROOT passes ROOT's warnings on as Python's.
+    with quiet(), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         reals.setEvalErrorLoggingMode(reals.Ignore)
         try:
             yield

@@ -6,7 +6,8 @@ import numpy as np
 
 from rooflow._root import label, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.roostats.channels import BinnedChannel, Events
+from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.channels import Events
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.reading import Data, Structure, complete_measurements
 from rooflow.engines.roostats.terms import CommonTerm, leaves
@@ -41,7 +42,9 @@ def all_variables(model: RootModel) -> dict[str, RootObject]:
     extra += list(config.GetParametersOfInterest() or ())
     measured = config.GetGlobalObservables()
     return model.variables() | {
-        label(node): node for node in extra if isinstance(node, root().RooRealVar) and not measured.contains(node)
+        label(node): node
+        for node in extra
+        if isinstance(node, root().RooRealVar) and not measured.contains(node)
     }
 
 
@@ -66,9 +69,7 @@ class Likelihood:
         self.structure = Structure(self.keep, self.model)
         self.measured = Variables(self.structure.measured)
         self.positions = {node.GetName(): index for index, node in enumerate(self.variables.nodes)}
-        self._counts = [
-            reading.term for reading in self.structure.readings if reading.term.kind == "poisson"
-        ]
+        self._counts = [reading.term for reading in self.structure.readings if reading.term.kind == "poisson"]
 
     def impossible(self, data: Data, point: Array) -> bool:
         """Whether the data have events where the point predicts none."""
@@ -118,7 +119,8 @@ class Objective:
                 self._parts[index].setValueDirty()
                 self._given[index] = events, dataset  # the NLL reads the data set's own arrays
         if self.node is None:
-            parts = [*self._parts, *(term.nll for term in structure.terms), self.offset]
+            corrections = [node for channel in structure.channels for node in channel.corrections()]
+            parts = [*self._parts, *corrections, *(term.nll for term in structure.terms), self.offset]
             self.node = keep.node("RooAddition", "nll", parts)
 
     def _create(self, index: int, dataset: RootObject) -> RootObject:

@@ -48,7 +48,9 @@ def _proposal_class() -> Any:
             if self.targets is None:
                 self.targets = [proposed[name] for name in self.names]
                 self.first = present[self.names[0]]
-            for target, value in zip(self.targets, self.walk.propose(self.first.getVal()).tolist(), strict=True):
+            for target, value in zip(
+                self.targets, self.walk.propose(self.first.getVal()).tolist(), strict=True
+            ):
                 target.setVal(value)
 
         def IsSymmetric(self, one: RootObject, other: RootObject) -> bool:
@@ -60,17 +62,25 @@ def _proposal_class() -> Any:
     return Proposal
 
 
-def sample(objective: Objective, best: Minimum, poi: int, region: Region, sigmas: Array, size: int, seed: int) -> Array:
+def sample(
+    objective: Objective, best: Minimum, poi: int, region: Region, sigmas: Array, size: int, seed: int
+) -> Array:
     """The POI along a chain. A random walk needs steps in proportion to the number of parameters."""
     free = region.free
     start = np.clip(best.values, region.lower, region.upper)
     covariance = positive_covariance(objective, start, region, sigmas)[np.ix_(free, free)]
     span = _SPAN * np.sqrt(np.diag(covariance))
-    lower, upper = np.maximum(region.lower[free], start[free] - span), np.minimum(region.upper[free], start[free] + span)
+    lower, upper = (
+        np.maximum(region.lower[free], start[free] - span),
+        np.minimum(region.upper[free], start[free] + span),
+    )
     warm_up, steps = 100 * len(free), size * len(free)
     peak = objective(start)
     with Keeper() as keep:
-        values = [keep.node("RooRealVar", "value", *numbers) for numbers in zip(start[free], lower, upper, strict=True)]
+        values = [
+            keep.node("RooRealVar", "value", *numbers)
+            for numbers in zip(start[free], lower, upper, strict=True)
+        ]
         wanted = values[free.tolist().index(poi)]
         pdf, data = density(keep, objective, peak, free.tolist(), values)
         proposal = _proposal_class()()
@@ -90,7 +100,9 @@ def sample(objective: Objective, best: Minimum, poi: int, region: Region, sigmas
         finally:
             objective.likelihood.variables.read()
         if not interval:
-            raise FitError("MCMCCalculator gave no chain; check that the likelihood is finite at the best fit")
+            raise FitError(
+                "MCMCCalculator gave no chain; check that the likelihood is finite at the best fit"
+            )
         links = interval.GetChain().GetAsConstDataSet()
         arrays = {str(name): column for name, column in links.to_numpy().items()}
         repeats = np.rint(arrays[links.weightVar().GetName()]).astype(int)

@@ -18,13 +18,18 @@ def pull_parameters(likelihood: Likelihood) -> dict[int, float]:
     found = {}
     for term in likelihood.structure.constraints:
         if isinstance(term, CommonTerm) and term.kind in ("normal", "bifurcated"):
-            position, width = likelihood.positions.get(term.form.centre.GetName()), term.form.widths[0].getVal()
+            position, width = (
+                likelihood.positions.get(term.form.centre.GetName()),
+                term.form.widths[0].getVal(),
+            )
             if position is not None and abs(term.measured[0].getVal()) < 3 * width:
                 found[position] = width
     return found
 
 
-def deepest(objective: Objective, best: Minimum, region: Region, sigmas: Array, pulls: dict[int, float]) -> Minimum:
+def deepest(
+    objective: Objective, best: Minimum, region: Region, sigmas: Array, pulls: dict[int, float]
+) -> Minimum:
     """Refit from the far side of zero of every pull that promises a gain there."""
     floating = {index: pulls[index] for index in region.free.tolist() if index in pulls}
     starts = _promising(objective, best, region, floating)
@@ -37,7 +42,9 @@ def deepest(objective: Objective, best: Minimum, region: Region, sigmas: Array, 
     return best
 
 
-def _promising(objective: Objective, best: Minimum, region: Region, pulls: dict[int, float]) -> list[tuple[int, float]]:
+def _promising(
+    objective: Objective, best: Minimum, region: Region, pulls: dict[int, float]
+) -> list[tuple[int, float]]:
     """Values of single pulls, the most promising last.
 
     The Poisson terms are convex in their means. With their tangents in their place, a scan of one

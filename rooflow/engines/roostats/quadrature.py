@@ -71,7 +71,9 @@ def _discrete_values(pdf: RootObject, observable: RootObject) -> Array | None:
 
 def _first_edges(pdf: RootObject, observable: RootObject, panels: int) -> Array:
     if not (observable.hasMin() and observable.hasMax()):
-        raise ModelError(f"observable {label(observable)!r} needs a finite range for Asimov data; give it one")
+        raise ModelError(
+            f"observable {label(observable)!r} needs a finite range for Asimov data; give it one"
+        )
     steps = steps_of(pdf, observable)
     even = np.linspace(observable.getMin(), observable.getMax(), panels + 1)
     return np.unique([*even, *limits(observable), *(() if steps is None else steps)])
@@ -107,7 +109,9 @@ def weighted_nodes(pdf: RootObject, observables: Sequence[RootObject], densities
             for density in (d for d in densities if axis in d[1]):
                 coarse = integrals(density, edges, axis, len(rough))
                 middles = np.insert(own, range(1, len(own)), (own[1:] + own[:-1]) / 2)
-                rough |= abs(coarse - integrals(density, edges | {axis: middles}, axis, len(rough))) > tolerance
+                rough |= (
+                    abs(coarse - integrals(density, edges | {axis: middles}, axis, len(rough))) > tolerance
+                )
                 lost |= abs(coarse.sum() - 1) > _LOST_PROBABILITY
             refined[axis] = _halved(own, rough)
         if all(len(refined[axis]) == len(own) for axis, own in edges.items()):

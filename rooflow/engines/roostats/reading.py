@@ -8,7 +8,8 @@ from rooflow._root import label, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.converters import to_pandas
 from rooflow.converters.data import bin_edges, states
-from rooflow.engines.roostats.channels import BinnedChannel, Channel, Events, TemplateChannel, UnbinnedChannel
+from rooflow.engines.roostats.binned import BinnedChannel, TemplateChannel
+from rooflow.engines.roostats.channels import Channel, Events, UnbinnedChannel
 from rooflow.engines.roostats.guards import Keeper, as_set
 from rooflow.engines.roostats.quadrature import steps_of
 from rooflow.engines.roostats.terms import CommonTerm, Term, form_of, leaves
@@ -103,7 +104,9 @@ class _Table:
         elif dataset.isWeighted():
             self._weights = frame.iloc[:, -1].to_numpy()
         if not np.isfinite(self._weights).all():
-            raise ModelError(f"data {dataset.GetName()!r} have weights that are not finite; remove those rows")
+            raise ModelError(
+                f"data {dataset.GetName()!r} have weights that are not finite; remove those rows"
+            )
 
     def _column(self, node: RootObject) -> Array:
         if label(node) not in self._frame:
@@ -116,7 +119,9 @@ class _Table:
         if state is not None:
             rows = self._column(self._category) == self._category.lookupIndex(state)
         columns = np.array([self._column(node)[rows] for node in observables])
-        return Events(columns, self._weights[rows], None if self._variances is None else self._variances[rows])
+        return Events(
+            columns, self._weights[rows], None if self._variances is None else self._variances[rows]
+        )
 
 
 class Structure:
@@ -147,7 +152,9 @@ class Structure:
         self.terms: list[Term] = [*(reading.term for reading in self.readings), *self.constraints]
         self.measured = [variable for term in self.terms for variable in term.measured]
         self.observed = self.read(model.data, table) if model.data else None
-        for channel, events in zip(self.channels, self.observed.events if self.observed else (), strict=False):
+        for channel, events in zip(
+            self.channels, self.observed.events if self.observed else (), strict=False
+        ):
             channel.size = events.weights.sum()
 
     def _constraint(self, pdf: RootObject, global_names: set[str]) -> Term:
@@ -155,7 +162,9 @@ class Structure:
             return CommonTerm(self._keep, pdf, form, form.measured)
         for side in pdf.servers():  # a number written into the pdf is a measurement too
             if isinstance(side, root().RooConstVar) and (form := form_of(pdf, {side.GetName()})):
-                return CommonTerm(self._keep, pdf, form, self._keep.node("RooRealVar", "value", side.getVal()))
+                return CommonTerm(
+                    self._keep, pdf, form, self._keep.node("RooRealVar", "value", side.getVal())
+                )
         return Term(self._keep, pdf, [leaf for leaf in leaves(pdf) if leaf.GetName() in global_names])
 
     def _add(self, state: str | None, pdf: RootObject, own: list[RootObject], table: _Table | None) -> None:
@@ -167,7 +176,9 @@ class Structure:
             is_one_row = all(form.kind == "poisson" for form in forms)
         else:
             is_one_row = events.weights.tolist() == [1.0]
-        are_known = all(leaf.isConstant() for form in forms for width in form.widths for leaf in leaves(width))
+        are_known = all(
+            leaf.isConstant() for form in forms for width in form.widths for leaf in leaves(width)
+        )
         if is_one_row and are_known and len(forms) == len(factors) == len(own):
             for factor, form in zip(factors, forms, strict=True):
                 term = CommonTerm(self._keep, factor, form, self._keep.node("RooRealVar", "value", 0.0))
@@ -176,7 +187,12 @@ class Structure:
             self.channels.append(self._channel(state, pdf, own, table, events))
 
     def _channel(
-        self, state: str | None, pdf: RootObject, own: list[RootObject], table: _Table | None, events: Events | None
+        self,
+        state: str | None,
+        pdf: RootObject,
+        own: list[RootObject],
+        table: _Table | None,
+        events: Events | None,
     ) -> Channel:
         if any(node.isCategory() or not (node.hasMin() and node.hasMax()) for node in own):
             return UnbinnedChannel(self._keep, state, pdf, own)

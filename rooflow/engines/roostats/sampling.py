@@ -38,7 +38,9 @@ def toys(likelihood: Likelihood, point: Array, rng: np.random.Generator) -> Iter
         yield Data(tuple(draw(rng) for draw in samplers), measured)
 
 
-def hybrid_toys(likelihood: Likelihood, observed: Data, point: Array, held: set[int], rng: np.random.Generator) -> Iterator[Data]:
+def hybrid_toys(
+    likelihood: Likelihood, observed: Data, point: Array, held: set[int], rng: np.random.Generator
+) -> Iterator[Data]:
     """Endless toys with the observed global observables, each at new values of the constrained parameters.
 
     The parameters at the positions ``held`` keep the point's values.

@@ -7,7 +7,7 @@ import numpy as np
 from rooflow._root import owned, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Bounds
-from rooflow.engines.roostats.channels import BinnedChannel
+from rooflow.engines.roostats.binned import BinnedChannel
 from rooflow.engines.roostats.guards import Keeper, as_set
 from rooflow.engines.roostats.likelihood import Likelihood
 
