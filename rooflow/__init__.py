@@ -24,6 +24,11 @@ _NAMES = {
     "runners.fitting": ("fit",),
     "runners.frequentist": ("Frequentist",),
     "runners.profile_likelihood": ("ProfileLikelihood",),
+    "studies.grid": ("grid",),
+    "studies.goodness": ("goodness_of_fit",),
+    "studies.projection": ("projection",),
+    "studies.inspection": ("inspect",),
+    "studies.yields": ("yields",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 

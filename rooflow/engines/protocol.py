@@ -76,6 +76,8 @@ class Engine(ABC):
     pois: tuple[str, ...]
     observed: Data
     thread_safe: bool = False
+    blind: bool = False
+    """Whether some of `observed` is an expectation that stands in for blind channels."""
     weighted: bool = False
     """Whether events carry weights, for which only `fit` and `covariance` are valid."""
 

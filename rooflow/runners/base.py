@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from math import inf, isfinite
 from numbers import Real
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -14,7 +15,21 @@ from rooflow.engines.protocol import Bounds, Data, Engine, Minimum
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
 from rooflow.model import Model
+from rooflow.results import Result
 from rooflow.spec import Parameter
+
+AnyResult = TypeVar("AnyResult", bound=Result)
+_OBSERVED_FIELDS = (
+    "observed",
+    "observed_error",
+    "statistic",
+    "clsb",
+    "clb",
+    "z",
+    "z_error",
+    "p_value",
+    "p_value_error",
+)
 
 
 def checked_fit(
@@ -135,6 +150,13 @@ class Runner:
         """The fields that every result has."""
         said = dict.fromkeys(note for note in (*self._notes, *notes) if note)
         return {"method": self.method, "engine": self.engine.name, "notes": tuple(said)}
+
+    def _blinded(self, result: AnyResult) -> AnyResult:
+        """Without what would pass for an observation, where channels are blind."""
+        if not self.engine.blind:
+            return result
+        hidden: dict[str, Any] = {name: None for name in _OBSERVED_FIELDS if hasattr(result, name)}
+        return replace(result, **hidden, **({"is_bound": False} if hasattr(result, "is_bound") else {}))
 
     def _values(self, values: Any) -> Array:
         try:

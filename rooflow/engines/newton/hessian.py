@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array
+from rooflow.likelihood.binned import BinnedLikelihood
 
 _FLAT = 1e-12  # relative to the curvature along the parameters themselves
 
@@ -27,3 +28,16 @@ def invert_hessian(hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDA
         undetermined[known] = (np.abs(directions[:, flat]) > 1e-4).any(axis=1)
     covariance[np.ix_(undetermined, undetermined)] = np.nan
     return covariance
+
+
+def local_covariance(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: Array) -> Array:
+    """A positive definite guess of the posterior's spread in the parameters with lower < upper."""
+    gradient, hessian = likelihood.derivatives(point)
+    floating = lower < upper
+    # A slope against a bound, and a finite range, confine a parameter even without curvature.
+    confinement = gradient[floating] ** 2 + 12 / (upper - lower)[floating] ** 2
+    precision = np.nan_to_num(hessian[np.ix_(floating, floating)]) + np.diag(np.nan_to_num(confinement))
+    scale = np.sqrt(np.abs(np.diag(precision)))
+    scales = np.outer(*[np.where(scale > 0, scale, 1.0)] * 2)
+    curvatures, directions = np.linalg.eigh(precision / scales)
+    return (directions / np.maximum(np.abs(curvatures), 1e-10)) @ directions.T / scales

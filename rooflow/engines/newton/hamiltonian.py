@@ -1,0 +1,133 @@
+"""Hamiltonian Monte Carlo over all parameters, with reflections at their bounds."""
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.newton.fisher import add_multiple, dot
+from rooflow.engines.newton.hessian import local_covariance
+from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.jit import entry, kernel
+from rooflow.likelihood.layout import Signed
+from rooflow.likelihood.nll import differentiate, evaluate
+from rooflow.likelihood.state import State, copy_into, set_data
+
+_DURATION = 1.6  # a quarter period of a Gaussian target, after which the position is independent
+_ACCEPTANCE = 0.8
+_MOST_LEAPS = 200
+_WARM_UP_ROUNDS = 16
+_DRAWS_PER_CALL = 50
+
+
+@kernel
+def _drift(
+    x: Array, momentum: Array, velocity: Array, covariance: Array, lower: Array, upper: Array, time: float
+) -> bool:
+    """Move freely for a time, bouncing off the bounds. False if the bounces do not end."""
+    for _ in range(100):
+        flight, wall = time, -1
+        for i, speed in enumerate(velocity):
+            reach = ((upper[i] if speed > 0 else lower[i]) - x[i]) / speed
+            if speed != 0 and reach < flight:
+                flight, wall = max(reach, 0.0), i
+        add_multiple(x, flight, velocity)
+        if wall < 0:
+            return True
+        kick = -2 * velocity[wall] / covariance[wall, wall]
+        momentum[wall] += kick
+        add_multiple(velocity, kick, covariance[wall])
+        time -= flight
+    return False
+
+
+@kernel
+def _potential(state: State, point: Array, floating: Signed, x: Array, gradient: Array) -> float:
+    for i, p in enumerate(floating):
+        point[p] = x[i]
+    nll = evaluate(state, point)
+    differentiate(state)
+    for i, p in enumerate(floating):
+        gradient[i] = state.gradient[p]
+    return nll
+
+
+@entry
+def _advance(
+    state: State,
+    data: tuple[Array, Array],
+    point: Array,
+    floating: Signed,
+    bounds: tuple[Array, Array],
+    covariance: Array,
+    momenta: Array,
+    uniforms: Array,
+    step: float,
+    draws: Array,
+) -> float:
+    """Fill ``draws`` after its first row, which is the start. Return the mean acceptance probability."""
+    set_data(state, *data)
+    x, gradient, velocity = draws[0].copy(), np.empty(len(floating)), np.empty(len(floating))
+    start_nll, accepted = _potential(state, point, floating, x, gradient), 0.0
+    start_gradient = gradient.copy()
+    for n in range(len(momenta)):
+        momentum = momenta[n]
+        copy_into(x, draws[n])
+        copy_into(gradient, start_gradient)
+        energy, nll = start_nll + dot(momentum, np.dot(covariance, momentum)) / 2, np.inf
+        leap = step * (0.6 + 0.8 * uniforms[n, 0])
+        for _ in range(min(int(_DURATION / step) + 1, _MOST_LEAPS)):
+            add_multiple(momentum, -leap / 2, gradient)
+            velocity = np.dot(covariance, momentum)
+            moved = _drift(x, momentum, velocity, covariance, bounds[0], bounds[1], leap)
+            nll = _potential(state, point, floating, x, gradient) if moved else np.inf
+            if not nll < energy + 1000:
+                nll = np.inf
+                break
+            add_multiple(momentum, -leap / 2, gradient)
+        gain = energy - nll - dot(momentum, np.dot(covariance, momentum)) / 2
+        probability = np.exp(min(gain, 0.0)) if gain > -np.inf else 0.0
+        accepted += probability
+        if uniforms[n, 1] < probability:
+            start_nll = nll
+            copy_into(start_gradient, gradient)
+        else:
+            copy_into(x, draws[n])
+        copy_into(draws[n + 1], x)
+    return accepted / len(momenta)
+
+
+def sample_posterior(
+    likelihood: BinnedLikelihood, start: Array, ranges: tuple[Array, Array], wanted: int, size: int, seed: int
+) -> Array:
+    """One chain's values of the parameter at position ``wanted``, after a warm-up that tunes the leaps."""
+    rng, floating = np.random.default_rng(seed), np.flatnonzero(ranges[0] < ranges[1])
+    bounds = ranges[0][floating], ranges[1][floating]
+    covariance, x, step = local_covariance(likelihood, start, *ranges), start[floating], 0.3
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+
+    def advance() -> tuple[Array, float]:
+        draws = np.empty((_DRAWS_PER_CALL + 1, len(x)))
+        draws[0] = x
+        momenta, uniforms = rng.standard_normal(draws[1:].shape) @ whitening, rng.random((_DRAWS_PER_CALL, 2))
+        data = tuple(likelihood.observed)
+        acceptance = _advance(
+            likelihood.state, data, start.copy(), floating, bounds, covariance, momenta, uniforms, step, draws
+        )  # type: ignore[arg-type]
+        return draws[1:], acceptance
+
+    warm_up = []
+    for round_ in range(_WARM_UP_ROUNDS):
+        draws, acceptance = advance()
+        x, step = draws[-1], min(step * np.exp(1.5 * (acceptance - _ACCEPTANCE)), 1.0)
+        warm_up.append(draws)
+        if round_ == _WARM_UP_ROUNDS // 2:
+            # The curvature at the mode understates a skewed posterior; few draws cannot replace it, though.
+            seen = np.concatenate(warm_up[2:])
+            share = len(seen) / (len(seen) + 10 * len(x))
+            covariance = (1 - share) * covariance + share * np.atleast_2d(np.cov(seen.T))
+            whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+    column, chain = int(np.searchsorted(floating, wanted)), []
+    for _ in range(-(-size // _DRAWS_PER_CALL)):
+        draws = advance()[0]
+        x = draws[-1]
+        chain.append(draws[:, column].copy())
+    return np.concatenate(chain)

@@ -1,0 +1,171 @@
+"""Credible intervals and limits, with flat priors on the nuisance parameters."""
+
+from collections.abc import Callable
+from math import inf, sqrt
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rooflow.engines.selection import EngineName
+from rooflow.errors import FitError, ModelError
+from rooflow.model import Model
+from rooflow.results import Interval, Limit, Posterior
+from rooflow.runners import marginalisation
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level
+from rooflow.runners.marginalisation import Marginal
+from rooflow.runners.priors import Prior
+from rooflow.runners.profile import Profile
+from rooflow.runners.profile_likelihood import ONE_SIGMA
+from rooflow.runners.toys import whole_number
+from rooflow.runners.workers import Workers
+
+_MOST_INTEGRATED = 4
+_FIRST_CHAIN = 1000
+_LONGEST_CHAIN = 300_000
+_MOST_R_HAT = 1.03
+
+
+class Bayesian(Runner):
+    """The POI's marginal posterior, which does not depend on ranges that hold no probability.
+
+    Up to four nuisance parameters are integrated, on the RooStats engine by BayesianCalculator.
+    More are sampled, there by MCMCCalculator, until the chains agree and the result has the
+    relative error ``precision``.
+
+    Parameters
+    ----------
+    prior
+        Of the POI: ``"flat"``, ``"1/sqrt"``, or a function of an array of its values.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> round(Bayesian(counting(observed=4, signal=1, backgrounds=1)).upper_limit().observed, 2)
+    8.16
+    """
+
+    method = "bayesian"
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        prior: str | Callable[[Any], Any] = "flat",
+        precision: float = 0.01,
+        seed: int = 0,
+        workers: int | None = None,
+        engine: EngineName = "auto",
+        poi: str | None = None,
+    ) -> None:
+        super().__init__(model, engine=engine, poi=poi)
+        if not (isinstance(precision, Real) and 1e-4 <= precision < 1):
+            raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-4 to 1, such as 0.01")
+        self._prior, self._precision = Prior(prior), precision
+        self._seed, self._workers = whole_number("seed", seed, 0, 2**63), Workers(workers)
+        self._integrated: dict[float, Marginal | None] = {}
+
+    def _answer(
+        self, lower: float, read: Callable[[Posterior], tuple[float, ...]]
+    ) -> tuple[Marginal, Posterior, list[Any]]:
+        """The posterior from ``lower`` upwards, and the sampling errors of what ``read`` takes from it."""
+        name, engine = self.poi.name, self.engine
+        profile = Profile(engine, engine.observed, name, (max(lower, self._prior.lower), self.poi.upper))
+        notes = bound_notes(engine, profile.best.values, skip=name)
+
+        def posterior(marginal: Marginal, **sampling: Any) -> Posterior:
+            cumulative = self._prior.cumulative(marginal.edges, marginal.likelihood)
+            return Posterior(
+                poi=name,
+                prior=self._prior.name,
+                edges=marginal.edges,
+                cumulative=cumulative,
+                **sampling,
+                **self._about(*notes),
+            )
+
+        if lower not in self._integrated:
+            marginalisation.require_proper(profile, self._prior)
+            few = sum(not p.fixed and p.name != name for p in engine.parameters) <= _MOST_INTEGRATED
+            self._integrated[lower] = marginalisation.integrated(profile, self._prior) if few else None
+        if marginal := self._integrated[lower]:
+            return marginal, posterior(marginal), [None, None]
+
+        size = _FIRST_CHAIN
+        while True:
+            chains = marginalisation.run_chains(profile, size, self._seed, self._workers)
+            marginal, parts = marginalisation.histograms(chains, profile.bounds)
+            whole = posterior(marginal, samples=chains.size, r_hat=marginalisation.r_hat(chains))
+            errors = np.std([read(posterior(part)) for part in parts], axis=0, ddof=1) / sqrt(len(parts))
+            edges = read(whole)
+            excess = errors.max() / (self._precision * (np.ptp(edges) if len(edges) > 1 else abs(edges[0])))
+            if excess <= 1 and (whole.r_hat or inf) <= _MOST_R_HAT:
+                return marginal, whole, errors.tolist()
+            if size >= _LONGEST_CHAIN:
+                raise FitError(
+                    f"sampling did not converge with {chains.size} samples (R-hat {whole.r_hat:.3f}, relative error "
+                    f"{excess * self._precision:.2g}); ask for less precision, or check that the posterior is proper"
+                )
+            size = min(int(size * min(max(1.3 * excess**2, 2), 16)), _LONGEST_CHAIN)
+
+    def _refuse_truncation(self, marginal: Marginal, posterior: Posterior, what: str) -> None:
+        """Refuse where a bound other than zero cuts off probability that a wider range would hold."""
+        density = np.diff(posterior.cumulative) / np.diff(marginal.edges)
+        width = np.ptp(posterior.central(ONE_SIGMA))
+        for end, bound in ((0, self.poi.lower), (-1, self.poi.upper)):
+            if (
+                bound != 0
+                and marginal.edges[end] == bound
+                and density[end] * width > 2e-3
+                and self._prior.is_standard
+            ):
+                error = beyond_bound(f"part of the posterior that decides {what}", self.poi.name, bound)
+                error.args = (f"{error}; if the bound is meant, give the prior as a function",)
+                raise error
+
+    def posterior(self) -> Posterior:
+        """The posterior over the POI's stored range."""
+        return self._answer(self.poi.lower, lambda posterior: posterior.central(ONE_SIGMA))[1]
+
+    def upper_limit(self, cl: float = 0.95) -> Limit:
+        """The quantile ``cl`` of the posterior, for a prior that vanishes below zero."""
+        check_level(cl)
+        if self.poi.upper <= 0:
+            raise beyond_bound("any signal", self.poi.name, self.poi.upper)
+        marginal, posterior, errors = self._answer(
+            max(self.poi.lower, 0.0), lambda p: (float(p.quantile(cl)),)
+        )
+        self._refuse_truncation(marginal, posterior, "the limit")
+        observed = float(posterior.quantile(cl))
+        return Limit(
+            poi=self.poi.name, cl=cl, observed=observed, observed_error=errors[0], **self._summary(posterior)
+        )
+
+    def interval(self, cl: float = ONE_SIGMA, *, shortest: bool = False) -> Interval:
+        """The central interval with probability ``cl``, or the shortest."""
+        check_level(cl)
+
+        def read(posterior: Posterior) -> tuple[float, float]:
+            return posterior.shortest(cl) if shortest else posterior.central(cl)
+
+        marginal, posterior, errors = self._answer(self.poi.lower, read)
+        self._refuse_truncation(marginal, posterior, "the interval")
+        lower, upper = read(posterior)
+        return Interval(
+            poi=self.poi.name,
+            cl=cl,
+            lower=lower,
+            upper=upper,
+            best=posterior.mode,
+            lower_error=errors[0],
+            upper_error=errors[1],
+            **self._summary(posterior),
+        )
+
+    def _summary(self, posterior: Posterior) -> dict[str, Any]:
+        sampled = (
+            f"from {posterior.samples} samples, with R-hat {posterior.r_hat:.3f}"
+            if posterior.samples
+            else None
+        )
+        return self._about(*posterior.notes, sampled)

@@ -1,0 +1,161 @@
+"""Finished batches of toys in a file, so that runs can be resumed and merged.
+
+The file is a numpy ``.npz`` archive. ``header`` is JSON: the format version, the model's
+fingerprint, and for each batch its question, seed, index, size and number of entries. ``values``
+and ``counts`` hold those entries, batch after batch.
+"""
+
+import hashlib
+import json
+import time
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow._files import replacing
+from rooflow._types import FilePath
+from rooflow.engines.protocol import Engine, Toys
+from rooflow.errors import ModelError
+
+FORMAT_VERSION = 1
+
+
+class BatchKey(NamedTuple):
+    question: str
+    seed: int
+    number: int
+    size: int
+
+
+class Fingerprint(NamedTuple):
+    """A digest of the engine and the parameters, and the NLL at a few points, compared with a tolerance."""
+
+    digest: str
+    probes: list[float]
+
+    @classmethod
+    def of(cls, engine: Engine) -> "Fingerprint":
+        table = [
+            (p.name, float(p.value), float(p.lower), float(p.upper), bool(p.fixed)) for p in engine.parameters
+        ]
+        value, lower, upper, fixed = np.array([row[1:] for row in table]).T
+        waves = np.sin(np.outer([1.0, 1.7, 2.9, 4.1], np.arange(1, len(value) + 1))) * [
+            [0.01],
+            [0.1],
+            [0.3],
+            [0.9],
+        ]
+        points = np.where(
+            fixed, value, np.clip(value + waves * np.where(value, np.abs(value), 2.0), lower, upper)
+        )
+        probes = np.nan_to_num(engine.nll(engine.observed, points), nan=-1, posinf=-1)
+        return cls(hashlib.sha256(json.dumps([engine.name, table]).encode()).hexdigest(), probes.tolist())
+
+    def matches(self, other: "Fingerprint") -> bool:
+        return self.digest == other.digest and np.allclose(self.probes, other.probes, rtol=1e-10, atol=1e-10)
+
+
+Batches = dict[BatchKey, Toys]
+
+
+def _read(path: FilePath) -> tuple[Fingerprint, Batches]:
+    try:
+        with Path(path).open("rb") as file, np.load(file) as archive:
+            header = json.loads(archive["header"].tobytes())
+            version = header["version"]
+            if version == FORMAT_VERSION:
+                cuts = np.cumsum([row[4] for row in header["batches"]], dtype=int)
+                parts = zip(np.split(archive["values"], cuts), np.split(archive["counts"], cuts), strict=True)
+                batches = {
+                    BatchKey(*row[:4]): Toys(*part)
+                    for row, part in zip(header["batches"], parts, strict=False)
+                }
+                return Fingerprint(*header["fingerprint"]), batches
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise ModelError(
+            f"{path} is damaged or is no rooflow checkpoint; move it away or choose another name"
+        ) from None
+    raise ModelError(
+        f"{path} has checkpoint format {version}, and this rooflow reads {FORMAT_VERSION}; upgrade rooflow"
+    )
+
+
+def _write(path: FilePath, fingerprint: Fingerprint, batches: Batches) -> None:
+    rows = [[*key, len(toys.values)] for key, toys in batches.items()]
+    header = json.dumps({"version": FORMAT_VERSION, "fingerprint": fingerprint, "batches": rows})
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(
+            file,
+            header=np.frombuffer(header.encode(), np.uint8),
+            values=np.concatenate([np.empty(0), *(toys.values for toys in batches.values())]),
+            counts=np.concatenate([np.empty(0, np.int64), *(toys.counts for toys in batches.values())]),
+        )
+
+
+def _other_model(path: FilePath, than: str) -> ModelError:
+    return ModelError(
+        f"{path} holds toys of another model, data set or engine than {than}; use another checkpoint file"
+    )
+
+
+class Checkpoint:
+    """The batches of one model, saved from time to time."""
+
+    def __init__(self, path: FilePath, engine: Engine) -> None:
+        self._path, self._fingerprint = path, Fingerprint.of(engine)
+        self.batches: Batches = {}
+        self._saved = -1
+        self._due = 0.0
+        self.save()  # so that a bad path is known before the work, not after it
+
+    def save(self, *, only_if_due: bool = False) -> None:
+        started = time.monotonic()
+        if len(self.batches) == self._saved or (only_if_due and started < self._due):
+            return
+        stored: Batches | None = None
+        if Path(self._path).exists():
+            # Another run may have added to the file since.
+            fingerprint, stored = _read(self._path)
+            if not fingerprint.matches(self._fingerprint):
+                raise _other_model(self._path, "this one")
+            self.batches.update({key: toys for key, toys in stored.items() if key not in self.batches})
+        if stored is None or len(stored) < len(self.batches):
+            _write(self._path, self._fingerprint, self.batches)
+        self._saved = len(self.batches)
+        self._due = time.monotonic() + max(1.0, 30 * (time.monotonic() - started))
+
+
+def merge_checkpoints(paths: Iterable[FilePath], output: FilePath) -> int:
+    """Pool the checkpoints of runs with different seeds, and return the number of seeds.
+
+    A runner that is given ``output`` as its checkpoint uses all of their toys.
+    """
+    files = list(paths)
+    if not files:
+        raise ModelError("there are no checkpoints to merge; name at least one")
+    if Path(output).exists() and not any(Path(output).resolve() == Path(file).resolve() for file in files):
+        raise ModelError(f"{output} exists and would be lost; merge it too, or choose another name")
+    merged: Batches = {}
+    origins: dict[int, FilePath] = {}
+    first: Fingerprint | None = None
+    for file in files:
+        fingerprint, batches = _read(file)
+        first = first or fingerprint
+        if not fingerprint.matches(first):
+            raise _other_model(file, str(files[0]))
+        seeds = {key.seed for key in batches}
+        for seed in sorted(seeds & origins.keys()):
+            raise ModelError(
+                f"{file} and {origins[seed]} both used seed {seed}, so their toys repeat; leave one out"
+            )
+        origins |= dict.fromkeys(seeds, file)
+        merged |= batches
+    assert first
+    _write(output, first, merged)
+    return len(origins)

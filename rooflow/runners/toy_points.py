@@ -1,0 +1,73 @@
+"""The toys and the observed statistic at each value of the POI that a method asks about."""
+
+from collections.abc import Mapping, Sequence
+from math import isnan
+from typing import Any
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Engine, Test
+from rooflow.errors import FitError
+from rooflow.results import ToyDistribution
+from rooflow.runners.base import checked_fit
+from rooflow.runners.toys import Draw, ToySource
+
+_TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
+
+
+class ToyPoints:
+    """One question's toys, which only grow: each search profits from those that others asked for."""
+
+    def __init__(self, engine: Engine, source: ToySource, hybrid: bool) -> None:
+        self._engine, self._source, self._hybrid = engine, source, hybrid
+        self._truths: dict[str, Array] = {}
+        self._observed: dict[str, float] = {}
+        self._toys: dict[str, tuple[int, ToyDistribution]] = {}
+
+    def _truth(self, values: Mapping[str, float]) -> Array:
+        if (key := _text(values)) not in self._truths:
+            self._truths[key] = checked_fit(self._engine, self._engine.observed, fixed=values).values
+        return self._truths[key]
+
+    def observed(self, test: Test) -> float:
+        if (key := _describe(test)) not in self._observed:
+            self._observed[key] = self._engine.statistic(self._engine.observed, test, self._truth(test.null))
+            if isnan(self._observed[key]):
+                raise FitError(
+                    f"the statistic at {_text(test.null)} has no value on the observed data; check the fit there"
+                )
+        return self._observed[key]
+
+    def _draw(self, test: Test, truth: Mapping[str, float]) -> Draw:
+        question, resolution = (
+            f"{_describe(test)} under {_text(truth)}{' hybrid' if self._hybrid else ''}",
+            _TIE,
+        )
+        if test.function is not None:
+            # Functions cannot be compared between runs, but their values can.
+            other = self._engine.statistic(self._engine.generate(self._truth(test.null), 1), test)
+            question += f" giving {self.observed(test):.9g} and {other:.9g}"
+            resolution = 1e-12 * min(abs(self.observed(test)), 1e300)
+        return Draw(question, test, self._truth(truth), resolution)
+
+    def distributions(
+        self, requests: Sequence[tuple[Test, Mapping[str, float], int]]
+    ) -> list[ToyDistribution]:
+        """For each (test, true values, least number of toys), drawn at the conditional fit to the data."""
+        draws = [(self._draw(test, truth), size) for test, truth, size in requests]
+        lacking = [(draw, size) for draw, size in draws if self._toys.get(draw.question, (0,))[0] < size]
+        for (draw, size), toys in zip(lacking, self._source.distributions(lacking), strict=True):
+            self._toys[draw.question] = size, toys
+        return [self._toys[draw.question][1] for draw, _ in draws]
+
+    def totals(self) -> dict[str, Any]:
+        """The fields ``toys`` and ``failed`` of a result."""
+        failed = sum(toys.failed for _, toys in self._toys.values())
+        return {"toys": sum(toys.size for _, toys in self._toys.values()) + failed, "failed": failed}
+
+
+def _text(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.9g}" for name, value in sorted(values.items()))
+
+
+def _describe(test: Test) -> str:
+    return f"{test.statistic} of {_text(test.null)} against {_text(test.alternative)} in {test.poi_bounds}"

@@ -1,0 +1,154 @@
+"""CLs and limits for many signals on one background."""
+
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rooflow._files import read_json
+from rooflow._types import FilePath
+from rooflow.engines.selection import EngineName
+from rooflow.errors import ModelError, RooflowError, RooflowWarning
+from rooflow.formats.loading import load, naming
+from rooflow.formats.pyhf.patches import patched
+from rooflow.formats.pyhf.reader import PyhfReader
+from rooflow.model import Model
+from rooflow.results import Grid
+from rooflow.results.base import band_columns
+from rooflow.runners.asymptotic import Asymptotic
+from rooflow.runners.workers import Workers
+from rooflow.studies.signals import SignalPoint, patch_points, with_signal, yield_points
+
+_POINTS_PER_JOB = 16
+
+
+def grid(
+    background: Model | FilePath,
+    signals: Any = None,
+    *,
+    patches: FilePath | None = None,
+    limits: bool = False,
+    cl: float = 0.95,
+    measurement: str | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> Grid:
+    """Asymptotic CLs of each signal at its nominal size and, with ``limits``, its upper limits.
+
+    A point that fails has its reason in the column ``error``, and does not stop the rest.
+
+    Parameters
+    ----------
+    background
+        A binned model or its file; with ``patches``, the pyhf file that they apply to.
+    signals
+        Rows of yields; a mapping of names to yields; or a frame or CSV file with the columns
+        ``bin_0``, ``bin_1``, ..., an optional ``name``, and any coordinates. Each signal replaces
+        the samples that the POI scales.
+    patches
+        A folder of pyhf patches, or a patchset.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> result = grid(counting(observed=5, signal=1, backgrounds=(5, 2)), {"low": [3], "high": [7]})
+    >>> result.to_pandas()["cls_observed"].round(3).tolist()
+    [0.331, 0.038]
+    """
+    if (signals is None) == (patches is None):
+        raise ModelError("a grid needs either signals or patches; give exactly one")
+    if patches is None:
+        source = background if isinstance(background, Model) else load(background, measurement=measurement)
+        points = yield_points(signals)
+    elif isinstance(background, Model):
+        raise ModelError("patches apply to a pyhf file, not to a loaded model; give the file's path")
+    else:
+        source = read_json(background)
+        with naming(patches):
+            points = patch_points(patches, source)
+    if not points:
+        raise ModelError(f"there are no signals in {patches or 'the input'}; check it")
+
+    tester = _Tester(source, measurement, engine, cl if limits else None)
+    jobs = [points[i : i + _POINTS_PER_JOB] for i in range(0, len(points), _POINTS_PER_JOB)]
+    # The first job runs here, so that forked workers inherit the parsed background and compiled code.
+    outcomes = [] if executor else _test_points(tester, jobs.pop(0))
+    outcomes += [
+        row
+        for rows in Workers(workers, executor).map(_test_points, tester, jobs, "grid", threads=False)
+        for row in rows
+    ]
+
+    columns = [
+        *_columns("cls", None, [None] * 5),
+        *(_columns("limit", None, [None] * 5) if limits else ()),
+        "notes",
+        "error",
+    ]
+    coordinates = tuple(dict.fromkeys(name for point in points for name in point.coordinates))
+    for name in set(coordinates) & {"name", *columns}:
+        raise ModelError(f"the coordinate {name!r} has the name of a result's column; rename it")
+    rows = tuple(
+        {
+            "name": point.name,
+            **{name: point.coordinates.get(name) for name in coordinates},
+            **{c: found.get(c) for c in columns},
+        }
+        for point, found in zip(points, outcomes, strict=True)
+    )
+    used = ", ".join(sorted({found["engine"] for found in outcomes if "engine" in found})) or engine
+    return Grid(points=rows, coordinates=coordinates, method="asymptotic", engine=used)
+
+
+def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:
+    return {
+        f"{prefix}_observed": observed,
+        f"{prefix}_expected": band[2],
+        **band_columns(f"{prefix}_expected", band),
+    }
+
+
+class _Tester:
+    def __init__(self, source: Any, measurement: str | None, engine: EngineName, cl: float | None) -> None:
+        self._source, self._measurement, self._engine, self._cl = source, measurement, engine, cl
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Tester, (
+            self._source,
+            self._measurement,
+            self._engine,
+            self._cl,
+        )  # the reader goes by addresses
+
+    @cached_property
+    def _reader(self) -> PyhfReader:
+        return PyhfReader(self._measurement)
+
+    def _model(self, point: SignalPoint) -> Model:
+        if isinstance(self._source, Model):
+            return with_signal(self._source, point.source)
+        operations = read_json(point.source) if isinstance(point.source, Path) else point.source
+        return Model(self._reader.read(patched(self._source, operations)))
+
+    def test(self, point: SignalPoint) -> dict[str, Any]:
+        row: dict[str, Any] = {}
+        try:
+            runner = Asymptotic(self._model(point), engine=self._engine)
+            cls = runner.cls()
+            row |= _columns("cls", cls.observed, cls.expected) | {
+                "engine": cls.engine,
+                "notes": "; ".join(cls.notes) or None,
+            }
+            if self._cl is not None:
+                limit = runner.upper_limit(self._cl)
+                row |= _columns("limit", limit.observed, limit.expected)
+        except RooflowError as error:
+            row["error"] = str(error)
+        return row
+
+
+def _test_points(tester: _Tester, points: list[SignalPoint]) -> list[dict[str, Any]]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RooflowWarning)  # each is among the row's notes
+        return [tester.test(point) for point in points]
