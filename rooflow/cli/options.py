@@ -42,6 +42,11 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
     )
     group.add_argument("--patch-name", metavar="NAME", help="the patch to take from a patchset")
     group.add_argument("--measurement", metavar="NAME", help="the measurement, if not the first")
+    group.add_argument("--workspace", metavar="NAME", help="the workspace, if a ROOT file has several")
+    group.add_argument(
+        "--config", metavar="NAME", help="the ModelConfig or HS3 analysis, if there are several"
+    )
+    group.add_argument("--data", metavar="NAME", help="the workspace's data set, if not the observed one")
     group.add_argument("--mass", type=float, help="a datacard's $MASS")
     group.add_argument(
         "--keyword", action="append", type=assignment, metavar="NAME=TEXT", help="a datacard's $NAME"
@@ -70,6 +75,9 @@ def load_model(arguments: Namespace, path: str | None = None) -> "Model":
         patch=arguments.patch,
         patch_name=arguments.patch_name,
         measurement=arguments.measurement,
+        workspace=arguments.workspace,
+        config=arguments.config,
+        data=arguments.data,
         mass=arguments.mass,
         poi_per_signal=arguments.poi_per_signal,
         keywords=arguments.keyword and dict(arguments.keyword),

@@ -14,7 +14,9 @@ from rooflow.formats.pyhf.reader import PyhfReader
 from rooflow.model import Model
 
 _FORMATS = {
-    ".json": "pyhf",
+    ".json": "pyhf file",
+    ".root": "ROOT file",
+    ".xml": "HistFactory file",
     ".yaml": "model file",
     ".yml": "model file",
     ".txt": "datacard",
@@ -22,8 +24,10 @@ _FORMATS = {
     ".card": "datacard",
 }
 _OPTIONS = {
-    "pyhf": {"patch", "patch_name", "measurement"},
-    "model file": {"compile_macros"},
+    "pyhf file": {"patch", "patch_name", "measurement"},
+    "HS3 file": {"config", "data"},
+    "ROOT file": {"workspace", "config", "data"},
+    "HistFactory file": {"measurement", "data"},
     "datacard": {"mass", "poi_per_signal", "keywords"},
 }
 
@@ -34,19 +38,25 @@ def load(
     patch: FilePath | Sequence[FilePath] | None = None,
     patch_name: str | None = None,
     measurement: str | None = None,
+    workspace: str | None = None,
+    config: str | None = None,
+    data: str | None = None,
     mass: float | None = None,
     poi_per_signal: bool = False,
     keywords: dict[str, str] | None = None,
     compile_macros: bool = False,
 ) -> Model:
-    """Open a model. The file's ending gives its format.
+    """Open a model. The file's ending gives its format; pyhf and HS3 JSON are told apart by content.
 
     Parameters
     ----------
     patch, patch_name
         pyhf: patch files to apply in order, and which patch to take from a patchset.
     measurement
-        pyhf: the measurement, if not the first.
+        pyhf and HistFactory XML: the measurement, if not the first.
+    workspace, config, data
+        ROOT files: the names of the workspace, ModelConfig and data set, where there are several.
+        HS3 takes ``config`` (an analysis or a pdf) and ``data``; XML takes ``data``.
     mass, poi_per_signal, keywords
         Datacards: ``$MASS``, one POI for each signal process, and other ``$`` keywords.
     compile_macros
@@ -59,20 +69,46 @@ def load(
     if file.suffix.lower() not in _FORMATS:
         raise ModelError(f"{file}: {unknown('file ending', file.suffix, _FORMATS)}")
     kind = _FORMATS[file.suffix.lower()]
-    if unused := sorted(options.keys() - _OPTIONS[kind] - {"compile_macros"}):
-        raise ModelError(f"{file}: the option {unused[0]!r} does not apply to a {kind}; leave it out")
-    if kind == "model file":
-        from rooflow.formats.model_file import read_model_file
+    document = read_json(file) if kind == "pyhf file" else None
+    if isinstance(document, dict) and "distributions" in document and "channels" not in document:
+        kind = "HS3 file"
+    if unused := sorted(options.keys() - _OPTIONS.get(kind, set()) - {"compile_macros"}):
+        raise ModelError(f"{file}: the option {unused[0]!r} does not apply to this {kind}; leave it out")
+    # Each reader is imported only when it is needed, and ROOT with it.
+    match kind:
+        case "model file":
+            from rooflow.formats.model_file import read_model_file
 
-        return read_model_file(file, compile_macros=compile_macros)
-    if kind == "datacard":
-        from rooflow.formats.datacard import read_datacard
+            return read_model_file(file, compile_macros=compile_macros)
+        case "datacard":
+            from rooflow.formats.datacard import read_datacard
 
-        return read_datacard(file, mass=mass, poi_per_signal=poi_per_signal, keywords=keywords)
-    document = read_json(file)
-    if patch_name is not None and not patch:
+            return read_datacard(file, mass=mass, poi_per_signal=poi_per_signal, keywords=keywords)
+        case "ROOT file":
+            from rooflow.formats.root_file import read_root_file
+
+            with naming(file):
+                return read_root_file(file, **options)
+        case "HistFactory file":
+            from rooflow.formats.histfactory_xml import read_histfactory_xml
+
+            with naming(file):
+                return read_histfactory_xml(file, measurement=measurement, data=data)
+        case "HS3 file":
+            from rooflow.formats.hs3 import read_hs3
+
+            with naming(file):
+                return read_hs3(document, config=config, data=data)
+    patches = [patch] if isinstance(patch, str | PathLike) else patch or ()
+    return _read_pyhf(file, document, patches, patch_name, measurement)
+
+
+def _read_pyhf(
+    file: Path, document: Any, patches: Sequence[FilePath], patch_name: str | None, measurement: str | None
+) -> Model:
+    if patch_name is not None and not patches:
         raise ModelError(f"the patch name {patch_name!r} needs a patchset; give its file as the patch")
-    for patch_file in [patch] if isinstance(patch, str | PathLike) else patch or ():
+    for patch_file in patches:
         document = _with_patch(document, patch_file, patch_name)
     with naming(file):
         if is_patchset(document) or isinstance(document, list):

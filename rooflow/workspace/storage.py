@@ -1,15 +1,20 @@
-"""Writing a workspace to a ROOT file."""
+"""Writing a workspace to a ROOT file, and reading one back."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rooflow._files import replacing
-from rooflow._root import quiet, root
-from rooflow._types import FilePath
-from rooflow.errors import ModelError, RooflowError
+from rooflow._root import Log, owned, quiet, root
+from rooflow._types import FilePath, RootObject
+from rooflow.errors import ModelError, RooflowError, unknown
 from rooflow.workspace.root_model import RootModel
 
 FORMAT_KEY = "rooflow_format"
 FORMAT_VERSION = 1
+
+_READ_FAULT = re.compile(r"R__unzip|(?:Error|Fatal) in <T(?:File|Key|Buffer|Directory|StreamerInfo)")
 
 
 def save_workspace(model: RootModel, path: FilePath) -> None:
@@ -25,3 +30,80 @@ def save_workspace(model: RootModel, path: FilePath) -> None:
         file.Close()
         if not written or file.TestBit(root().TFile.kWriteError):
             raise RooflowError(f"cannot write {path}; check that the disk has room")
+
+
+def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
+    """The workspace of that name in a file, or its only one. Errors leave the file's name to the caller."""
+    with opened(path) as (file, log):
+        _check_version(file)
+        _check_classes(file)
+        keys = dict(_workspace_keys(file))
+        if not keys:
+            kinds = sorted({key.GetClassName() for key in file.GetListOfKeys()} - {"TProcessID"})
+            raise ModelError(
+                f"it holds no RooWorkspace, but {', '.join(kinds[:8]) or 'nothing'}; "
+                "open the datacard, XML or model file that uses it"
+            )
+        if name is None and len(keys) > 1:
+            raise ModelError(
+                f"it holds several workspaces; choose workspace= from {', '.join(map(repr, keys))}"
+            )
+        if name is not None and name not in keys:
+            raise unknown("workspace", name, keys)
+        workspace = owned(keys[name or next(iter(keys))].ReadObj())
+        if not workspace or _READ_FAULT.search(log.text()):
+            raise _damaged("its workspace cannot be read")
+        return workspace
+
+
+@contextmanager
+def opened(path: FilePath) -> Iterator[tuple[RootObject, Log]]:
+    """A ROOT file that is whole, open for reading, and what ROOT prints meanwhile."""
+    with quiet() as log, root().TDirectory.TContext():
+        try:
+            file = root().TFile(str(Path(path).resolve()), "READ")
+        except OSError:
+            raise _damaged("ROOT cannot open it") from None
+        try:
+            if file.IsZombie() or file.TestBit(root().TFile.kRecovered) or _READ_FAULT.search(log.text()):
+                raise _damaged("ROOT cannot open it")
+            yield file, log
+        finally:
+            file.Close()
+
+
+def _damaged(fault: str) -> ModelError:
+    return ModelError(f"{fault}, so it is damaged or not a ROOT file; copy or write it again")
+
+
+def _check_version(file: RootObject) -> None:
+    if key := file.GetKey(FORMAT_KEY):
+        stamp = owned(key.ReadObj()) if key.GetClassName() == "TNamed" else None
+        if not stamp:
+            raise _damaged("its format version cannot be read")
+        if stamp.GetTitle() != str(FORMAT_VERSION):
+            raise ModelError(
+                f"it has rooflow's format {stamp.GetTitle()[:20]!r}, not {FORMAT_VERSION}; update rooflow"
+            )
+
+
+def _check_classes(file: RootObject) -> None:
+    """Refuse RooFit classes without a library. Reading them crashes, or compiles code from the file."""
+    names = [
+        info.GetName() for info in file.GetStreamerInfoCache() or () if info.ClassName() == "TStreamerInfo"
+    ]
+    classes = [root().TClass.GetClass(name, True, True) for name in names]
+    if missing := [c.GetName() for c in classes if c and not c.IsLoaded() and c.InheritsFrom("RooAbsArg")]:
+        raise ModelError(
+            f"it needs the C++ classes {', '.join(sorted(missing)[:12])}, which are not part of ROOT; "
+            "load their library with ROOT.gSystem.Load first or, if they are Combine's, open the datacard"
+        )
+
+
+def _workspace_keys(folder: RootObject, prefix: str = "") -> Iterator[tuple[str, RootObject]]:
+    for name in dict.fromkeys(key.GetName() for key in folder.GetListOfKeys()):
+        key = folder.GetKey(name)  # the latest cycle
+        if key.GetClassName() == "RooWorkspace":
+            yield prefix + name, key
+        elif key.GetClassName() == "TDirectoryFile" and (inner := folder.GetDirectory(name)):
+            yield from _workspace_keys(inner, f"{prefix}{name}/")

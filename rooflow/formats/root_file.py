@@ -1,0 +1,40 @@
+"""A RooWorkspace in a ROOT file."""
+
+from pathlib import Path
+
+from rooflow._types import RootObject
+from rooflow.model import Model
+from rooflow.spec import BinnedSpec
+from rooflow.workspace import macros
+from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel
+from rooflow.workspace.storage import read_workspace
+
+
+def read_root_file(
+    path: Path,
+    *,
+    workspace: str | None = None,
+    config: str | None = None,
+    data: str | None = None,
+    compile_macros: bool = False,
+) -> Model:
+    """The model in a file. Name the workspace, ModelConfig or data set where there are several."""
+    found = read_workspace(path, workspace)
+    if compile_macros:
+        macros.compile_macros(found)
+    macros.require_compiled(found)
+    return model_of(found, config, data)
+
+
+def model_of(workspace: RootObject, config: str | None = None, data: str | None = None) -> Model:
+    """The model in a workspace that nobody else holds.
+
+    A binned one with the usual names is taken as it is: recognition checks all that
+    `Model.from_workspace` would, without a copy and in a fraction of the time.
+    """
+    usual = RootModel(workspace, config or SIGNAL_CONFIG, data or OBSERVED_DATA)
+    if usual.config and usual.config.InheritsFrom("RooStats::ModelConfig") and usual.pdf and usual.data:
+        model = Model(usual)
+        if isinstance(model.binned_spec(), BinnedSpec):
+            return model
+    return Model.from_workspace(workspace, config=config, data=data)
