@@ -75,3 +75,26 @@ def test_abcd_formula():
     assert [values[name] for name in ("r", "beta", "gamma", "delta")] == pytest.approx(
         [2, 50, 100, 500], rel=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [
+        ("realistic-counting-experiment", 2.177),
+        ("simple-counting-experiment", 0.672292),
+        ("datacard-1-counting-experiment", 2.246),
+    ],
+)
+def test_bayesian_limits(name, published):
+    limit = rf.Bayesian(card(name), precision=0.003, workers=1).upper_limit()
+    three_errors = 3 * (limit.observed_error or 0)  # where the posterior is sampled, not integrated
+    assert limit.observed == pytest.approx(published, abs=5e-4 + three_errors)
+
+
+@pytest.mark.parametrize(
+    ("name", "published", "error"),
+    [("realistic-counting-experiment", 1.910, 0.039), ("datacard-2-template-analysis", 0.332, 0.014)],
+)
+def test_toy_limits(name, published, error):
+    limit = rf.Frequentist(card(name), toys=4000, seed=1, workers=1).upper_limit()
+    assert limit.observed == pytest.approx(published, abs=3 * error)
