@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 _SUBPACKAGES = ("plots", "stats")
 _NAMES = {
+    "builders.combination": ("combine",),
     "builders.counting": ("counting", "on_off"),
     "builders.formula": ("formula",),
     "builders.parametric": ("parametric",),
@@ -17,6 +18,7 @@ _NAMES = {
     "converters": ("to_datahist", "to_dataset", "to_pandas"),
     "errors": ("BoundError", "FitError", "ModelError", "RooflowError", "RooflowWarning"),
     "formats.loading": ("load",),
+    "formats.yield_table": ("from_table",),
     "model": ("Model",),
     "runners.asymptotic": ("Asymptotic",),
     "runners.bayesian": ("Bayesian",),
@@ -29,6 +31,14 @@ _NAMES = {
     "studies.projection": ("projection",),
     "studies.inspection": ("inspect",),
     "studies.yields": ("yields",),
+    "studies.pulls": ("pulls",),
+    "studies.impacts": ("impacts",),
+    "studies.breakdown": ("breakdown",),
+    "studies.compatibility": ("compatibility",),
+    "studies.coverage": ("coverage",),
+    "studies.look_elsewhere": ("global_significance",),
+    "studies.validity": ("check_asymptotics",),
+    "studies.comparison": ("compare_methods",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 

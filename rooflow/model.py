@@ -1,19 +1,18 @@
 """The model that users hold: a binned spec, a RooWorkspace, or both."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import inf
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Self, TypeAlias
 
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.likelihood.layout import layout_of
-from rooflow.spec import BinnedSpec, Parameter
+from rooflow.spec import BinnedSpec, Parameter, edits
 from rooflow.spec.tables import with_counts
 from rooflow.spec.validation import validate
-from rooflow.workspace.root_model import RootModel, mark_default_bounds
+from rooflow.workspace.root_model import RootModel
+
+Names: TypeAlias = str | Sequence[str]
 
 
 class Model:
@@ -27,6 +26,7 @@ class Model:
         self._spec = source if isinstance(source, BinnedSpec) else None
         self._root_model = source if isinstance(source, RootModel) else None
         self._handed_out = False
+        self._recognised: BinnedSpec | str | None = self._spec
         if self._spec:
             validate(self._spec)
             layout_of(self._spec)
@@ -40,9 +40,16 @@ class Model:
 
     def binned_spec(self) -> BinnedSpec | str:
         """The binned description of the present likelihood, or the reason why it has none."""
-        if self._spec and not self._handed_out:
-            return self._spec
-        return "its workspace is not a recognised binned model"
+        if self._recognised is None or self._handed_out:
+            from rooflow.workspace.recognition import recognise
+
+            self._recognised = recognise(self.root_model, self._spec)
+        return self._recognised
+
+    @property
+    def _own_spec(self) -> BinnedSpec | None:
+        """The spec that the model was made from, while nothing can have changed it."""
+        return None if self._handed_out else self._spec
 
     @property
     def root_model(self) -> RootModel:
@@ -86,7 +93,7 @@ class Model:
     @property
     def pois(self) -> tuple[str, ...]:
         """The names of the parameters of interest."""
-        return self._spec.pois if self._spec and not self._handed_out else self.root_model.pois
+        return (self._own_spec or self.root_model).pois
 
     @property
     def poi(self) -> str | None:
@@ -95,7 +102,39 @@ class Model:
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return self._spec.parameters if self._spec and not self._handed_out else self.root_model.parameters()
+        """All parameters in their stored state."""
+        return self._own_spec.parameters if self._own_spec else self.root_model.parameters()
+
+    @property
+    def groups(self) -> Mapping[str, tuple[str, ...]]:
+        """The named groups of parameters."""
+        return (self._own_spec or self.root_model).groups
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The names of the channels, or of the categories of a simultaneous pdf."""
+        if isinstance(spec := self.binned_spec(), BinnedSpec):
+            return tuple(channel.name for channel in spec.channels)
+        from rooflow.workspace.edits.channels import channel_pdfs
+
+        return tuple(channel_pdfs(self.root_model))
+
+    @property
+    def blind_channels(self) -> tuple[str, ...]:
+        """The channels whose data have been dropped."""
+        if self._own_spec:
+            return tuple(channel.name for channel in self._own_spec.channels if channel.blind)
+        from rooflow.workspace.edits.channels import blind_channels
+
+        return blind_channels(self.root_model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._own_spec:
+            return Model, (self._own_spec,)
+        from rooflow.workspace.macros import require_compiled
+
+        require_compiled(self.root_model.workspace)
+        return _with_macros, (self.root_model,)
 
     def __repr__(self) -> str:
         floating = sum(not parameter.fixed for parameter in self.parameters)
@@ -117,8 +156,9 @@ class Model:
         if isinstance(spec, BinnedSpec) and weights is None and (counted := with_counts(spec, data)):
             return Model(counted)
         from rooflow.workspace.datasets import with_data
+        from rooflow.workspace.edits.channels import unblind
 
-        return Model(with_data(self.root_model, data, weights))
+        return Model(unblind(with_data(self.root_model, data, weights)))
 
     def generate(
         self, events: int | None = None, *, seed: int | None = None, values: Mapping[str, float] | None = None
@@ -144,26 +184,111 @@ class Model:
 
     def with_range(self, name: str, lower: float | None = None, upper: float | None = None) -> "Model":
         """The model with other bounds on a parameter. None is no bound."""
-        low, high = -inf if lower is None else float(lower), inf if upper is None else float(upper)
-        if not low < high:
-            raise ModelError(f"the range [{low:g}, {high:g}] of {name!r} is empty; give lower < upper")
-        spec = self.binned_spec()
-        if isinstance(spec, BinnedSpec):
-            if name not in (names := [parameter.name for parameter in spec.parameters]):
-                raise unknown("parameter", name, names)
-            parameters = tuple(
-                replace(p, lower=low, upper=high, value=float(np.clip(p.value, low, high)))
-                if p.name == name
-                else p
-                for p in spec.parameters
-            )
-            return Model(replace(spec, parameters=parameters))
-        from rooflow.workspace.macros import checked_copy
+        spec, known = self._editable()
+        if name not in known:
+            raise unknown("parameter", name, known)
+        return self._with_parameters(spec, {name: edits.bounded(known[name], lower, upper)}, self.pois)
 
-        edited = checked_copy(self.root_model)
-        variable = edited.variable(name)
-        value = float(np.clip(variable.getVal(), low, high))
-        variable.setRange(low, high)
-        variable.setVal(value)
-        mark_default_bounds(variable, lower=False, upper=False)
-        return Model(edited)
+    def with_poi(self, *names: Names) -> "Model":
+        """The model with these parameters of interest, which float. Runners test the first."""
+        spec, known = self._editable()
+        pois = edits.matching("parameter", names, known, self.groups)
+        return self._with_parameters(spec, {name: replace(known[name], fixed=False) for name in pois}, pois)
+
+    def fixed(self, /, *names: Names | Mapping[str, float], **values: float) -> "Model":
+        """The model with parameters fixed, at their stored values or at given ones.
+
+        Names may be groups or globs. Globs pass over the POIs; a POI that is named stops being one.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> model = counting(25, (17.3, 1.3), {"zz": (6.8, 0.3), "zx": (2.6, 0.3)}).fixed("z*", signal=17)
+        >>> [parameter.name for parameter in model.parameters if not parameter.fixed]
+        ['mu']
+        """
+        spec, known = self._editable()
+        changed = edits.fixed_parameters(known, [*names, values], self.groups, self.pois)
+        return self._with_parameters(spec, changed, [poi for poi in self.pois if poi not in changed])
+
+    def pruned(self, *parameters: Names, samples: Names = ()) -> "Model":
+        """The model without some parameters' modifiers, or some samples. Factors go into the yields."""
+        spec, known = self._editable()
+        if spec is None:
+            raise ModelError(
+                f"only binned models have modifiers and samples to prune, and {self.binned_spec()}; "
+                "use fixed, which takes a parameter's effect out as well"
+            )
+        names = edits.matching("parameter", parameters, known, spec.groups, spared=spec.pois)
+        return Model(
+            edits.pruned(spec, set(names), edits.matching("sample", samples, edits.sample_names(spec)))
+        )
+
+    def renamed(self, mapping: Mapping[str, str]) -> "Model":
+        """The model with other names for parameters, channels or samples."""
+        spec, known = self._editable()
+        parameters, channels, samples = edits.new_names(
+            mapping,
+            parameter=dict.fromkeys([*known, *self.pois]),
+            channel=self.channels,
+            sample=edits.sample_names(spec) if spec else (),
+        )
+        if spec:
+            return Model(edits.renamed(spec, parameters, channels, samples))
+        from rooflow.workspace.edits.channels import with_channels
+        from rooflow.workspace.edits.parameters import renamed
+
+        edited = renamed(self.root_model, parameters)
+        return Model(
+            with_channels(edited, {c: channels.get(c, c) for c in self.channels}) if channels else edited
+        )
+
+    def selected(self, *channels: Names) -> "Model":
+        """The model with these channels alone, given by names or globs."""
+        return self._with_channels(edits.matching("channel", channels, self.channels))
+
+    def masked(self, *channels: Names) -> "Model":
+        """The model without these channels, and without the parameters that only they have."""
+        every = self.channels
+        left_out = edits.matching("channel", channels, every)
+        return self._with_channels([name for name in every if name not in left_out])
+
+    def blinded(self, *channels: Names) -> "Model":
+        """The model without the data of these channels, or of all. Runners then give expected results."""
+        names = edits.matching("channel", channels or "*", self.channels)
+        if isinstance(spec := self.binned_spec(), BinnedSpec):
+            return Model(edits.blinded(spec, names))
+        from rooflow.workspace.edits.channels import blinded
+
+        return Model(blinded(self.root_model, names))
+
+    def _editable(self) -> tuple[BinnedSpec | None, dict[str, Parameter]]:
+        """The spec if there is one, and the parameters by name."""
+        spec = found if isinstance(found := self.binned_spec(), BinnedSpec) else None
+        return spec, {parameter.name: parameter for parameter in (spec or self).parameters}
+
+    def _with_parameters(
+        self, spec: BinnedSpec | None, changed: Mapping[str, Parameter], pois: Sequence[str]
+    ) -> "Model":
+        if spec:
+            return Model(edits.with_parameters(spec, changed, pois))
+        from rooflow.workspace.edits.parameters import with_parameters
+
+        return Model(with_parameters(self.root_model, changed, pois))
+
+    def _with_channels(self, names: Sequence[str]) -> "Model":
+        if not names:
+            raise ModelError("no channel would be left; keep at least one")
+        if isinstance(spec := self.binned_spec(), BinnedSpec):
+            return Model(edits.selected(spec, names))
+        from rooflow.workspace.edits.channels import with_channels
+
+        return Model(with_channels(self.root_model, {name: name for name in names}))
+
+
+def _with_macros(source: RootModel) -> Model:
+    """An unpickled model. Its macros had been compiled where it was pickled, and a pickle is code anyway."""
+    from rooflow.workspace.macros import compile_macros
+
+    compile_macros(source.workspace)
+    return Model(source)

@@ -1,17 +1,12 @@
 """Users' numbers and histograms as arrays."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
-
-
-class Binned(NamedTuple):
-    values: Array
-    errors: Array | None = None
-    edges: Array | None = None
+from rooflow.spec.histograms import Binned, read_histogram
 
 
 def as_array(what: str, values: Any) -> Array:
@@ -33,14 +28,5 @@ def as_number(what: str, value: Any) -> float:
 
 
 def as_binned(what: str, source: Any) -> Binned:
-    """Numbers, or a UHI histogram (TH1, hist, uproot). Further axes are unrolled, the last fastest."""
-    if not (hasattr(source, "axes") and callable(getattr(source, "values", None))):
-        return Binned(as_array(what, source))
-    if getattr(source, "kind", "COUNT") != "COUNT":
-        raise ModelError(f"{what} is a profile, not a histogram of counts; give the yields")
-    variances, edges = source.variances(), None
-    if len(source.axes) == 1 and not source.axes[0].traits.discrete:
-        bins = np.array(list(source.axes[0]), float)
-        edges = np.append(bins[:, 0], bins[-1, 1])
-    errors = None if variances is None else np.sqrt(as_array(f"the variance of {what}", np.ravel(variances)))
-    return Binned(as_array(what, np.ravel(source.values())), errors, edges)
+    """Numbers, or a histogram."""
+    return read_histogram(what, source) or Binned(as_array(what, source))

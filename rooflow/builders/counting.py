@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.builders.arrays import as_array, as_binned, as_number
+from rooflow.builders.arrays import as_binned, as_number
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.spec import (
@@ -22,8 +22,10 @@ from rooflow.spec import (
     Poisson,
     SampleSpec,
 )
+from rooflow.spec.histograms import Binned, check_same_bins
 
 CHANNEL = "sr"
+STRENGTH = Parameter("mu", 1.0, lower=0.0)
 _CONSTRAINTS = ("poisson", "normal", "lognormal")
 
 
@@ -54,31 +56,38 @@ def counting(
     >>> [parameter.name for parameter in model.parameters]
     ['mu', 'signal', 'zz']
     """
+    if not isinstance(backgrounds, Mapping):
+        backgrounds = {} if backgrounds is None else {"background": backgrounds}
+    channel, parameters = counting_channel(CHANNEL, observed, {"signal": signal}, backgrounds, constraint)
+    return Model(BinnedSpec((channel,), (STRENGTH, *parameters), (STRENGTH.name,)))
+
+
+def counting_channel(
+    channel: str,
+    observed: Any,
+    signals: Mapping[str, Any],
+    backgrounds: Mapping[str, Any],
+    constraint: str,
+    prefix: str = "",
+) -> tuple[ChannelSpec, list[Parameter]]:
+    """A channel of `counting`, and its uncertain yields as parameters whose names start with ``prefix``."""
     if constraint not in _CONSTRAINTS:
         raise unknown("constraint", constraint, _CONSTRAINTS)
     counts = as_binned("observed", observed)
-    if not isinstance(backgrounds, Mapping):
-        backgrounds = {} if backgrounds is None else {"background": backgrounds}
-    parameters, samples = [Parameter("mu", 1.0, lower=0.0)], []
-    for name, given in [("signal", signal), *backgrounds.items()]:
-        estimate, error = _estimate(name, given, len(counts.values))
+    parameters, samples = list[Parameter](), list[SampleSpec]()
+    for sample, given in [*signals.items(), *backgrounds.items()]:
+        estimate, error = _estimate(sample, given, counts)
+        name = f"{prefix}{sample}"
         names = [name] if len(estimate) == 1 else [f"{name}[{i}]" for i in range(len(estimate))]
-        parameters += [
-            Parameter(
-                names[i],
-                float(estimate[i]),
-                0.0,
-                constraint=_measurement(names[i], estimate[i], error[i], constraint),
-            )
-            for i in np.flatnonzero(error)
-        ]
-        modifiers: list[Modifier] = [] if samples else [Factor("mu")]
+        for i in np.flatnonzero(error):
+            measured = _measurement(names[i], estimate[i], error[i], constraint)
+            parameters.append(Parameter(names[i], float(estimate[i]), 0.0, constraint=measured))
+        modifiers: list[Modifier] = [Factor(STRENGTH.name)] if len(samples) < len(signals) else []
         if error.any():
             factors = tuple(n if e else None for n, e in zip(names, error, strict=True))
             modifiers.append(Factor(name) if len(names) == 1 else BinFactors(name, factors))
-        samples.append(SampleSpec(name, np.where(error > 0, 1.0, estimate), tuple(modifiers)))
-    channel = ChannelSpec(CHANNEL, counts.values, tuple(samples), counts.edges)
-    return Model(BinnedSpec((channel,), tuple(parameters), ("mu",)))
+        samples.append(SampleSpec(sample, np.where(error > 0, 1.0, estimate), tuple(modifiers)))
+    return ChannelSpec(channel, counts.values, tuple(samples), counts.edges), parameters
 
 
 def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
@@ -98,22 +107,24 @@ def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
     )
 
 
-def _estimate(name: str, given: Any, bins: int) -> tuple[Array, Array]:
-    what = f"the yield {name!r}"
+def _estimate(name: str, given: Any, counts: Binned) -> tuple[Array, Array]:
+    what, bins = f"the yield {name!r}", len(counts.values)
     if isinstance(given, tuple) and len(given) == 2:
         if bins == 2 and all(np.isscalar(part) for part in given):
             raise ModelError(
                 f"{what} is {given}, which could be two bins or one uncertainty; write bins as a list"
             )
-        estimate, error = as_binned(what, given[0]).values, as_array(f"the uncertainty of {name!r}", given[1])
+        binned, error = as_binned(what, given[0]), as_binned(f"the uncertainty of {name!r}", given[1]).values
     else:
-        estimate, histogram_error, _ = as_binned(what, given)
-        error = np.zeros(1) if histogram_error is None else histogram_error
+        binned = as_binned(what, given)
+        error = np.zeros(1) if binned.errors is None else binned.errors
+    estimate = binned.values
     if len(estimate) != bins or len(error) not in (1, bins):
         raise ModelError(
             f"{what} has {len(estimate)} estimates and {len(error)} uncertainties for {bins} observed bins; "
             "give one of each per bin, as (estimates, uncertainties)"
         )
+    check_same_bins(what, binned.axes, counts.axes)
     if (error < 0).any():
         raise ModelError(f"{what} has a negative uncertainty; give its size")
     return estimate, np.broadcast_to(error, bins)

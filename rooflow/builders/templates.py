@@ -1,6 +1,6 @@
 """Binned models of templates with systematic variations, in HistFactory's likelihood."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from math import inf
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.builders.arrays import Binned, as_array, as_binned, as_number
+from rooflow.builders.arrays import as_array, as_binned, as_number
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.spec import (
@@ -24,6 +24,7 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
+from rooflow.spec.histograms import Axes, Binned, check_same_bins, edges_of
 
 
 @dataclass(frozen=True)
@@ -118,11 +119,11 @@ class _Assembly:
         self._poi, self._stat_constraint = poi, stat_constraint
         self.parameters: dict[str, Parameter] = {}
         self._stat_sets: set[str] = set()
-        self._edges: Array | None = None
+        self._axes: Axes = ()
         self._bins = 0
 
     def channel(self, name: str, channel: Channel) -> ChannelSpec:
-        self._edges = None if channel.edges is None else as_array("edges", channel.edges)
+        self._axes = () if channel.edges is None else (as_array("edges", channel.edges),)
         self._bins = len(as_binned("observed", channel.observed).values)
         observed = self._binned("observed", channel.observed).values
         if not isinstance(channel.backgrounds, Mapping):
@@ -134,7 +135,7 @@ class _Assembly:
             self._declare(Parameter(self._poi, 1.0, lower=0.0))
         samples = self._samples(signals, f"stat_{name}_signal", [Factor(self._poi)])
         samples += self._samples(channel.backgrounds, f"stat_{name}", [])
-        return ChannelSpec(name, observed, tuple(samples), self._edges)
+        return ChannelSpec(name, observed, tuple(samples), edges_of(self._axes))
 
     def _binned(self, what: str, source: Any) -> Binned:
         binned = as_binned(what, source)
@@ -142,13 +143,8 @@ class _Assembly:
             raise ModelError(
                 f"{what} has {len(binned.values)} bins but observed has {self._bins}; make them agree"
             )
-        if self._edges is None:
-            self._edges = binned.edges
-        elif binned.edges is not None and not (
-            len(binned.edges) == len(self._edges)
-            and np.allclose(binned.edges, self._edges, rtol=0, atol=1e-6 * np.ptp(self._edges))
-        ):
-            raise ModelError(f"{what} has other bin edges than the rest of the channel; rebin it")
+        check_same_bins(what, binned.axes, self._axes)
+        self._axes = self._axes or binned.axes
         return binned
 
     def _declare(self, parameter: Parameter) -> str:
@@ -163,9 +159,12 @@ class _Assembly:
         samples = {name: s if isinstance(s, Sample) else Sample(s) for name, s in given.items()}
         yields, errors = {}, {}
         for name, sample in samples.items():
-            yields[name], own_errors, _ = self._binned(f"sample {name!r}", sample.yields)
-            if sample.stat is None and own_errors is not None:
-                errors[name] = own_errors
+            binned = self._binned(f"sample {name!r}", sample.yields)
+            yields[name] = binned.values
+            if sample.stat is None and binned.errors is not None:
+                errors[name] = binned.errors
+            elif sample.stat is True:
+                raise ModelError(f"the stat of sample {name!r} is True; give the errors, or leave it out")
             elif sample.stat is not None and sample.stat is not False:
                 errors[name] = self._binned(f"the stat of sample {name!r}", sample.stat).values
         stat = self._stat_factors(stat_name, [yields[name] for name in errors], list(errors.values()))
@@ -202,6 +201,8 @@ class _Assembly:
 
     def _modifiers(self, sample: Sample, nominal: Array) -> list[Modifier]:
         modifiers: dict[tuple[type, str], Modifier] = {}
+        if not isinstance(sample.modifiers, Iterable):
+            raise ModelError(f"its modifiers are {sample.modifiers!r}; give them in a list")
         for given in sample.modifiers:
             if not isinstance(given, Norm | Shape | Free):
                 raise ModelError(f"{given!r} is not a modifier; use Norm, Shape or Free")
@@ -216,8 +217,12 @@ class _Assembly:
         what = f"{type(given).__name__} {given.name!r}"
         if isinstance(given, Free):
             names = [f"{given.name}[{i}]" for i in range(self._bins)] if given.per_bin else [given.name]
+            try:
+                lower, upper = map(float, given.bounds)
+            except (TypeError, ValueError):
+                raise ModelError(f"{what} has the bounds {given.bounds!r}; give (lower, upper)") from None
             for name in names:
-                self._declare(Parameter(name, as_number(what, given.value), *map(float, given.bounds)))
+                self._declare(Parameter(name, as_number(what, given.value), lower, upper))
             return BinFactors(given.name, tuple(names)) if given.per_bin else Factor(given.name)
         self._declare(Parameter(given.name, 0.0, constraint=Normal()))
         if isinstance(given, Shape):

@@ -1,21 +1,51 @@
-"""Choosing the engine for a model."""
+"""Choosing the engine for a model, and what stands in for the data of blind channels."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
+
 from rooflow.engines.protocol import Engine
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import FitError, ModelError, unknown
 from rooflow.likelihood.layout import layout_of
 from rooflow.model import Model
+from rooflow.spec import BinnedSpec, Factor
 
 EngineName: TypeAlias = Literal["auto", "newton", "roostats"]
 
 
 def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
-    """An engine on the model as it is now, and a note if ``auto`` had to pass over Newton."""
+    """An engine on the model as it is now, with notes if it is blind or ``auto`` had to pass over Newton.
+
+    Blind channels hold their expectation at the background-only fit to the other channels. Adding
+    them leaves that minimum where it was, so expected results rest on the open channels alone.
+    """
     if not isinstance(model, Model):
         raise ModelError(f"expected a Model but got {type(model).__name__}; use rooflow.load or a builder")
     if choice not in get_args(EngineName):
         raise unknown("engine", choice, get_args(EngineName))
+    engine, notes = engine_as_stored(model, choice)
+    if not (blind := model.blind_channels):
+        return engine, notes
+    spec, all_blind = model.binned_spec(), len(blind) == len(model.channels)
+    values = _without_signal(engine, spec)
+    if not all_blind:
+        values |= _fitted(engine_as_stored(model.masked(blind), choice)[0], values)
+    if isinstance(spec, BinnedSpec):
+        engine = engine_as_stored(Model(_filled(spec, values)), choice)[0]
+    else:
+        from rooflow.engines.roostats.blind import BlindEngine
+
+        engine = BlindEngine(model.root_model, values)
+    engine.blind = True
+    source = "the stored values" if all_blind else "a fit to the other channels"
+    note = f"blind: {', '.join(blind)}; the background expected from {source} stands in for the data"
+    return engine, (*notes, note)
+
+
+def engine_as_stored(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
+    """An engine to which blind channels are simply empty."""
     notes: tuple[str, ...] = ()
     if choice != "roostats":
         spec = model.binned_spec()
@@ -32,3 +62,32 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     from rooflow.engines.roostats import RooStatsEngine
 
     return RooStatsEngine(model.root_model), notes
+
+
+def _without_signal(engine: Engine, spec: BinnedSpec | str) -> dict[str, float]:
+    """Zero for each POI, except for those that cannot vanish, such as a mass."""
+    samples = [] if isinstance(spec, str) else [s for channel in spec.channels for s in channel.samples]
+    factors = {m.parameter for sample in samples for m in sample.modifiers if isinstance(m, Factor)}
+    pois = [p for p in engine.parameters if p.name in engine.pois]
+    return {p.name: 0.0 for p in pois if p.lower <= 0 <= p.upper or p.name in factors}
+
+
+def _fitted(engine: Engine, fixed: Mapping[str, float]) -> dict[str, float]:
+    best = engine.fit(engine.observed, fixed={n: v for n, v in fixed.items() if n in engine.positions})
+    if not (best.converged and np.isfinite(best.nll)):
+        raise FitError(
+            "the background-only fit to the channels that are not blind failed, so the blind ones have no "
+            "expectation; check that fit with model.masked(...), or blind all channels"
+        )
+    return dict(zip(engine.positions, best.values.tolist(), strict=True))
+
+
+def _filled(spec: BinnedSpec, values: Mapping[str, float]) -> BinnedSpec:
+    engine = engine_as_stored(Model(spec), "auto")[0]
+    counts = engine.expected_counts(engine.point({n: v for n, v in values.items() if n in engine.positions}))
+    assert counts is not None
+    parts = np.split(counts, np.cumsum([len(channel.observed) for channel in spec.channels])[:-1])
+    channels = (
+        replace(c, observed=part) if c.blind else c for c, part in zip(spec.channels, parts, strict=True)
+    )
+    return replace(spec, channels=tuple(channels))

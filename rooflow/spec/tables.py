@@ -8,7 +8,8 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
-from rooflow.spec.binned import BinnedSpec
+from rooflow.spec.binned import BinnedSpec, ChannelSpec
+from rooflow.spec.histograms import check_same_bins, read_histogram
 
 
 def bin_table(spec: BinnedSpec, counts: Array) -> Any:
@@ -38,6 +39,8 @@ def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
         data = {name: table["observed"] for name, table in tables.items()}
     elif hasattr(data, "numEntries"):
         return None
+    elif not isinstance(data, Mapping) and len(sizes) == 1:
+        data = dict.fromkeys(sizes, data)
     elif not isinstance(data, Mapping):
         counts = _counts(data)
         if len(counts) != sum(sizes.values()):
@@ -48,15 +51,24 @@ def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
     for name in data.keys() - sizes.keys():
         raise unknown("channel", name, sizes)
     channels = (
-        replace(c, observed=_counts(data[c.name]), blind=False) if c.name in data else c
+        replace(c, observed=_counts(data[c.name], c), blind=False) if c.name in data else c
         for c in spec.channels
     )
     return replace(spec, channels=tuple(channels))
 
 
-def _counts(source: Any) -> Array:
-    is_histogram = callable(getattr(source, "values", None))
+def _counts(source: Any, channel: ChannelSpec | None = None) -> Array:
+    if histogram := read_histogram("the observation", source):
+        if channel and channel.edges is not None:
+            check_same_bins(f"the observation of channel {channel.name!r}", histogram.axes, (channel.edges,))
+        source = histogram.values
     try:
-        return np.array(source.values() if is_histogram else source, float).ravel()
+        counts = np.array(source, float).ravel()
     except (TypeError, ValueError):
         raise ModelError(f"the counts are {str(source)[:60]}; give one number for each bin") from None
+    if channel and len(counts) != len(channel.observed):
+        raise ModelError(
+            f"{len(counts)} counts are given for {len(channel.observed)} bins of channel {channel.name!r}; "
+            "give one for each"
+        )
+    return counts

@@ -1,0 +1,65 @@
+"""Several models as one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from rooflow.errors import ModelError
+from rooflow.model import Model
+from rooflow.spec import BinnedSpec, combination
+
+
+def combine(
+    models: Mapping[str, Model] | Sequence[Model],
+    *,
+    shared: str | Sequence[str] = (),
+    separate: str | Sequence[str] = (),
+    share_poi: bool = True,
+) -> Model:
+    """The product of the likelihoods of independent data sets. A shared constraint counts once.
+
+    Parameters
+    ----------
+    models
+        Models of any kind, by name. Those of a list are called ``model1``, ``model2``, ...
+        A channel or a separate parameter whose name occurs twice gets its model's name in front.
+    shared, separate
+        Names, groups or globs. A floating parameter that several models have must be under one of them.
+        A name outranks a glob, and otherwise ``shared`` wins. Constrained per-bin parameters are
+        separate unless they are named.
+    share_poi
+        Make POIs of one name one parameter. So are lone POIs of different names and equal nominal values.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> both = combine({"ee": counting(5, 3, (2, 0.5)), "mm": counting(7, 4, (3, 0.5))}, separate="*")
+    >>> both.channels, [parameter.name for parameter in both.parameters]
+    (('ee_sr', 'mm_sr'), ['mu', 'ee_background', 'mm_background'])
+    """
+    if not isinstance(models, Mapping):
+        listed = models if isinstance(models, Iterable) else ()
+        models = {f"model{number}": model for number, model in enumerate(listed, 1)}
+    if not models or not all(isinstance(n, str) and isinstance(m, Model) for n, m in models.items()):
+        raise ModelError("combine needs a list of models, or a mapping of names to models; load files first")
+    if len(set(map(id, models.values()))) < len(models):
+        raise ModelError("one model is given twice, so its data would count twice; give each once")
+    specs = {name: spec for name, m in models.items() if isinstance(spec := m.binned_spec(), BinnedSpec)}
+    is_binned = len(specs) == len(models)
+    models = {name: Model(specs[name]) if name in specs else model for name, model in models.items()}
+    members = {
+        name: combination.Member(
+            # In a workspace, constraints are compared as the pdfs that they are.
+            [p if is_binned else replace(p, constraint=None) for p in model.parameters],
+            model.pois,
+            model.channels,
+            model.groups,
+            combination.local_parameters(specs[name]) if name in specs else (),
+        )
+        for name, model in models.items()
+    }
+    plan = combination.make_plan(members, shared, separate, share_poi)
+    if is_binned:
+        return Model(combination.combined(specs, plan))
+    from rooflow.workspace.edits.combination import combined
+
+    return Model(combined({name: model.root_model for name, model in models.items()}, plan))

@@ -1,0 +1,41 @@
+"""The engine for a workspace whose blind channels hold their expectation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rooflow._types import Array, RootObject
+from rooflow.engines.protocol import Asymptotics, Engine, Test
+from rooflow.engines.roostats.engine import RooStatsEngine
+from rooflow.engines.roostats.reading import Data
+from rooflow.errors import ModelError
+from rooflow.workspace.root_model import BLIND, RootModel
+
+
+class BlindEngine(RooStatsEngine):
+    """In the place of the missing events it has Asimov data at ``values``."""
+
+    def __init__(self, model: RootModel, values: Mapping[str, float]) -> None:
+        super().__init__(model)
+        structure, seen = self._likelihood.structure, self.observed
+        expected, measured = self.expected(self.point(values)), seen.measured.copy()
+        for index, reading in enumerate(structure.readings):
+            if reading.term.pdf.getAttribute(BLIND):
+                measured[index] = expected.measured[index]
+        events = (
+            (expected if channel.pdf.getAttribute(BLIND) else seen).events[index]
+            for index, channel in enumerate(structure.channels)
+        )
+        structure.observed = Data(tuple(events), measured)
+
+    # RooStats' calculators would read the workspace's data, in which the blind channels are empty.
+
+    def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
+        return fitted
+
+    def crossings(self, *arguments: Any, **options: Any) -> tuple[float | None, float | None]:
+        return Engine.crossings(self, *arguments, **options)
+
+    def calculator(self, *arguments: Any, **options: Any) -> RootObject:
+        raise ModelError(
+            "a RooStats calculator would take blind channels for empty; use the runner's methods"
+        )

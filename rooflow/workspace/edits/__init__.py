@@ -1,0 +1,1 @@
+"""Edits of models that exist only as a workspace. Each returns a new model."""

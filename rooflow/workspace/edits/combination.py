@@ -1,0 +1,120 @@
+"""Several workspaces as one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from rooflow._root import label, owned, quiet, root
+from rooflow._types import Array, RootObject
+from rooflow.errors import ModelError
+from rooflow.spec.combination import Plan, cannot_share
+from rooflow.workspace.edits.channels import constraints_of, joined, take_apart
+from rooflow.workspace.edits.housing import members
+from rooflow.workspace.edits.parameters import rename, set_state
+from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.measurements import variables_of
+from rooflow.workspace.names import Names
+from rooflow.workspace.root_model import RootModel
+
+
+def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
+    """A simultaneous model with the channels of all."""
+    sources = {name: checked_copy(model) for name, model in models.items()}
+    with quiet():
+        variables = {
+            model: {plan.parameter_names[model][name]: node for name, node in source.variables().items()}
+            for model, source in sources.items()
+        }
+        channels = {
+            plan.channel_names[model][name]: channel
+            for model, source in sources.items()
+            for name, channel in take_apart(source).items()
+        }
+        constraints = {model: constraints_of(source) for model, source in sources.items()}
+        for own in variables.values():
+            for name, variable in own.items():
+                set_state(variable, plan.parameters[name])
+        repeats = _repeated_constraints(sources, variables)
+        _name_apart(sources, variables, plan)
+        for repeat, first in repeats:
+            repeat.SetName(first.GetName())
+        every = [pdf for own in constraints.values() for pdf in own]
+        every = [pdf for pdf in every if not any(pdf is repeat for repeat, _ in repeats)]
+        return joined(list(sources.values()), channels, every, plan.pois, plan.groups)
+
+
+def _name_apart(
+    sources: Mapping[str, RootModel], variables: Mapping[str, Mapping[str, RootObject]], plan: Plan
+) -> None:
+    """Leave equal names to shared parameters alone, since importing takes those for one node."""
+    names = Names()
+    safe = names.new_for_all(plan.parameters)
+    leaves = {model: [label(n) for n in variables_of(source.pdf)] for model, source in sources.items()}
+    uses = Counter([*plan.parameters, *(name for own in leaves.values() for name in own)])
+    for model, source in sources.items():
+        parameters = {node.GetName(): name for name, node in variables[model].items()}
+        for node in list(source.workspace.components()):
+            if (parameter := parameters.get(node.GetName())) is not None:
+                rename(node, safe[parameter], parameter)
+            elif node.isFundamental() and not isinstance(node, root().RooConstVar) and uses[label(node)] > 1:
+                rename(node, names.new(f"{model}_{node.GetName()}"), f"{model}_{label(node)}")
+            elif (name := names.new(node.GetName())) != node.GetName():
+                rename(node, name, label(node))
+
+
+def _repeated_constraints(
+    sources: Mapping[str, RootModel], variables: Mapping[str, Mapping[str, RootObject]]
+) -> list[tuple[RootObject, RootObject]]:
+    """Each constraint on a shared parameter that an earlier model has too, with the earlier one."""
+    uses = Counter(name for own in variables.values() for name in own)
+    found: dict[str, dict[str, list[RootObject]]] = defaultdict(dict)
+    for model, source in sources.items():
+        shared = {node.GetName(): name for name, node in variables[model].items() if uses[name] > 1}
+        for pdf in _all_constraints(source):
+            for node in variables_of(pdf):
+                if node.GetName() in shared and not node.isConstant():
+                    found[shared[node.GetName()]].setdefault(model, []).append(pdf)
+    repeats = []
+    for name, own in found.items():
+        if len(own) == 1:
+            continue
+        floating = [sum(not n.isConstant() for n in variables_of(p)) for pdfs in own.values() for p in pdfs]
+        if floating != [1] * len(own):
+            raise cannot_share(name, own, "it has several constraints, or one that has other parameters too")
+        pairs = [(pdfs[0], variables[model][name]) for model, pdfs in own.items()]
+        if not _agree(pairs):
+            raise cannot_share(name, own, "its constraints differ")
+        repeats += [(pdf, pairs[0][0]) for pdf, _ in pairs[1:]]
+    return repeats
+
+
+def _all_constraints(model: RootModel) -> list[RootObject]:
+    """With those that the parts of a sum of pdfs carry."""
+    observables = root().RooArgSet(members([model], "Observables"))
+    parameters = owned(model.pdf.getParameters(observables))
+    inner = owned(model.pdf.getAllConstraints(observables, parameters, False))
+    return list({pdf.GetName(): pdf for pdf in (*constraints_of(model), *inner)}.values())
+
+
+def _agree(pairs: list[tuple[RootObject, RootObject]]) -> bool:
+    """Whether constraints are one function of their variable, up to a factor."""
+    value = pairs[0][1].getVal()
+    lower, upper = max(v.getMin() for _, v in pairs), min(v.getMax() for _, v in pairs)
+    for step in (abs(value) or 1.0) * 0.5 ** np.arange(1, 40):
+        points = np.clip(value + step * np.array([-1, -0.4, 0.3, 1, 0]), lower, upper)
+        first, *others = shapes = [_log_shape(pdf, variable, points) for pdf, variable in pairs]
+        if np.isfinite(shapes).all():
+            return all(np.allclose(first, other, rtol=1e-6, atol=1e-10) for other in others)
+    raise ModelError(
+        f"the constraint {label(pairs[0][0])!r} is zero at {value:g}; check its parameter's value"
+    )
+
+
+def _log_shape(pdf: RootObject, variable: RootObject, points: Array) -> Array:
+    heights = []
+    for point in points:
+        variable.setVal(point)
+        heights.append(pdf.getVal())
+    with np.errstate(all="ignore"):
+        return np.log(np.where(np.array(heights) > 1e-200, heights, 0.0) / heights[-1])

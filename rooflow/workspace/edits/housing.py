@@ -1,0 +1,73 @@
+"""A new workspace around a pdf, with nothing else of the workspaces that the pdf came from."""
+
+import json
+from collections.abc import Sequence
+
+from rooflow._root import label, root
+from rooflow._types import RootObject
+from rooflow.errors import ModelError
+from rooflow.spec.edits import Groups
+from rooflow.workspace import root_model as stored
+from rooflow.workspace.macros import STORED_SOURCE, compile_macros, macro_source
+from rooflow.workspace.measurements import variables_of
+from rooflow.workspace.model_configs import add_model_configs
+from rooflow.workspace.names import Names
+from rooflow.workspace.recipe import node_list
+from rooflow.workspace.root_model import RootModel
+
+
+def members(sources: Sequence[RootModel], role: str) -> list[RootObject]:
+    """What the models' ModelConfigs list as ``Observables``, ``GlobalObservables`` and so on."""
+    return [node for source in sources for node in getattr(source.config, f"Get{role}")() or ()]
+
+
+def housed(
+    sources: Sequence[RootModel], pdf: RootObject, data: RootObject, pois: Sequence[str], groups: Groups
+) -> RootModel:
+    """The model of a pdf that is made of parts of ``sources``. Nodes of one name become one."""
+    workspace = root().RooWorkspace("w")
+    if macros := "".join(dict.fromkeys(macro_source(source.workspace) or "" for source in sources)):
+        workspace.Import(root().TNamed(STORED_SOURCE, macros))
+        compile_macros(workspace)  # each part has been compiled, and is skipped by its guard
+    is_whole = len(sources) == 1 and pdf is sources[0].pdf
+    external = members(sources, "ExternalConstraints") if is_whole else []
+    for node in (pdf, *external):
+        if workspace.Import(node, RecycleConflictNodes=True, Silence=True):
+            raise ModelError(f"RooFit cannot copy the pdf {label(node)!r}; edit the workspace by hand")
+    if data is not None:
+        workspace.Import(data, Rename=stored.OBSERVED_DATA)
+    pdf = workspace.pdf(pdf.GetName())
+    leaves = {n.GetName(): n for top in (pdf, *external) for n in variables_of(workspace.pdf(top.GetName()))}
+
+    def own(role: str) -> list[RootObject]:
+        names = dict.fromkeys(node.GetName() for node in members(sources, role))
+        return [leaves[name] for name in names if name in leaves]
+
+    observables = own("Observables")
+    if isinstance(pdf, root().RooSimultaneous):
+        index = pdf.indexCat().GetName()
+        observables = [*(node for node in observables if node.GetName() != index), leaves[index]]
+    variables = {label(node): node for node in leaves.values()}
+    absent = {name: place for place, name in enumerate(pois) if name not in variables}
+    pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
+    _add_groups(workspace, pdf, groups, variables)
+    tested = [variables[name] for name in pois if name in variables]
+    for poi in tested:
+        poi.setConstant(False)
+    add_model_configs(workspace, pdf, observables, own("GlobalObservables"), tested)
+    for name in (stored.SIGNAL_CONFIG, stored.BACKGROUND_CONFIG):
+        if conditional := own("ConditionalObservables"):
+            workspace.obj(name).SetConditionalObservables(root().RooArgSet(conditional))
+        if external:
+            workspace.obj(name).SetExternalConstraints(root().RooArgSet(external))
+    return RootModel(workspace, data_name=None if data is None else stored.OBSERVED_DATA)
+
+
+def _add_groups(
+    workspace: RootObject, pdf: RootObject, groups: Groups, variables: dict[str, RootObject]
+) -> None:
+    sets = {group: f"group_{name}" for group, name in Names().new_for_all(groups).items()}
+    for group, names in groups.items():
+        nodes = [variables[name] for name in names if name in variables]
+        workspace.defineSet(sets[group], root().RooArgSet(node_list(nodes)))
+    pdf.setStringAttribute(stored.GROUPS, json.dumps(sets))

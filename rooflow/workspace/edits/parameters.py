@@ -1,0 +1,66 @@
+"""Edits of a workspace's parameters."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from rooflow._root import LABEL_ATTRIBUTE, quiet, root
+from rooflow._types import RootObject
+from rooflow.spec import Parameter
+from rooflow.workspace.edits.housing import housed
+from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.model_configs import nuisance_parameters
+from rooflow.workspace.names import Names
+from rooflow.workspace.root_model import RootModel, mark_default_bounds, meant_bounds
+
+
+def set_state(variable: RootObject, parameter: Parameter) -> None:
+    """Give a variable a parameter's value and bounds. A range that is only a default stays one."""
+    before = meant_bounds(variable)
+    keeps_lower = parameter.lower == before[0] and variable.getMin() < parameter.upper
+    keeps_upper = parameter.upper == before[1] and variable.getMax() > parameter.lower
+    lower = min(variable.getMin() if keeps_lower else parameter.lower, parameter.value)
+    upper = max(variable.getMax() if keeps_upper else parameter.upper, parameter.value)
+    variable.setRange(lower, upper)
+    variable.setVal(parameter.value)
+    variable.setConstant(parameter.fixed)
+    mark_default_bounds(variable, lower=lower > parameter.lower, upper=upper < parameter.upper)
+
+
+def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Sequence[str]) -> RootModel:
+    """The model with some parameters in another state, and these POIs."""
+    edited = checked_copy(model)
+    variables = edited.variables()
+    with quiet():
+        for name, parameter in changed.items():
+            set_state(variables[name], parameter)
+        if tuple(pois) != model.pois:
+            return housed([edited], edited.pdf, edited.data, pois, edited.groups)
+        for config in edited.workspace.allGenericObjects():
+            if isinstance(config, root().RooStats.ModelConfig) and config.GetPdf():
+                config.SetNuisanceParameters(nuisance_parameters(config))
+    return replace(edited, factory_strings=())
+
+
+def rename(node: RootObject, name: str, shown: str) -> None:
+    """Rename a node of a scratch workspace, which then serves only to be imported from."""
+    node.SetName(name)
+    node.setStringAttribute(LABEL_ATTRIBUTE, shown)
+
+
+def node_names(model: RootModel, without: Collection[RootObject] = ()) -> set[str]:
+    return {node.GetName() for node in model.workspace.components()} - {node.GetName() for node in without}
+
+
+def renamed(model: RootModel, names: Mapping[str, str]) -> RootModel:
+    """The model with other names for some parameters."""
+    edited = checked_copy(model)
+    variables = edited.variables()
+    pois = [names.get(name, name) for name in model.pois]
+    groups = {group: tuple(names.get(n, n) for n in members) for group, members in model.groups.items()}
+    with quiet():
+        pdf, data = edited.pdf, edited.data
+        names = {old: new for old, new in names.items() if old in variables}
+        free = Names(node_names(edited, without=[variables[name] for name in names]))
+        for old, new in names.items():
+            rename(variables[old], free.new(new), new)
+        return housed([edited], pdf, data, pois, groups)
