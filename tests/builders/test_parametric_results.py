@@ -6,6 +6,7 @@ from reference_data import PROJECT
 from scipy import integrate, optimize, stats
 
 import rooflow as rf
+from rooflow._root import root
 
 MASSES = np.loadtxt(PROJECT / "workspaces/mass_peak.csv", skiprows=1)
 WIDE_PEAK = "Gaussian::peak(x[-50,50], mean[0,-5,5], 2)"
@@ -84,3 +85,23 @@ def test_on_off_in_factory_strings():
     on = "Poisson::on(n[0,60], sum(s[15,0,100], b[50,0,100]))"
     model = rf.parametric(on, data=[57], poi="s", constraints="Poisson(447, prod(10, b))")
     assert rf.Asymptotic(model).significance().z == pytest.approx(1.675026, rel=1e-3)
+    assert rf.Bayesian(model).upper_limit().observed == pytest.approx(26.86, rel=2e-3)
+
+
+def test_two_simple_hypotheses():
+    readings = "Gaussian::g1(d1[0,50], rho[2.6,2,3], 0.5)", "Gaussian::g2(d2[0,50], rho, 0.2)"
+    model = rf.parametric(*readings, "PROD::model(g1, g2)", data={"d1": [2.69947], "d2": [2.11305]})
+    result = rf.Frequentist(model, toys=2000, seed=1, workers=1).test(null={"rho": 2.6}, alt={"rho": 2.2})
+    assert result.p_value == pytest.approx(0.01438, abs=3 * (0.01438 / 2000) ** 0.5)
+    assert result.power(0.05) == pytest.approx(0.6947, abs=0.05)
+
+
+def test_a_saved_binned_model_keeps_its_macro_and_fit_range(tmp_path):
+    pdf = rf.formula("peak_on_decay(x,mu,5,0.5,c)", x=(0, 20), mu=(0.2, 0, 1), c=(9, 0.1, 50))
+    model = rf.parametric(pdf, macros=PROJECT / "macros/models.cc", fit_range=(2, 12))
+    model = model.with_data(model.generate(2000, seed=1)).binned(20)
+    model.workspace.writeToFile(str(tmp_path / "model.root"))
+    with root().TFile(str(tmp_path / "model.root")) as file:
+        loaded = rf.Model.from_workspace(file["w"])
+    assert rf.fit(loaded).values == pytest.approx(rf.fit(model).values, rel=1e-6)
+    assert rf.fit(loaded).values["mu"] == pytest.approx(0.2, abs=0.04)
