@@ -1,25 +1,44 @@
 """Frozen results that print well, and convert to pandas, JSON and ROOT."""
 
 from rooflow.results.base import Band, Result
+from rooflow.results.compatibility import Compatibility
 from rooflow.results.distribution import ToyDistribution
 from rooflow.results.fit import Fit
+from rooflow.results.goodness import GoodnessOfFit
 from rooflow.results.grid import Grid
 from rooflow.results.hypothesis import CLs, HypothesisTest, Significance
+from rooflow.results.inspection import Inspection
 from rooflow.results.intervals import CLsScan, Interval, Limit, ProfileScan
+from rooflow.results.nuisances import Breakdown, Impacts, Pulls
 from rooflow.results.posterior import Posterior
+from rooflow.results.projection import Projection
+from rooflow.results.toy_studies import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance
+from rooflow.results.yields import Yields
 
 __all__ = [
+    "AsymptoticsCheck",
     "Band",
+    "Breakdown",
     "CLs",
     "CLsScan",
+    "Comparison",
+    "Compatibility",
+    "Coverage",
     "Fit",
+    "GlobalSignificance",
+    "GoodnessOfFit",
     "Grid",
     "HypothesisTest",
+    "Impacts",
+    "Inspection",
     "Interval",
     "Limit",
     "Posterior",
     "ProfileScan",
+    "Projection",
+    "Pulls",
     "Result",
     "Significance",
     "ToyDistribution",
+    "Yields",
 ]

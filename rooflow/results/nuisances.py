@@ -1,0 +1,154 @@
+"""What the fit does to the nuisance parameters, and what they do to the POI."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rooflow.results.base import Result, figure
+
+
+def frame_of(records: Sequence[Any], kind: type, index: str) -> Any:
+    """Dataclasses as the rows of a frame, indexed by their first field, with NaN for None."""
+    import pandas as pd
+
+    first, *others = kind.__annotations__
+    rows = [[float("nan") if v is None else v for v in asdict(record).values()] for record in records]
+    return pd.DataFrame(rows, columns=[first, *others]).set_index(first).rename_axis(index)
+
+
+def pair(down: float | None, up: float | None) -> str:
+    return " ".join("none" if shift is None else f"{shift:+.3g}" for shift in (down, up))
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A fitted parameter. All from ``prefit`` on are None if it has no constraint.
+
+    ``pull`` is (value - prefit) / prefit_error and ``constraint`` is error / prefit_error. ``tension``
+    divides by sqrt(prefit_error^2 - error^2) instead, which makes it a standard normal variable.
+    ``error_down`` is negative. It and ``error_up`` are profile errors if those were asked for.
+    """
+
+    name: str
+    value: float
+    error: float
+    error_down: float
+    error_up: float
+    prefit: float | None = None
+    prefit_error: float | None = None
+    pull: float | None = None
+    constraint: float | None = None
+    tension: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Pulls(Result):
+    """The floating parameters, in the model's order."""
+
+    parameters: tuple[Pull, ...]
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [
+            (
+                p.name,
+                figure(p.value),
+                pair(p.error_down, p.error_up),
+                *("" if v is None else f"{v:.3f}" for v in (p.pull, p.constraint, p.tension)),
+            )
+            for p in self.parameters
+        ]
+        return [("parameter", "value", "errors", "pull", "constraint", "tension"), *rows]
+
+    def to_pandas(self) -> Any:
+        """A row for each parameter, indexed by name."""
+        return frame_of(self.parameters, Pull, "parameter")
+
+
+@dataclass(frozen=True)
+class Impact:
+    """The POI's shifts when a parameter is held one post-fit or pre-fit error below and above its fit.
+
+    A shift is None if the fit failed, or if the parameter has no such error.
+    """
+
+    name: str
+    postfit_down: float | None
+    postfit_up: float | None
+    prefit_down: float | None
+    prefit_up: float | None
+    value: float
+    error: float
+    pull: float | None
+    constraint: float | None
+
+    @property
+    def size(self) -> float:
+        """The larger post-fit shift, by which parameters are ranked."""
+        return max(abs(self.postfit_down or 0), abs(self.postfit_up or 0))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Impacts(Result):
+    """Nuisance parameters from the largest impact down. ``failed`` counts fits that did not converge."""
+
+    poi: str
+    best: float
+    error: float
+    parameters: tuple[Impact, ...]
+    failed: int
+
+    def title(self) -> str:
+        return f"Impacts on {self.poi} = {figure(self.best, self.error)}"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [
+            (
+                p.name,
+                pair(p.postfit_down, p.postfit_up),
+                "" if p.pull is None else pair(p.prefit_down, p.prefit_up),
+                figure(p.value, p.error) if p.pull is None else f"{p.pull:+.3f} +- {p.constraint:.3f}",
+            )
+            for p in self.parameters
+        ]
+        return [("parameter", "post-fit down, up", "pre-fit down, up", "pull, or value if free"), *rows]
+
+    def to_pandas(self) -> Any:
+        """A row for each parameter, indexed by name."""
+        return frame_of(self.parameters, Impact, "parameter")
+
+
+@dataclass(frozen=True)
+class Component:
+    """A part of the POI's error, and the number of parameters behind it. ``down`` is not positive."""
+
+    name: str
+    down: float
+    up: float
+    parameters: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Breakdown(Result):
+    """The POI's error by source. Statistical and systematic add up in quadrature; ``groups`` need not."""
+
+    poi: str
+    best: float
+    total: Component
+    statistical: Component
+    systematic: Component
+    groups: tuple[Component, ...]
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        return (self.total, self.statistical, self.systematic, *self.groups)
+
+    def title(self) -> str:
+        return f"Uncertainty of {self.poi} = {self.best:.5g}"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [(c.name, pair(c.down, c.up), str(c.parameters)) for c in self.components]
+        return [("source", "down, up", "parameters"), *rows]
+
+    def to_pandas(self) -> Any:
+        """A row for each source, indexed by name."""
+        return frame_of(self.components, Component, "source")

@@ -1,0 +1,246 @@
+"""The results of studies with toys. Every fraction and mean has its Monte Carlo error."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from rooflow._types import Array
+from rooflow.results.base import Result, figure
+from rooflow.results.distribution import ToyDistribution
+from rooflow.results.nuisances import frame_of
+
+_NOT_IN_JSON = {"json": False}
+
+
+@dataclass(frozen=True)
+class Injection:
+    """What toys with the POI at ``injected`` give.
+
+    ``interval_coverage`` and ``limit_coverage`` are the fractions whose profile interval and whose asymptotic
+    CLs limit hold the truth. ``bias`` is the mean of fit - truth. A pull is the signed root of -2 ln lambda at
+    the truth, which is standard normal where Wilks' theorem holds. ``discovery`` is the fraction with Z >= 5.
+    """
+
+    injected: float
+    interval_coverage: float
+    interval_coverage_error: float
+    limit_coverage: float
+    limit_coverage_error: float
+    bias: float
+    bias_error: float
+    spread: float
+    pull_mean: float
+    pull_mean_error: float
+    pull_width: float
+    pull_width_error: float
+    median_z: float
+    median_z_error: float
+    discovery: float
+    discovery_error: float
+    failed: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Coverage(Result):
+    """Coverage, bias and sensitivity at each injected signal. ``estimates`` are the toys' fitted POIs."""
+
+    poi: str
+    cl: float
+    limit_cl: float
+    points: tuple[Injection, ...]
+    toys: int
+    seed: int
+    estimates: tuple[Array, ...] = field(metadata=_NOT_IN_JSON)
+
+    def title(self) -> str:
+        return f"Coverage and bias of {self.poi}, from {self.toys} toys each"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        shown = {
+            f"{100 * self.cl:.4g}% interval covers": "interval_coverage",
+            f"{100 * self.limit_cl:.4g}% limit covers": "limit_coverage",
+            "bias": "bias",
+            "pull width": "pull_width",
+            "median Z": "median_z",
+        }
+        rows = [
+            (
+                f"{p.injected:.4g}",
+                *(f"{getattr(p, n):.3g} +- {getattr(p, f'{n}_error'):.2g}" for n in shown.values()),
+                str(p.failed),
+            )
+            for p in self.points
+        ]
+        return [("injected", *shown, "failed"), *rows]
+
+    def to_pandas(self) -> Any:
+        """A row for each injected value."""
+        return frame_of(self.points, Injection, "injected")
+
+
+@dataclass(frozen=True)
+class LocalTest:
+    """One signal hypothesis, with its fitted POI and its asymptotic significance."""
+
+    name: str
+    best: float
+    z: float
+    p_value: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GlobalSignificance(Result):
+    """How often the background gives, at any of the hypotheses, an excess as large as the data's largest.
+
+    With ``is_bound`` no toy did, and ``p_value`` is a 95% upper bound. ``extrapolated_p_value`` is the bound
+    of Gross and Vitells from the toys' upcrossings, for a scan along one ``parameter`` with these ``values``.
+    """
+
+    poi: str
+    hypotheses: tuple[LocalTest, ...]
+    largest: str
+    local_z: float
+    local_p_value: float
+    z: float
+    z_error: float | None
+    p_value: float
+    p_value_error: float | None
+    is_bound: bool
+    trials_factor: float | None
+    extrapolated_p_value: float | None
+    extrapolated_p_value_error: float | None
+    parameter: str | None
+    values: tuple[float, ...] | None
+    toys: int
+    failed: int
+    seed: int
+    null_toys: ToyDistribution = field(metadata=_NOT_IN_JSON)
+
+    def title(self) -> str:
+        return f"Global significance over {len(self.hypotheses)} hypotheses"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [
+            ("largest excess", self.largest),
+            ("local Z", figure(self.local_z)),
+            ("local p-value", figure(self.local_p_value)),
+            ("global Z", f"> {self.z:.3g}" if self.is_bound else figure(self.z, self.z_error)),
+            (
+                "global p-value",
+                f"< {self.p_value:.3g}" if self.is_bound else figure(self.p_value, self.p_value_error),
+            ),
+        ]
+        if self.trials_factor is not None:
+            rows.append(("trials factor", f"{self.trials_factor:.3g}"))
+        if self.extrapolated_p_value is not None:
+            rows.append(
+                ("from upcrossings", figure(self.extrapolated_p_value, self.extrapolated_p_value_error))
+            )
+        return [*rows, ("toys", f"{self.toys} ({self.failed} failed)")]
+
+    def local(self) -> Any:
+        """A frame with a row for each hypothesis."""
+        return frame_of(self.hypotheses, LocalTest, "hypothesis")
+
+
+Verdict = Literal["hold", "do not hold", "undecided"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A number from the formulas and from toys. ``difference`` is asymptotic / toys - 1."""
+
+    quantity: str
+    asymptotic: float
+    toys: float
+    toys_error: float
+    difference: float
+    difference_error: float
+    verdict: Verdict
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AsymptoticsCheck(Result):
+    """Whether the asymptotic formulas are within ``tolerance`` of toys. ``difference`` is the largest."""
+
+    poi: str
+    verdict: Verdict
+    difference: float
+    difference_error: float
+    tolerance: float
+    checks: tuple[Check, ...]
+    toys: int
+    failed: int
+    seed: int
+
+    def title(self) -> str:
+        within = f"to {100 * self.tolerance:g}% for {self.poi}"
+        if self.verdict == "undecided":
+            return f"More toys are needed to tell whether the asymptotic formulas hold {within}"
+        return f"The asymptotic formulas {self.verdict} {within}"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [
+            (
+                c.quantity,
+                f"{c.asymptotic:.5g}",
+                figure(c.toys, c.toys_error),
+                f"{c.difference:+.1%} +- {c.difference_error:.1%}",
+                c.verdict,
+            )
+            for c in self.checks
+        ]
+        return [
+            ("quantity", "asymptotic", "toys", "difference", "formulas"),
+            *rows,
+            ("toys", "", f"{self.toys} ({self.failed} failed)", "", ""),
+        ]
+
+    def to_pandas(self) -> Any:
+        """A row for each quantity."""
+        return frame_of(self.checks, Check, "quantity")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One method's answers. Where one is None, ``remark`` says why. Errors are those of toys or sampling."""
+
+    method: str
+    limit: float | None = None
+    limit_error: float | None = None
+    expected_limit: float | None = None
+    expected_limit_error: float | None = None
+    lower: float | None = None
+    lower_error: float | None = None
+    upper: float | None = None
+    upper_error: float | None = None
+    z: float | None = None
+    z_error: float | None = None
+    failed: int | None = None
+    remark: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison(Result):
+    """The upper limit at ``cl``, the one-sigma interval and the significance by each method."""
+
+    poi: str
+    cl: float
+    answers: tuple[Answer, ...]
+    seed: int
+
+    def title(self) -> str:
+        return f"Answers for {self.poi}"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        def cell(answer: Answer, name: str) -> str:
+            value, error = asdict(answer)[name], asdict(answer)[f"{name}_error"]
+            return "-" if value is None else f"{value:.4g}" + ("" if error is None else f" +- {error:.2g}")
+
+        names = ("limit", "expected_limit", "lower", "upper", "z")
+        rows = [(a.method, *(cell(a, name) for name in names), a.remark) for a in self.answers]
+        return [("method", f"{100 * self.cl:g}% limit", "expected", "68% from", "to", "Z", ""), *rows]
+
+    def to_pandas(self) -> Any:
+        """A row for each method."""
+        return frame_of(self.answers, Answer, "method")

@@ -1,0 +1,163 @@
+"""Expected yields before and after the fit."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.errors import ModelError, unknown
+from rooflow.results.base import Result, figure
+
+Stage: TypeAlias = Literal["prefit", "postfit"]
+Names: TypeAlias = str | Iterable[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A channel's bins. ``observed`` is None if it is blind or has no data; ``edges`` if it has no axis."""
+
+    name: str
+    samples: tuple[str, ...]
+    bins: int
+    observed: Array | None
+    edges: Array | None = None
+    observable: str | None = None
+
+    @property
+    def rows(self) -> int:
+        """How many numbers describe it: the bins of each sample, then those of the total."""
+        return (len(self.samples) + 1) * self.bins
+
+
+class Prediction(NamedTuple):
+    """The rows of all regions, their sparse derivatives by the parameters, and the covariance of those."""
+
+    values: Array
+    derivatives: Any
+    covariance: Array
+
+    def sums(self, groups: Sequence[Any]) -> tuple[Array, Array]:
+        """The sum over each group of rows, and its error."""
+        from scipy.sparse import csr_array
+
+        members, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
+        adding = csr_array((np.ones(len(members)), members, starts), (len(groups), len(self.values)))
+        slopes = adding @ self.derivatives
+        parts = (slopes[first : first + 1000] for first in range(0, len(groups), 1000))
+        variances = np.concatenate([part.multiply(part @ self.covariance).sum(axis=1) for part in parts])
+        sums = adding @ self.values
+        is_rounding = variances < (1e-10 * sums) ** 2
+        return sums, np.sqrt(np.where(is_rounding, 0, variances))
+
+
+class Estimate(NamedTuple):
+    value: Any
+    error: Any
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Yields(Result):
+    """Expected events, with errors that are propagated to first order from the full covariance.
+
+    Pre-fit errors come from the constraints alone. ``signals`` are the samples that a POI changes.
+    """
+
+    channels: tuple[Region, ...]
+    signals: tuple[str, ...]
+    predictions: dict[Stage, Prediction] = field(metadata={"json": False})
+
+    def channel(self, name: str) -> Region:
+        for region in self.channels:
+            if region.name == name:
+                return region
+        raise unknown("channel", name, [region.name for region in self.channels])
+
+    def _prediction(self, stage: Stage | None) -> Prediction:
+        if stage is not None and stage not in self.predictions:
+            raise unknown("stage", stage, self.predictions)
+        return self.predictions[stage or next(reversed(self.predictions))]
+
+    def _places(self, region: Region, samples: Sequence[str] | None) -> Any:
+        """The rows of some samples, or of the total, by sample and bin."""
+        first = sum(earlier.rows for earlier in self.channels[: self.channels.index(region)])
+        table = first + np.arange(region.rows).reshape(-1, region.bins)
+        return table[-1:] if samples is None else table[:-1][np.isin(region.samples, samples)]
+
+    def _samples(self, samples: Names) -> list[str] | None:
+        if samples is None:
+            return None
+        names = [samples] if isinstance(samples, str) else list(samples)
+        known = dict.fromkeys(sample for region in self.channels for sample in region.samples)
+        for name in names:
+            if name not in known:
+                raise unknown("sample", name, known)
+        return names
+
+    def total(self, samples: Names = None, channels: Names = None, *, stage: Stage | None = None) -> Estimate:
+        """The sum over some samples in some channels, by default all, with its error.
+
+        ``stage`` is ``"prefit"`` or ``"postfit"``; the default is the latter if there was a fit.
+        """
+        names = [channels] if isinstance(channels, str) else channels
+        regions = self.channels if names is None else [self.channel(name) for name in dict.fromkeys(names)]
+        if not regions:
+            raise ModelError("the list of channels is empty; name at least one, or leave it out for all")
+        chosen = self._samples(samples)
+        rows = np.concatenate([self._places(region, chosen).ravel() for region in regions])
+        return Estimate(*(part.item() for part in self._prediction(stage).sums([rows])))
+
+    def bins(self, channel: str, samples: Names = None, *, stage: Stage | None = None) -> Estimate:
+        """As `total`, for each bin of one channel."""
+        return Estimate(
+            *self._prediction(stage).sums(self._places(self.channel(channel), self._samples(samples)).T)
+        )
+
+    def _table(self, per_bin: bool) -> dict[str, list[Any]]:
+        labels, groups = [], []
+        for region in self.channels:
+            table = np.vstack([self._places(region, region.samples), self._places(region, None)])
+            for sample, rows in zip((*region.samples, None), table, strict=True):
+                counts = region.observed if sample is None else None
+                for index, part in enumerate(
+                    np.arange(region.bins).reshape(region.bins if per_bin else 1, -1)
+                ):
+                    labels.append(
+                        (region.name, sample, index, None if counts is None else float(counts[part].sum()))
+                    )
+                    groups.append(rows[part])
+        channels, samples, bins, observed = map(list, zip(*labels, strict=True))
+        columns = {"channel": channels, "sample": samples} | ({"bin": bins} if per_bin else {})
+        for stage, prediction in self.predictions.items():
+            columns[stage], columns[f"{stage}_error"] = (part.tolist() for part in prediction.sums(groups))
+        return columns | {"observed": observed}
+
+    def to_pandas(self, *, per_bin: bool = False) -> Any:
+        """A row for each sample in each channel, and one with no ``sample`` for the total and the data."""
+        import pandas as pd
+
+        return pd.DataFrame(self._table(per_bin)).astype({"observed": float})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes, and under ``table`` the rows of `to_pandas`."""
+        columns = self._table(per_bin=False)
+        cells = [
+            [None if cell != cell else cell for cell in row] for row in zip(*columns.values(), strict=True)
+        ]
+        return super().to_dict() | {"table": [dict(zip(columns, row, strict=True)) for row in cells]}
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        table = self._table(per_bin=False)
+        rows = [["channel", "sample", *self.predictions, "observed"]]
+        for i, (channel, sample, observed) in enumerate(
+            zip(table["channel"], table["sample"], table["observed"], strict=True)
+        ):
+            estimates = [figure(table[stage][i], table[f"{stage}_error"][i]) for stage in self.predictions]
+            if sample is None:
+                rows.append(
+                    [channel, "(total)", *estimates, "no data" if observed is None else figure(observed)]
+                )
+            else:
+                rows.append([channel, sample, *estimates, ""])
+        return rows

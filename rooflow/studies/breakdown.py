@@ -1,0 +1,127 @@
+"""The POI's uncertainty, split by source."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from math import isfinite, sqrt
+from typing import Any
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Engine, Minimum
+from rooflow.engines.selection import EngineName
+from rooflow.errors import ModelError, unknown
+from rooflow.model import Model
+from rooflow.results.nuisances import Breakdown, Component
+from rooflow.runners.base import beyond_bound, checked_fit, no_effect
+from rooflow.runners.search import RisingCurve
+from rooflow.runners.workers import Workers
+from rooflow.studies.best_fit import BestFit
+from rooflow.studies.priors import priors_of
+
+
+def breakdown(
+    model: Model,
+    groups: Mapping[str, str | Iterable[str]] | None = None,
+    *,
+    refit: bool = True,
+    poi: str | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> Breakdown:
+    """Split the POI's error into statistical, systematic and named parts.
+
+    The statistical error is what remains with all constrained parameters held at their best fit. Every
+    other part is what holding its parameters removes from the total, in quadrature.
+
+    Parameters
+    ----------
+    groups
+        The parameters of each group, as names or patterns such as ``"jes_*"``; by default the model's own.
+    refit
+        False takes symmetric errors from the covariance instead of from profiles.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> model = counting(observed=100, signal=50, backgrounds=(50, 5), constraint="normal")
+    >>> result = breakdown(model, refit=False)
+    >>> round(result.statistical.up, 4), round(result.systematic.up, 4)
+    (0.2, 0.1)
+    """
+    (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
+    groups = model.groups if groups is None else groups
+    if not isinstance(groups, Mapping):
+        raise ModelError(f"groups is {groups!r}; give names for each group, such as {{'jets': ['jes_*']}}")
+    nuisances = [other for other in best.fit.errors if other != name]
+    constrained = [other for other in priors_of(model).names if other in nuisances]
+    members = [[], constrained]
+    for group, patterns in groups.items():
+        matched = _matching(group, patterns, best.engine.positions)
+        members.append([other for other in nuisances if other in matched])
+
+    jobs = [(held, _parabolic(best, name, held)) for held in members]
+    if refit:
+        shared = best.engine, best.minimum, name
+        errors = pool.map(_profiled, shared, jobs, "breakdown", threads=best.engine.thread_safe)
+    else:
+        errors = [np.full(2, error) for _, error in jobs]
+
+    def component(label: str, sizes: Array, count: int) -> Component:
+        return Component(label, 0.0 - float(sizes[0]), float(sizes[1]), count)
+
+    systematic, *named = (
+        component(label, np.sqrt(np.maximum(errors[0] ** 2 - left**2, 0)), len(held))
+        for label, left, held in zip(("systematic", *groups), errors[1:], members[1:], strict=True)
+    )
+    return Breakdown(
+        poi=name,
+        best=best.fit.values[name],
+        total=component("total", errors[0], len(nuisances)),
+        statistical=component("statistical", errors[1], len(nuisances) - len(constrained)),
+        systematic=systematic,
+        groups=tuple(sorted(named, key=lambda group: group.down - group.up)),
+        **best.about("profile" if refit else "covariance"),
+    )
+
+
+def _matching(group: str, patterns: str | Iterable[str], names: Mapping[str, int]) -> set[str]:
+    found: set[str] = set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        # Per-bin parameters have brackets in their names, so those are not wild.
+        wild = str(pattern).replace("[", "[[]")
+        matches = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, wild)]
+        if not matches:
+            raise ModelError(f"group {group!r}: {unknown('parameter', pattern, names)}")
+        found.update(matches)
+    return found
+
+
+def _parabolic(best: BestFit, name: str, held: list[str]) -> float:
+    """The POI's error from the covariance, given the held parameters."""
+    places = [best.engine.position(other) for other in (*held, name) if best.fit.errors[other] > 0]
+    block = best.covariance[np.ix_(places, places)]
+    errors = np.sqrt(np.diag(block))
+    return float(errors[-1] / sqrt(np.linalg.inv(block / np.outer(errors, errors))[-1, -1]))
+
+
+def _profiled(shared: tuple[Engine, Minimum, str], job: tuple[list[str], float]) -> Array:
+    """The distances down and up at which -2 ln lambda reaches 1, with some parameters held."""
+    (engine, best, name), (held, guess) = shared, job
+    fixed = {other: float(best.values[engine.position(other)]) for other in held}
+    parameter, centre = engine.parameters[engine.position(name)], float(best.values[engine.position(name)])
+
+    def distance(side: int, bound: float) -> float:
+        def height(step: float) -> float:
+            fit = checked_fit(
+                engine, engine.observed, fixed=fixed | {name: centre + side * step}, start=best.values
+            )
+            return sqrt(max(2 * (fit.nll - best.nll), 0))
+
+        curve = RisingCurve(height, abs(bound - centre))
+        if (found := curve.solve(1.0, guess)) is None:
+            raise beyond_bound("the error", name, bound) if isfinite(bound) else no_effect(name)
+        return found
+
+    return np.array([distance(-1, parameter.lower), distance(+1, parameter.upper)])

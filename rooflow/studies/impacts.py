@@ -1,0 +1,115 @@
+"""The ranking of nuisance parameters by their impact on the POI."""
+
+from math import inf, isnan, nan
+from typing import Any
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Engine
+from rooflow.engines.selection import EngineName
+from rooflow.model import Model
+from rooflow.results.nuisances import Impact, Impacts
+from rooflow.runners.base import at_bound
+from rooflow.runners.toys import whole_number
+from rooflow.runners.workers import Workers
+from rooflow.studies.best_fit import BestFit
+from rooflow.studies.priors import priors_of
+from rooflow.studies.pulls import pull_of
+
+
+def impacts(
+    model: Model,
+    *,
+    refit: bool = True,
+    top: int | None = None,
+    poi: str | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> Impacts:
+    """The shift of the POI when each nuisance parameter is held one error away from its best fit.
+
+    Parameters
+    ----------
+    refit
+        False takes the shifts from the covariance, to first order, with no further fit.
+    top
+        Keep only this many parameters: those that the covariance ranks first.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> model = counting(observed=150, signal=50, backgrounds=(100, 10), constraint="normal")
+    >>> round(impacts(model).parameters[0].postfit_up, 4)
+    -0.2
+    """
+    (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
+    fitter, priors = best.engine, priors_of(model).by_name()
+    target = fitter.position(name)
+    nuisances = [other for other in best.fit.errors if other != name and other not in fitter.pois]
+    ranked = [other for other in nuisances if best.fit.errors[other] > 0]
+    ranked.sort(
+        key=lambda other: -abs(best.covariance[target, fitter.position(other)]) / best.fit.errors[other]
+    )
+    notes = [
+        f"{other!r} has no error, so it is not ranked"
+        for other in nuisances
+        if not best.fit.errors[other] > 0
+    ]
+    chosen = ranked if top is None else ranked[: whole_number("top", top, 1, 10**9)]
+
+    jobs = []
+    for other in chosen:
+        place = fitter.position(other)
+        parameter, value = fitter.parameters[place], best.point[place]
+        shifts = np.outer([best.fit.errors[other], priors.get(other, (nan, nan))[1]], [-1, 1]).ravel()
+        allowed = np.clip(shifts, parameter.lower - value, parameter.upper - value)
+        if (np.abs(allowed) < np.abs(shifts)).any():
+            notes.append(f"{other!r} is moved only as far as its bound")
+        jobs.append((other, allowed, np.nan_to_num(best.covariance[place] / best.covariance[place, place])))
+    if refit:
+        shared = fitter, best.point, target
+        found = pool.map(_refitted, shared, jobs, "impacts", threads=fitter.thread_safe)
+    else:
+        found = [shifts * slopes[target] for _, shifts, slopes in jobs]
+
+    rows, failed = [], 0
+    for (other, shifts, _), moves in zip(jobs, found, strict=True):
+        pull = pull_of(other, best, priors)
+        failed += int((np.isnan(moves) & ~np.isnan(shifts)).sum())
+        down, up, prefit_down, prefit_up = (None if isnan(move) else move for move in moves.tolist())
+        rows.append(
+            Impact(
+                other, down, up, prefit_down, prefit_up, pull.value, pull.error, pull.pull, pull.constraint
+            )
+        )
+        if refit and any(
+            at_bound(fitter.parameters[target], best.point[target] + m) is not None for m in moves
+        ):
+            notes.append(f"a bound on {name} cuts the impact of {other!r}")
+    return Impacts(
+        poi=name,
+        best=best.fit.values[name],
+        error=best.fit.errors[name],
+        parameters=tuple(sorted(rows, key=lambda row: -row.size)),
+        failed=failed,
+        **best.about("refit" if refit else "covariance", *notes, f"{failed} fits failed" if failed else None),
+    )
+
+
+def _refitted(shared: tuple[Engine, Array, int], job: tuple[str, Array, Array]) -> Array:
+    """The POI's shifts. ``slopes`` say how all parameters follow the held one, which gives each fit its start."""
+    (engine, best, target), (name, shifts, slopes) = shared, job
+    place, moves = engine.position(name), np.full(len(shifts), nan)
+    for side in (0, 1):
+        last = best
+        for index in (side, side + 2):
+            if not isnan(shifts[index]):
+                value = float(best[place] + shifts[index])
+                fit = engine.fit(
+                    engine.observed, fixed={name: value}, start=last + slopes * (value - last[place])
+                )
+                if fit.converged and fit.nll < inf:
+                    moves[index], last = fit.values[target] - best[target], fit.values
+    return moves

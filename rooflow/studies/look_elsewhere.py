@@ -1,0 +1,225 @@
+"""The global significance of the largest excess among many signal hypotheses."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+from math import exp, inf, nan, pi, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Data, Engine
+from rooflow.engines.selection import EngineName
+from rooflow.errors import FitError, ModelError
+from rooflow.model import Model
+from rooflow.results import ToyDistribution
+from rooflow.results.toy_studies import GlobalSignificance, LocalTest
+from rooflow.runners.base import Runner, at_bound, beyond_bound, checked_fit
+from rooflow.runners.formulas import log_tail, quantile
+from rooflow.runners.toy_cls import upper_bound
+from rooflow.runners.workers import Workers
+from rooflow.spec import BinnedSpec
+from rooflow.studies.toy_jobs import toy_rows
+
+_TIE = 1e-3
+_LOW_LEVEL = 1.0  # of q0, where upcrossings are many and yet a step of the scan apart
+
+
+class _Hypothesis(NamedTuple):
+    """Engines with the same bins and constraints read each other's data."""
+
+    name: str
+    engine: Engine
+    poi: str
+    fixed: dict[str, float]
+
+
+def global_significance(
+    model: Model,
+    signals: Mapping[str, Any] | None = None,
+    *,
+    scan: Mapping[str, Any] | None = None,
+    toys: int = 1000,
+    seed: int = 0,
+    poi: str | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> GlobalSignificance:
+    """Correct the largest excess for the look-elsewhere effect, with background-only toys.
+
+    Each toy is tested against every hypothesis, and its largest q0 is compared with the data's.
+
+    Parameters
+    ----------
+    signals
+        For a binned model, the hypotheses by name: signal yields as `grid` takes them, or whole
+        models with the same background and data.
+    scan
+        Instead, values for parameters of the signal, such as ``{"mass": [120, 121, 122]}``.
+        Several parameters make a grid.
+    """
+    if (signals is None) == (scan is None):
+        raise ModelError(
+            "give the hypotheses either as signals= or as scan=, such as scan={'mass': [120, 125]}"
+        )
+    given = scan if signals is None else signals
+    if not (isinstance(given, Mapping) and given):
+        raise ModelError(f"the hypotheses are {str(given)[:60]}; give a mapping of names to values")
+    axes: dict[str, list[float]] = {}
+    if signals is None:
+        runners = [Runner(model, engine=engine, poi=poi)]
+        axes = {name: np.unique(runners[0]._values(values)).tolist() for name, values in given.items()}
+        if runners[0].poi.name in axes:
+            raise ModelError(
+                f"{runners[0].poi.name!r} is the POI; scan a parameter of the signal, such as its mass"
+            )
+        places = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        names = [", ".join(f"{name} = {value:g}" for name, value in place.items()) for place in places]
+        hypotheses = [
+            _Hypothesis(n, runners[0].engine, runners[0].poi.name, p)
+            for n, p in zip(names, places, strict=True)
+        ]
+    else:
+        runners = [Runner(each, engine=engine, poi=poi) for each in _aligned(model, signals)]
+        hypotheses = [
+            _Hypothesis(str(n), r.engine, r.poi.name, {}) for n, r in zip(signals, runners, strict=True)
+        ]
+    first = hypotheses[0]
+    if first.engine.blind:
+        raise ModelError("blind channels have no excess to judge; unblind them first")
+    null = checked_fit(first.engine, first.engine.observed, fixed=first.fixed | {first.poi: 0.0})
+    if null.nll == inf:
+        raise ModelError(
+            "the background alone cannot give these data, so it gives no toys like them; add a background"
+        )
+    _require_one_background(hypotheses, null.values)
+
+    observed, estimates = _tested(hypotheses, first.engine.observed, null.values)
+    for hypothesis, statistic, estimate in zip(hypotheses, observed, estimates, strict=True):
+        parameter = hypothesis.engine.parameters[hypothesis.engine.position(hypothesis.poi)]
+        if np.isnan(statistic):
+            raise FitError(f"the fit of {hypothesis.name!r} to the data failed; leave that hypothesis out")
+        if at_bound(parameter, estimate) == parameter.upper:
+            raise beyond_bound(f"the best fit for {hypothesis.name!r}", parameter.name, parameter.upper)
+    pool = Workers(workers, executor)
+    rows, failed = toy_rows(
+        _toy, (hypotheses, null.values), first.engine, toys=toys, seed=seed, purpose="elsewhere", pool=pool
+    )
+    maxima = ToyDistribution.of(
+        [(np.append(rows[:, 0], nan), np.append(np.ones(len(rows), int), failed))], _TIE
+    )
+
+    local = tuple(
+        LocalTest(h.name, float(best), sqrt(q), exp(log_tail(sqrt(q))))
+        for h, q, best in zip(hypotheses, observed, estimates, strict=True)
+    )
+    largest, along_one = max(local, key=lambda test: test.z), len(axes) == 1
+    tail, error = maxima.tail(largest.z**2)
+    p_value = tail or upper_bound(maxima)
+    z = -quantile(p_value) if p_value < 0.5 else 0.0
+    notes = [] if tail else ["no toy lies beyond the data, so this is a 95% bound; use more toys"]
+    notes += [f"{failed} failed toys are left out"] if failed else []
+    extrapolated = extrapolated_error = None
+    if along_one and largest.z > 2:
+        decay = exp((_LOW_LEVEL - largest.z**2) / 2)
+        extrapolated = min(largest.p_value + float(rows[:, 1].mean()) * decay, 1.0)
+        extrapolated_error = float(rows[:, 1].std(ddof=1)) / sqrt(len(rows)) * decay
+    return GlobalSignificance(
+        poi=first.poi,
+        hypotheses=local,
+        largest=largest.name,
+        local_z=largest.z,
+        local_p_value=largest.p_value,
+        z=z,
+        z_error=error * sqrt(2 * pi) * exp(z * z / 2) if tail else None,
+        p_value=p_value,
+        p_value_error=error if tail else None,
+        is_bound=not tail,
+        trials_factor=tail / largest.p_value if tail and largest.p_value else None,
+        extrapolated_p_value=extrapolated,
+        extrapolated_p_value_error=extrapolated_error,
+        parameter=next(iter(axes)) if along_one else None,
+        values=tuple(*axes.values()) if along_one else None,
+        toys=toys,
+        failed=failed,
+        seed=seed,
+        null_toys=maxima,
+        method="toys",
+        engine=first.engine.name,
+        notes=(*runners[0]._notes, *notes),
+    )
+
+
+def _aligned(model: Model, signals: Mapping[str, Any]) -> list[Model]:
+    """A model for each signal, all with the same parameters, so that one toy serves them all."""
+    from rooflow.studies.grid import with_signal
+
+    specs: list[BinnedSpec] = []
+    for name, signal in signals.items():
+        try:
+            spec = (signal if isinstance(signal, Model) else with_signal(model, signal)).binned_spec()
+        except ModelError as error:
+            raise ModelError(f"signal {name!r}: {error}") from None
+        if isinstance(spec, str):
+            raise ModelError(
+                f"signal {name!r} needs a binned model, but {spec}; use scan= for a parametric one"
+            )
+        specs.append(spec)
+    every = {parameter.name: parameter for spec in reversed(specs) for parameter in spec.parameters}
+    models = []
+    for name, spec in zip(signals, specs, strict=True):
+        own = {parameter.name: parameter for parameter in spec.parameters}
+        for differing in (p.name for p in own.values() if p.constraint != every[p.name].constraint):
+            raise ModelError(
+                f"signal {name!r} constrains {differing!r} otherwise than another signal does; give each its own name for it"
+            )
+        parameters = (
+            own.get(p.name) or replace(p, fixed=p.fixed or p.constraint is None) for p in every.values()
+        )
+        models.append(Model(replace(spec, parameters=tuple(parameters))))
+    return models
+
+
+def _require_one_background(hypotheses: list[_Hypothesis], null: Array) -> None:
+    """Refuse unless all hypotheses are one likelihood where the POI is 0, on the data and on a toy."""
+    first = hypotheses[0]
+    toy, reference = first.engine.generate(null, 1), None
+    for name, engine, poi, fixed in hypotheses:
+        point = engine.point(fixed | {poi: 0.0}, null)[None]
+        is_alike = engine.name == first.engine.name and (
+            engine is first.engine
+            or engine.frame(engine.observed).equals(first.engine.frame(first.engine.observed))
+        )
+        if is_alike:
+            nlls = np.array([engine.nll(data, point)[0] for data in (first.engine.observed, toy)])
+            reference = nlls if reference is None else reference
+            is_alike = np.allclose(nlls, reference, rtol=1e-11, atol=1e-5)
+        if not is_alike:
+            raise ModelError(
+                f"without signal, {name!r} is another model than {first.name!r}; the hypotheses must share their "
+                "data and background, and a scanned parameter must have no constraint"
+            )
+
+
+def _tested(hypotheses: list[_Hypothesis], data: Data, start: Array) -> tuple[Array, Array]:
+    """q0 and the fitted POI for each hypothesis. They share the background-only fit."""
+    first = hypotheses[0]
+    null = first.engine.fit(data, fixed=first.fixed | {first.poi: 0.0}, start=start)
+    statistics, estimates = np.full((2, len(hypotheses)), nan)
+    for index, (_, engine, poi, fixed) in enumerate(hypotheses if null.converged else ()):
+        place = engine.position(poi)
+        fit = engine.fit(
+            data, fixed=fixed, bounds={poi: (0.0, engine.parameters[place].upper)}, start=null.values
+        )
+        if fit.converged:
+            statistics[index], estimates[index] = max(2 * (null.nll - fit.nll), 0.0), fit.values[place]
+    return statistics, estimates
+
+
+def _toy(shared: tuple[list[_Hypothesis], Array], seed: int) -> tuple[float, int]:
+    """A toy's largest q0, and how often q0 rises through the low level."""
+    hypotheses, null = shared
+    statistics = _tested(hypotheses, hypotheses[0].engine.generate(null, seed), null)[0]
+    return statistics.max(), int(((statistics[:-1] < _LOW_LEVEL) & (statistics[1:] >= _LOW_LEVEL)).sum())

@@ -1,0 +1,74 @@
+"""The yields of a model's samples as a function of its parameters."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.layout import layout_of
+from rooflow.model import Model
+from rooflow.results.yields import Region
+from rooflow.spec import BinFactors, BinnedSpec, Parameter, SampleSpec, ShapeShift
+
+
+class Predictor(Protocol):
+    regions: list[Region]
+    parameters: tuple[Parameter, ...]
+
+    def __call__(self, points: Array) -> Array:
+        """For each row of points, the `Region.rows` of all regions."""
+
+
+def predictor_of(model: Model, bins: int = 40) -> Predictor:
+    """Unbinned data are put into ``bins`` equal bins."""
+    spec = model.binned_spec()
+    if isinstance(spec, BinnedSpec) and not isinstance(layout_of(spec), str):
+        return _SpecPredictor(spec)
+    from rooflow.studies.workspace_predictions import WorkspacePredictor
+
+    return WorkspacePredictor(model.root_model, bins)
+
+
+def _errors_as_yields(sample: SampleSpec) -> SampleSpec:
+    scaling = tuple(m for m in sample.modifiers if not isinstance(m, ShapeShift | BinFactors))
+    return SampleSpec(sample.name, 0 * sample.nominal if sample.errors is None else sample.errors, scaling)
+
+
+class _SpecPredictor:
+    def __init__(self, spec: BinnedSpec) -> None:
+        self.parameters = spec.parameters
+        self.regions = [
+            Region(
+                c.name,
+                tuple(s.name for s in c.samples),
+                len(c.observed),
+                None if c.blind else c.observed,
+                c.edges,
+            )
+            for c in spec.channels
+        ]
+        self._likelihood, self._errors = BinnedLikelihood(spec), None
+        if any(any(channel.pooled_errors) for channel in spec.channels):
+            channels = (replace(c, samples=tuple(map(_errors_as_yields, c.samples))) for c in spec.channels)
+            self._errors = BinnedLikelihood(replace(spec, channels=tuple(channels)))
+
+    def _by_region(self, rows: Array) -> list[Array]:
+        ends = np.cumsum([region.rows - region.bins for region in self.regions])
+        parts = zip(np.split(rows, ends[:-1], axis=1), self.regions, strict=True)
+        return [part.reshape(len(rows), -1, region.bins) for part, region in parts]
+
+    def __call__(self, points: Array) -> Array:
+        samples = self._by_region(self._likelihood.sample_yields(points))
+        ends = np.cumsum([region.bins for region in self.regions])
+        totals = np.split(self._likelihood.expected(points).bins[:, None], ends[:-1], axis=2)
+        if self._errors is not None:
+            # A pooled error moves a bin's total. Each sample takes the share that it has of the variance.
+            variances = self._by_region(self._errors.sample_yields(points) ** 2)
+            for own, total, variance in zip(samples, totals, variances, strict=True):
+                share = variance / np.maximum(variance.sum(axis=1, keepdims=True), 1e-300)
+                own += share * (total - own.sum(axis=1, keepdims=True))
+        return np.hstack(
+            [part.reshape(len(points), -1) for pair in zip(samples, totals, strict=True) for part in pair]
+        )

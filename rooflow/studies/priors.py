@@ -1,0 +1,112 @@
+"""What the constraints alone say about the parameters: the pre-fit values and errors."""
+
+from collections.abc import Callable
+from math import log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.errors import FitError
+from rooflow.model import Model
+from rooflow.spec import Constraint, Normal, Poisson
+
+
+class Priors(NamedTuple):
+    """The constrained floating parameters, where their constraints peak, and the inverse Hessian there."""
+
+    names: list[str]
+    centres: Array
+    covariance: Array
+
+    def by_name(self) -> dict[str, tuple[float, float]]:
+        """The centre and the width of each."""
+        pairs = zip(self.centres.tolist(), np.sqrt(np.diag(self.covariance)).tolist(), strict=True)
+        return dict(zip(self.names, pairs, strict=True))
+
+
+def priors_of(model: Model) -> Priors:
+    spec = model.binned_spec()
+    if isinstance(spec, str):
+        return _workspace_priors(model)
+    found = {p.name: _peak(p.constraint) for p in spec.parameters if p.constraint and not p.fixed}
+    centres, widths = np.array(list(found.values())).reshape(-1, 2).T
+    return Priors(list(found), centres, np.diag(widths**2))
+
+
+def _peak(constraint: Constraint) -> tuple[float, float]:
+    if isinstance(constraint, Normal):
+        return constraint.observed, (constraint.sigma + (constraint.sigma_below or constraint.sigma)) / 2
+    if isinstance(constraint, Poisson):
+        # With no count the NLL is a straight line, and one count sets the scale.
+        return constraint.observed / constraint.scale, sqrt(constraint.observed or 1) / constraint.scale
+    return constraint.observed, constraint.observed * abs(log(constraint.kappa))
+
+
+def _workspace_priors(model: Model) -> Priors:
+    from rooflow.engines.roostats.guards import session
+    from rooflow.engines.roostats.likelihood import Likelihood
+    from rooflow.engines.roostats.terms import Term, leaves
+
+    with session():
+        likelihood = Likelihood(model.root_model)
+        parameters, clusters = likelihood.parameters, list[tuple[set[int], list[Term]]]()
+        for term in likelihood.structure.constraints:
+            read = {likelihood.positions.get(leaf.GetName()) for leaf in leaves(term.pdf)}
+            members = {i for i in read if i is not None and not parameters[i].fixed}
+            linked = [cluster for cluster in clusters if cluster[0] & members]
+            clusters = [cluster for cluster in clusters if not cluster[0] & members]
+            if members:
+                terms = [term, *(other for _, others in linked for other in others)]
+                clusters.append((members.union(*(others for others, _ in linked)), terms))
+
+        point = np.array([parameter.value for parameter in parameters])
+        covariance = np.zeros((len(point), len(point)))
+        for members, terms in clusters:
+            places = sorted(members)
+
+            def nll(values: Array, places: list[int] = places, terms: list[Term] = terms) -> float:
+                point[places] = values
+                likelihood.variables.set(point)
+                return float(np.nan_to_num(sum(t.nll.getVal() for t in terms), nan=1e300, posinf=1e300))
+
+            lower = np.array([parameters[i].lower for i in places])
+            point[places], covariance[np.ix_(places, places)] = _summit(nll, point[places], lower)
+    kept = np.flatnonzero(np.diag(covariance) > 0)
+    return Priors([parameters[i].name for i in kept], point[kept], covariance[np.ix_(kept, kept)])
+
+
+def _summit(nll: Callable[[Array], float], start: Array, lower: Array) -> tuple[Array, Array]:
+    """The minimum of some constraints and their covariance, which is 0 where they have no single peak."""
+    from scipy.optimize import minimize
+
+    def reach(point: Array, axis: Array) -> float:
+        """To a factor of two, how far upwards the NLL has risen by a half."""
+        least, steps = nll(point), 1e-9 * (abs(point @ axis) or 1.0) * 2.0 ** np.arange(70)
+        return float(next((step for step in steps if nll(point + step * axis) - least > 0.5), np.nan))
+
+    axes = np.eye(len(start))
+    scales = np.array([reach(start, axis) for axis in axes])
+    if np.isnan(scales).any():
+        return start, 0 * axes
+    bounds = [(end, None) for end in (lower - start) / scales]
+    options = {"xatol": 1e-7, "fatol": 1e-12, "maxfev": 10**5, "adaptive": True}
+    options["initial_simplex"] = np.vstack([0 * start, axes / 2])  # type: ignore[assignment]
+    found = minimize(
+        lambda x: nll(start + x * scales), 0 * start, method="Nelder-Mead", bounds=bounds, options=options
+    )
+    if not found.success:
+        raise FitError("the peak of a constraint on many parameters was not found; start them at its centre")
+    peak = start if nll(start) <= found.fun + 1e-10 else start + found.x * scales
+    scales = np.array([reach(peak, axis) for axis in axes])
+    steps = 2e-3 * axes * scales
+    if (peak - 2 * steps.diagonal() < lower).any():
+        return peak, np.diag(scales**2)
+    rises = [
+        [nll(peak + a + b) + nll(peak - a - b) - nll(peak + a - b) - nll(peak - a + b) for a in steps]
+        for b in steps
+    ]
+    hessian = np.array(rises) / (4 * 2e-3**2)
+    if not np.linalg.eigvalsh(hessian).min() > 1e-6:
+        return start, 0 * axes
+    return peak, np.linalg.inv(hessian) * np.outer(scales, scales)

@@ -1,0 +1,83 @@
+"""Pulls, constraints and asymmetric errors."""
+
+from math import isfinite, nan, sqrt
+from typing import Any
+
+from rooflow.engines.protocol import Engine, Minimum
+from rooflow.engines.selection import EngineName
+from rooflow.errors import FitError, ModelError
+from rooflow.model import Model
+from rooflow.results.nuisances import Pull, Pulls
+from rooflow.runners.profile import Profile
+from rooflow.runners.workers import Workers
+from rooflow.studies.best_fit import BestFit
+from rooflow.studies.priors import priors_of
+
+_MEASURED = 0.99  # the constraint above which the tension is a ratio of two rounding errors
+
+
+def pulls(
+    model: Model,
+    *,
+    asymmetric: bool = False,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> Pulls:
+    """How far the fit moves each parameter from its constraint, and how much it narrows it.
+
+    With ``asymmetric``, the errors down and up are where -2 ln lambda reaches 1, as MINOS finds them.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> model = counting(observed=[20, 120], signal=[10, 0], backgrounds=([10, 100], [1, 10]))
+    >>> [parameter.pull is None for parameter in pulls(model).parameters]
+    [True, False, False]
+    """
+    best, pool = BestFit(model, engine), Workers(workers, executor)
+    priors, errors, notes = priors_of(model).by_name(), best.fit.errors, []
+    sides = {name: (-error, error) for name, error in errors.items()}
+    if asymmetric:
+        if best.engine.weighted:
+            raise ModelError("weighted events have no profile errors; leave out asymmetric")
+        shared, threads = (best.engine, best.minimum), best.engine.thread_safe
+        found = pool.map(_profile_errors, shared, list(errors.items()), "errors", threads=threads)
+        sides = {name: ends for name, (ends, _) in zip(errors, found, strict=True)}
+        notes = [note for _, note in found]
+    return Pulls(
+        parameters=tuple(pull_of(name, best, priors, sides[name]) for name in errors),
+        **best.about("profile" if asymmetric else "Hessian", *notes),
+    )
+
+
+def pull_of(
+    name: str, best: BestFit, priors: dict[str, tuple[float, float]], sides: tuple[float, float] = (nan, nan)
+) -> Pull:
+    value, error = best.fit.values[name], best.fit.errors[name]
+    if name not in priors:
+        return Pull(name, value, error, *sides)
+    centre, width = priors[name]
+    pull, constraint = (value - centre) / width, error / width
+    tension = pull / sqrt(1 - constraint**2) if constraint < _MEASURED else None
+    return Pull(name, value, error, *sides, centre, width, pull, constraint, tension)
+
+
+def _profile_errors(
+    shared: tuple[Engine, Minimum], job: tuple[str, float]
+) -> tuple[tuple[float, float], str | None]:
+    (engine, best), (name, error) = shared, job
+    parameter = engine.parameters[engine.position(name)]
+    profile = Profile(engine, engine.observed, name, (parameter.lower, parameter.upper), best=best)
+    centre, guess = profile.estimate, error if error > 0 else abs(profile.estimate) or 1.0
+    try:
+        edges = [profile.crossing(1.0, side, guess) for side in (-1, 1)]
+    except FitError:
+        return (nan, nan), f"a fit for the errors of {name!r} failed"
+    if profile.best.nll < best.nll - 1e-3:
+        raise FitError(
+            f"the profile of {name!r} has a deeper minimum at {profile.estimate:g}; start it there"
+        )
+    down, up = (bound if edge is None else edge for edge, bound in zip(edges, profile.bounds, strict=True))
+    ending = "ends at its bound" if isfinite(up - down) else "has no end"
+    return (down - centre, up - centre), f"the interval of {name!r} {ending}" if None in edges else None

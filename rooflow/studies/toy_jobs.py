@@ -1,0 +1,51 @@
+"""Running a function on many toys, each with its own seed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Engine
+from rooflow.errors import FitError
+from rooflow.runners.toys import derived_seed, whole_number
+from rooflow.runners.workers import Workers
+
+_MOST_TOYS = 10**7
+_JOBS = 100
+
+
+def toy_rows(
+    function: Callable[[Any, int], Any],
+    shared: Any,
+    engine: Engine,
+    *,
+    toys: int,
+    seed: int,
+    purpose: str,
+    pool: Workers,
+) -> tuple[Array, int]:
+    """The rows ``function(shared, seed)`` that hold no NaN, and the number of the others."""
+    toys, seed = whole_number("toys", toys, 10, _MOST_TOYS), whole_number("seed", seed, 0, 2**63)
+    size = -(-toys // _JOBS)
+    jobs = [range(first, min(first + size, toys)) for first in range(0, toys, size)]
+    # Most of a small toy's time is spent in Python, which threads cannot share.
+    threads = engine.thread_safe and len(engine.parameters) > 50
+    rows = np.concatenate(pool.map(_run, (function, shared, seed, purpose), jobs, "toys", threads=threads))
+    good = ~np.isnan(rows).any(axis=1)
+    if good.sum() < toys / 2:
+        raise FitError(
+            f"the fits of {toys - good.sum()} of {toys} toys failed; look for yields that can turn negative"
+        )
+    return rows[good], int(toys - good.sum())
+
+
+def _run(work: tuple[Callable[[Any, int], Any], Any, int, str], numbers: range) -> Array:
+    function, shared, seed, purpose = work
+    return np.array([function(shared, derived_seed(seed, purpose, number)) for number in numbers], float)
+
+
+def fraction(passed: Any) -> tuple[float, float]:
+    """The fraction that is true, and its binomial error, which is never zero."""
+    smoothed = (passed.sum() + 0.5) / (len(passed) + 1)
+    return float(passed.mean()), float(np.sqrt(smoothed * (1 - smoothed) / len(passed)))

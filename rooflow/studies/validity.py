@@ -1,0 +1,115 @@
+"""Whether the asymptotic formulas hold for a model."""
+
+from math import exp, inf, pi, sqrt
+from numbers import Real
+from typing import Any
+
+from rooflow.engines.selection import EngineName
+from rooflow.errors import ModelError
+from rooflow.model import Model
+from rooflow.results import ToyDistribution
+from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
+from rooflow.runners.asymptotic import Asymptotic
+from rooflow.runners.formulas import quantile
+from rooflow.runners.frequentist import Frequentist
+
+_CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance
+_ENOUGH_BEYOND = 10  # toys in a tail
+
+
+def check_asymptotics(
+    model: Model,
+    *,
+    toys: int = 10_000,
+    tolerance: float = 0.1,
+    cl: float = 0.95,
+    seed: int = 0,
+    poi: str | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> AsymptoticsCheck:
+    """Compare the asymptotic limits and significance with those from ``toys`` for each hypothesis.
+
+    The formulas hold if every difference is within the relative ``tolerance`` by two Monte Carlo
+    errors, and do not if one is beyond it by as much. Otherwise more toys are needed.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> check_asymptotics(counting(observed=0, signal=1, backgrounds=0.1), workers=1).verdict
+    'do not hold'
+    """
+    if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
+        raise ModelError(f"the tolerance is {tolerance!r}; give a fraction, such as 0.1")
+    formulas = Asymptotic(model, engine=engine, poi=poi)
+    thrown = Frequentist(
+        model, toys=toys, seed=seed, workers=workers, executor=executor, engine=engine, poi=poi
+    )
+    limit, toy_limit, discovery = formulas.upper_limit(cl), thrown.upper_limit(cl), thrown.significance()
+    assert limit.expected
+    assert toy_limit.expected
+    assert toy_limit.expected_error
+    assert discovery.null_toys
+    numbers = [
+        ("observed limit", limit.observed, toy_limit.observed, toy_limit.observed_error),
+        ("expected limit", limit.expected.median, toy_limit.expected.median, toy_limit.expected_error.median),
+    ]
+    notes = [*toy_limit.notes]
+    observed_z = None if discovery.statistic is None else sqrt(discovery.statistic)
+    if tested := _significance(discovery.null_toys, observed_z):
+        numbers.append(tested)
+    if observed_z and observed_z > 2 and not (tested and tested[1] == observed_z):
+        notes.append(f"the observed Z of {observed_z:.3g} is beyond what these toys can check")
+    checks = tuple(
+        _check(quantity, asymptotic, toy, error or 0.0, tolerance)
+        for quantity, asymptotic, toy, error in numbers
+        if asymptotic is not None and toy is not None and 0 < toy < inf
+    )
+    if not checks:
+        raise ModelError(
+            "the model has no finite limit to compare; constrain the parameters that hide the signal"
+        )
+    verdicts, worst = (
+        {check.verdict for check in checks},
+        max(checks, key=lambda check: abs(check.difference)),
+    )
+    order: tuple[Verdict, ...] = ("do not hold", "undecided", "hold")
+    return AsymptoticsCheck(
+        poi=limit.poi,
+        verdict=next(verdict for verdict in order if verdict in verdicts),
+        difference=worst.difference,
+        difference_error=worst.difference_error,
+        tolerance=tolerance,
+        checks=checks,
+        toys=(toy_limit.toys or 0) + (discovery.toys or 0),
+        failed=(toy_limit.failed or 0) + (discovery.failed or 0),
+        seed=seed,
+        method="toys",
+        engine=limit.engine,
+        notes=tuple(notes),
+    )
+
+
+def _significance(null: ToyDistribution, observed: float | None) -> tuple[str, float, float, float] | None:
+    """Z by both methods: the data's if it is an excess that toys resolve, else that of a toy near 2 sigma."""
+    if observed is not None and observed > 2 and null.beyond(observed**2) >= _ENOUGH_BEYOND:
+        name, z = "observed Z", observed
+    else:
+        # Counts are discrete, so only a value that some data set gives is a fair test.
+        reached = null.values[null.values >= 4]
+        if not len(reached) or null.beyond(reached[0]) < _ENOUGH_BEYOND or reached[0] == inf:
+            return None
+        name, z = "Z of a small excess", sqrt(reached[0])
+    tail, error = null.tail(z**2)
+    toy_z = -quantile(min(tail, 0.5))
+    return name, z, toy_z, error * sqrt(2 * pi) * exp(toy_z**2 / 2)
+
+
+def _check(quantity: str, asymptotic: float, toy: float, error: float, tolerance: float) -> Check:
+    difference, spread = asymptotic / toy - 1, asymptotic * error / toy**2
+    margin = abs(difference) - tolerance
+    verdict: Verdict = (
+        "undecided" if abs(margin) < _CERTAIN * spread else "hold" if margin <= 0 else "do not hold"
+    )
+    return Check(quantity, asymptotic, toy, error, difference, spread, verdict)
