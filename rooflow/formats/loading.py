@@ -22,6 +22,8 @@ _FORMATS = {
     ".txt": "datacard",
     ".dat": "datacard",
     ".card": "datacard",
+    ".csv": "yield table",
+    ".tsv": "yield table",
 }
 _OPTIONS = {
     "pyhf file": {"patch", "patch_name", "measurement"},
@@ -84,6 +86,10 @@ def load(
             from rooflow.formats.datacard import read_datacard
 
             return read_datacard(file, mass=mass, poi_per_signal=poi_per_signal, keywords=keywords)
+        case "yield table":
+            from rooflow.formats.yield_table import read_yield_table
+
+            return read_yield_table(file)
         case "ROOT file":
             from rooflow.formats.root_file import read_root_file
 
