@@ -15,10 +15,10 @@ dependencies:
   - tqdm
   - cloudpickle
   - threadpoolctl
+  - uproot
   - distributed
   # Tests and checks
   - hist
-  - uproot
   - pyhf
   - iminuit
   - pytest
