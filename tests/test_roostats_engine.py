@@ -131,6 +131,11 @@ def test_same_side_systematic_gives_the_deepest_minimum(down, up, start):
     assert reference_nll(spec, best_values(engine, fixed={"mu": 1.0})) <= min(scan) + 1e-6
 
 
+def test_second_minimum_on_the_same_side_of_a_pull():
+    model = rf.load(reference_file("pyhf/stau_bkgonly.json"))
+    assert best_values(engine_of(model))["TopSystHardCodeSR1"] == pytest.approx(1.175, abs=2e-3)
+
+
 def test_parameters_that_cannot_be_told_apart_have_no_error():
     engine = raw_engine(["Poisson::p(n[0,100], sum::mean(s[1,0,50], b[1,0,50]))"], {"n": [20]}, "s")
     assert np.isnan(errors(engine)["s"])

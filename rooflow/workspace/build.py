@@ -270,6 +270,8 @@ def _configure(
         return root().RooArgSet(node_list(nodes))
 
     pois = [variables[name] for name in spec.pois if name in variables]
+    for position, variable in enumerate(variables.values()):
+        variable.setStringAttribute(stored.POSITION, str(position))
     workspace.defineSet(stored.PARAMETER_SET, as_set(list(variables.values())))
     group_sets = Names().new_for_all(spec.groups)
     for group, members in spec.groups.items():

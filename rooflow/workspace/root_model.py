@@ -19,6 +19,7 @@ PARAMETER_SET = "rooflow_parameters"
 
 # Attributes of a workspace that was built from a spec. Those with structure hold JSON.
 CHANNEL_POSITION = "rooflow.channel"  # on a channel's pdf, whose label is the channel's name
+POSITION = "rooflow.position"  # on a parameter, since streaming reorders a named set
 EDGES = "rooflow.edges"  # on a channel's pdf
 BLIND = "rooflow.blind"  # on a channel's pdf
 ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_errors or floor
@@ -92,8 +93,9 @@ class RootModel:
             measured.add(self.config.GetGlobalObservables())
         found = root().RooArgSet()
         self.pdf.getParameters(measured, found, False)
-        # The named set has the spec's order, and the parameters that nothing reads.
+        # The named set also has the parameters that nothing reads.
         listed = [node for node in self.workspace.set(PARAMETER_SET) or () if not measured.contains(node)]
+        listed.sort(key=lambda node: int(node.getStringAttribute(POSITION) or 0))
         return {label(node): node for node in (*listed, *found) if isinstance(node, root().RooRealVar)}
 
     def variable(self, name: str) -> RootObject:

@@ -72,6 +72,6 @@ def calculated(stage: Stage, test: Test, fitted: Asymptotics) -> Asymptotics:
         if not abs(theirs - ours) <= max(_RELATIVE * ours, _ABSOLUTE):
             return from_fits(fitted, f"found a statistic of {theirs:.6g} where they find {ours:.6g}")
     # A statistic near 0 enters by its square root, which would magnify the calculator's noise.
-    return Asymptotics(
-        *(b if abs(b - a) <= _RELATIVE * a else a for a, b in zip(fitted[:2], found[:2], strict=True))
-    )
+    pairs = zip(fitted[:2], found[:2], strict=True)
+    observed, asimov = (theirs if abs(theirs - ours) <= _RELATIVE * ours else ours for ours, theirs in pairs)
+    return Asymptotics(observed, asimov)

@@ -16,7 +16,7 @@ from rooflow.errors import FitError, ModelError
 MAX_NUISANCES = 4
 _CALLS = {1: 0, 2: 1500, 3: 8000, 4: 50_000}  # of the adaptive integrator; 0 is its default
 _TAIL = 12.0  # the rise of the NLL at which a range ends
-_SCAN_POINTS = 256
+_SCAN_POINTS = 128
 
 
 def log_marginal(
@@ -116,6 +116,7 @@ def configured(stage: Stage, name: str) -> RootObject:
     config = stage.keep(stage.config("bayesian", {name: stage.variables[name].getVal()}))
     config.SetPriorPdf(stage.keep.node("RooUniform", "prior", as_set([stage.variables[name]])))
     calculator = root().RooStats.BayesianCalculator(stage.model.data, config)
+    calculator.SetNumIters(_CALLS.get(len(config.GetNuisanceParameters()), 0))
     calculator.SetConfidenceLevel(0.95)
     calculator.SetLeftSideTailFraction(0.0)
     calculator.SetScanOfPosterior(_SCAN_POINTS)  # without it, intervals depend on the POI's range

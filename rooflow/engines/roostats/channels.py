@@ -89,7 +89,7 @@ class Channel(ABC):
 
     def impossible(self, events: Events) -> bool:
         """Whether there are events where none are expected at all."""
-        return self.extended and events.weights.sum() > 0 and self.total() <= 0
+        return self.extended and bool(events.weights.sum() > 0) and self.total() <= 0
 
     @abstractmethod
     def _shares(self) -> tuple[Array, Array]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.engines.roostats.fitter import Region, survey
@@ -52,7 +53,7 @@ def inverse_hessian(objective: Objective, point: Array, region: Region, guesses:
 
 def _inverted(
     objective: Objective, point: Array, steps: Array, hessian: Array, sigmas: Array
-) -> tuple[Array, Array]:
+) -> tuple[Array, NDArray[np.intp]]:
     """The covariance, and the parameters that move along a direction without curvature."""
     values, vectors = np.linalg.eigh(hessian / _STEP**2)
     directions = vectors.T @ steps / _STEP

@@ -20,6 +20,7 @@ from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.mirrors import deepest, pull_parameters
 from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage, stock_obstacle
+from rooflow.engines.roostats.valleys import bottom
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.generation import _seeded as seeded
 from rooflow.workspace.root_model import RootModel
@@ -107,7 +108,7 @@ class RooStatsEngine(Engine):
             valid = next((point for point in starts if objective(point) < np.inf), None)
             if valid is None:
                 return Minimum(first, np.inf, self._likelihood.impossible(data, first))
-            best = deepest(objective, descend(objective, valid, region, sigmas), region, sigmas, self._pulls)
+            best = deepest(objective, bottom(objective, valid, region, sigmas), region, sigmas, self._pulls)
             if objective is self._objective:
                 return best
             covariance = inverse_hessian(objective, best.values, region, sigmas)
@@ -214,7 +215,7 @@ class RooStatsEngine(Engine):
         return found or super().crossings(data, name, delta_nll, best, sigma)
 
     def _box(self, point: Array, reaches: Array) -> Bounds:
-        """Finite ranges for the floating parameters, with ends that RooStats' scans reach without rounding."""
+        """Finite ranges for the floating parameters, whose ends a scan reaches without rounding."""
         free, lower, upper = self._region({}, {})
         unit = 2.0 ** np.floor(np.log2(np.where(reaches > 0, reaches, 1.0) / 8))
         lower = np.maximum(lower, np.floor((point - reaches) / unit) * unit)
@@ -271,7 +272,7 @@ class RooStatsEngine(Engine):
                         raise ModelError(f"AsymptoticCalculator {reason}; use the runner's own methods")
                     made = asymptotic.configured(stage, stage.keep, test, nominal=False)
                 case "frequentist":
-                    made = frequentist.configured(stage, self._likelihood, test)
+                    made = frequentist.configured(stage, test)
                 case "profile":
                     made = profile.configured(stage, stage.keep, name, max(0.0, parameter.lower), 0.5)
                 case _:

@@ -18,7 +18,8 @@ TOLERANCE = 1e-5
 _MINUIT_TOLERANCE = 1e-5  # Migrad stops at an estimated distance of 1e-3 times this
 _PROBE = 2e-3  # the change of the NLL at which a probe aims
 _REACH = 300.0  # of the box that Minuit gets, in sigmas
-_ROUNDS = 12
+_ROUNDS = 20
+_HUGE_COUNT = 1e6
 _MAX_CAREFUL = 30  # parameters, beyond which Minuit's own Hessian costs more than it saves
 
 
@@ -75,10 +76,16 @@ def survey(objective: Objective, point: Array, nll: float, region: Region, guess
     return Survey(sigmas, lowest, least)
 
 
+def is_stiff(objective: Objective) -> bool:
+    """Whether counts are so large that Migrad underestimates the distance that is left."""
+    return bool(objective.likelihood.counts(objective.data).max(initial=0.0) > _HUGE_COUNT)
+
+
 def descend(objective: Objective, start: Array, region: Region, guesses: Array) -> Minimum:
     """The local minimum below a start at which the NLL is finite."""
     point, nll = start, objective(start)
     sigmas, reach = survey(objective, point, nll, region, guesses).sigmas, _REACH
+    needs_confirming = is_stiff(objective)
     for attempt in range(_ROUNDS):
         before = nll
         found, is_valid, is_walled = _migrad(objective, point, nll, region, sigmas, reach, attempt)
@@ -89,7 +96,7 @@ def descend(objective: Objective, start: Array, region: Region, guesses: Array) 
         is_settled = attempt > 0 and before - nll < TOLERANCE
         if least < nll - TOLERANCE:
             point, nll = lowest, least
-        elif is_settled or (is_valid and not is_walled and before - nll < 1e3):
+        elif is_settled or (is_valid and not (is_walled or needs_confirming) and before - nll < 1e3):
             return Minimum(point, nll, True)
         reach = reach * 30 if is_walled else _REACH
     return Minimum(point, nll, False)
@@ -127,7 +134,7 @@ def _migrad(
             minimizer.setPrintEvalErrors(-1)
             minimizer.setErrorLevel(0.5)
             minimizer.setEps(_MINUIT_TOLERANCE)
-            minimizer.setStrategy(1 if len(active) <= _MAX_CAREFUL or attempt > 1 else 0)
+            minimizer.setStrategy(min(attempt + 1, 2) if len(active) <= _MAX_CAREFUL else int(attempt > 1))
             minimizer.setMaxFunctionCalls(2000 + 1000 * len(active))
             status = minimizer.minimize("Minuit2", "Migrad")
     finally:

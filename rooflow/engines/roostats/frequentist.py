@@ -14,7 +14,6 @@ from rooflow._root import root
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Test, Toys
 from rooflow.engines.roostats.guards import Keeper, as_set
-from rooflow.engines.roostats.likelihood import Likelihood
 from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage
 from rooflow.errors import FitError
@@ -111,7 +110,7 @@ def toy_statistics(
     return Toys(*np.unique(np.append(values, np.full(size - len(values), np.nan)), return_counts=True))
 
 
-def configured(stage: Stage, likelihood: Likelihood, test: Test) -> RootObject:
+def configured(stage: Stage, test: Test) -> RootObject:
     """A calculator for CLs with q-tilde, made of stock parts so that all its settings can be changed."""
     keep, roostats, model = stage.keep, root().RooStats, stage.model
     null, alternative = (
@@ -121,7 +120,7 @@ def configured(stage: Stage, likelihood: Likelihood, test: Test) -> RootObject:
     statistic = keep(roostats.ProfileLikelihoodTestStat(model.pdf))
     statistic.SetOneSided(True)
     sampler = keep(roostats.ToyMCSampler(statistic, _LIVE_TOYS))
-    if likelihood.structure.readings or not model.pdf.canBeExtended():
+    if model.data and not model.pdf.canBeExtended():
         sampler.SetNEventsPerToy(round(model.data.sumEntries()))
     calculator = roostats.FrequentistCalculator(model.data, alternative, null, sampler)
     calculator.SetToys(_LIVE_TOYS, _LIVE_TOYS)

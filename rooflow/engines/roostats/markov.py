@@ -44,6 +44,8 @@ class _Walk:
 @cache
 def _proposal_class() -> Any:
     class Proposal(root().RooStats.ProposalFunction):  # type: ignore[misc]
+        targets: list[RootObject] | None = None
+
         def Propose(self, proposed: RootObject, present: RootObject) -> None:
             if self.targets is None:
                 self.targets = [proposed[name] for name in self.names]
@@ -84,7 +86,7 @@ def sample(
         wanted = values[free.tolist().index(poi)]
         pdf, data = density(keep, objective, peak, free.tolist(), values)
         proposal = _proposal_class()()
-        proposal.names, proposal.targets = [value.GetName() for value in values], None
+        proposal.names = [value.GetName() for value in values]
         proposal.walk = _Walk(start[free], covariance, lower, upper, seed)
         calculator = keep(root().RooStats.MCMCCalculator())
         calculator.SetData(data)

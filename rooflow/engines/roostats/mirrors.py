@@ -1,12 +1,13 @@
-"""Looks for the deeper minima that systematics with both variations on one side produce."""
+"""Looks for the deeper minima that lopsided systematics produce, above all same-side ones."""
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.fitter import TOLERANCE, Region, descend, moved
+from rooflow.engines.roostats.fitter import TOLERANCE, Region, moved
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.terms import CommonTerm
+from rooflow.engines.roostats.valleys import bottom
 
 _PULLS = np.array([0.1, 0.25, 0.5, 0.8, 1.2, 2.0])
 _LEAST_PROMISE = 1e-4
@@ -30,13 +31,13 @@ def pull_parameters(likelihood: Likelihood) -> dict[int, float]:
 def deepest(
     objective: Objective, best: Minimum, region: Region, sigmas: Array, pulls: dict[int, float]
 ) -> Minimum:
-    """Refit from the far side of zero of every pull that promises a gain there."""
+    """Refit from every other value of a pull, its mirror image for one, that promises a gain."""
     floating = {index: pulls[index] for index in region.free.tolist() if index in pulls}
     starts = _promising(objective, best, region, floating)
     for _ in range(_MAX_REFITS):
         if not starts:
             break
-        trial = descend(objective, moved(best.values, *starts.pop()), region, sigmas)
+        trial = bottom(objective, moved(best.values, *starts.pop()), region, sigmas)
         if trial.nll < best.nll - TOLERANCE:
             best, starts = trial, _promising(objective, trial, region, floating)
     return best
@@ -58,16 +59,21 @@ def _promising(
     fitted = likelihood.means(best.values)[seen]
     found = []
     for index, width in pulls.items():
-        pull = best.values[index]
-        sides = [-np.sign(pull)] if abs(pull) > 0.05 * width else [1, -1]
-        values = np.concatenate([[-pull], *(side * width * _PULLS for side in sides)])
+        values = np.concatenate([[-best.values[index]], width * _PULLS, -width * _PULLS])
         gains = {}
         for value in values[(region.lower[index] <= values) & (values <= region.upper[index])]:
             point = moved(best.values, index, value)
             if (nll := objective(point)) < np.inf:
                 changes = likelihood.means(point)[seen] / fitted - 1
                 gains[value] = best.nll - nll + counts[seen] @ (changes - np.log1p(changes))
-        if gains and max(gains.values()) > _LEAST_PROMISE:
-            value = max(gains, key=gains.__getitem__)
-            found.append((gains[value], index, value))
+        # The bound is loosest far out, so the greatest promise need not lead to the deepest minimum.
+        for side in (1, -1):
+            hopeful = [value for value in gains if side * value > 0 and gains[value] > _LEAST_PROMISE]
+            if hopeful:
+                chosen = {
+                    max(hopeful, key=gains.__getitem__),
+                    min(hopeful, key=abs),
+                    *({values[0]} & set(hopeful)),
+                }
+                found += [(gains[value], index, value) for value in chosen]
     return [(index, value) for _, index, value in sorted(found)]

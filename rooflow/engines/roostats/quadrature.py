@@ -112,7 +112,7 @@ def weighted_nodes(pdf: RootObject, observables: Sequence[RootObject], densities
                 rough |= (
                     abs(coarse - integrals(density, edges | {axis: middles}, axis, len(rough))) > tolerance
                 )
-                lost |= abs(coarse.sum() - 1) > _LOST_PROBABILITY
+                lost |= abs(float(coarse.sum()) - 1) > _LOST_PROBABILITY
             refined[axis] = _halved(own, rough)
         if all(len(refined[axis]) == len(own) for axis, own in edges.items()):
             if not lost:

@@ -5,7 +5,8 @@ import numpy as np
 from rooflow._root import label, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.residuals import Block, Kind
-from rooflow.engines.roostats.channels import BinnedChannel, Channel, Events
+from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.channels import Channel, Events
 from rooflow.engines.roostats.engine import RooStatsEngine
 from rooflow.engines.roostats.guards import session
 from rooflow.engines.roostats.reading import Data
@@ -60,7 +61,8 @@ def _bins(channel: Channel, events: Events) -> Block:
         first = np.searchsorted(channel.edges[0], channel.centres[0, 0]) - 1
         edges = channel.edges[0][first : first + len(events.weights) + 1]
     kind: Kind = "poisson" if channel.extended else "multinomial"
-    return Block((name,) * len(events.weights), kind, events.weights, channel.expected().weights, edges=edges)
+    names, observable = (name,) * len(events.weights), label(channel.observables[0])
+    return Block(names, kind, events.weights, channel.expected().weights, edges=edges, observable=observable)
 
 
 def _number(term: CommonTerm, name: str, *, is_constraint: bool) -> Block:
