@@ -23,6 +23,7 @@ _NAMES = {
     "runners.asymptotic": ("Asymptotic",),
     "runners.bayesian": ("Bayesian",),
     "runners.checkpoint": ("merge_checkpoints",),
+    "runners.export": ("export",),
     "runners.fitting": ("fit",),
     "runners.frequentist": ("Frequentist",),
     "runners.profile_likelihood": ("ProfileLikelihood",),
@@ -39,6 +40,7 @@ _NAMES = {
     "studies.look_elsewhere": ("global_significance",),
     "studies.validity": ("check_asymptotics",),
     "studies.comparison": ("compare_methods",),
+    "report": ("write_report",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
 

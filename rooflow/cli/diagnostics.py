@@ -1,19 +1,132 @@
 """The commands that take a model or its fit apart."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import rooflow
 from rooflow.cli import options
+from rooflow.errors import ModelError
+
+_ARGUMENTS = (
+    "engine",
+    "poi",
+    "fit",
+    "asymmetric",
+    "refit",
+    "top",
+    "toys",
+    "seed",
+    "cl",
+    "tolerance",
+    "injected",
+)
 
 
 def register(commands: Any) -> None:
-    inspect = options.add_command(
-        commands, "inspect", "list a model's parts, and templates that look wrong", _inspect
-    )
+    study = partial(_command, commands)
+    inspect = options.add_command(commands, "inspect", "list a model's parts, and odd templates", _inspect)
     options.add_model_options(inspect)
     options.add_output_options(inspect, plot=False)
+
+    yields = study(
+        "yields", "tabulate the yields before and after the fit", "yields", "yields", poi=False, workers=False
+    )
+    yields.add_argument("--prefit", dest="fit", action="store_false", help="make no fit")
+
+    pulls = study("pulls", "list the pulls and constraints", "pulls", "pulls", poi=False)
+    pulls.add_argument("--asymmetric", action="store_true", help="find the errors from profiles")
+
+    impacts = study("impacts", "rank the nuisance parameters by their impact", "impacts", "impacts")
+    impacts.add_argument("--top", type=int, metavar="N", help="only those that the covariance ranks first")
+    breakdown = study("breakdown", "split the uncertainty by source", "breakdown", "breakdown")
+    for parser in (impacts, breakdown):
+        parser.add_argument(
+            "--covariance", dest="refit", action="store_false", help="use the covariance, with no refits"
+        )
+
+    channels = study(
+        "compatibility", "test whether the channels agree", "compatibility", "compatibility", workers=False
+    )
+    for parser, members in ((breakdown, "PARAMETER"), (channels, "CHANNEL")):
+        parser.add_argument(
+            "--group",
+            action="append",
+            nargs="+",
+            metavar=("NAME", members),
+            help="a group and its members; may be repeated",
+        )
+
+    check = study("check", "test the asymptotic formulas against toys", "check_asymptotics", "asymptotics")
+    check.add_argument("--tolerance", type=float, metavar="FRACTION", help="default: 0.1")
+    compare = study("compare", "answer by all four methods", "compare_methods", "comparison")
+    coverage = study("coverage", "measure coverage and bias with injected signals", "coverage", "coverage")
+    coverage.add_argument(
+        "--inject", dest="injected", type=float, nargs="+", metavar="VALUE", help="true values of the POI"
+    )
+    elsewhere = study(
+        "global", "find the global significance over a scan", "global_significance", "global_significance"
+    )
+    elsewhere.add_argument(
+        "--scan",
+        action="append",
+        nargs=4,
+        required=True,
+        metavar=("NAME", "FIRST", "LAST", "POINTS"),
+        help="a parameter of the signal",
+    )
+    for parser in (check, compare, coverage, elsewhere):
+        parser.add_argument("--toys", type=int, metavar="N", help="for each hypothesis")
+        parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    for parser in (check, compare):
+        parser.add_argument("--cl", type=float, help="of the limits; default: 0.95")
+    coverage.add_argument("--cl", type=float, help="of the intervals; default: one sigma")
+
+
+def _command(
+    commands: Any, name: str, summary: str, study: str, figure: str, *, poi: bool = True, workers: bool = True
+) -> ArgumentParser:
+    run: Callable[[Namespace], None] = partial(_run, study, figure, workers)
+    parser = options.add_command(commands, name, summary, run)
+    options.add_model_options(parser)
+    options.add_engine_options(parser, poi=poi)
+    options.add_output_options(parser)
+    if workers:
+        options.add_worker_options(parser)
+    return parser
 
 
 def _inspect(arguments: Namespace) -> None:
     options.show(rooflow.inspect(options.load_model(arguments)), arguments)
+
+
+def _run(study: str, figure: str, has_workers: bool, arguments: Namespace) -> None:
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    settings = {name: given[name] for name in _ARGUMENTS if name in given}
+    if "group" in given:
+        settings["groups"] = {}
+        for name, *members in given["group"]:
+            if not members:
+                raise ModelError(f"--group {name} has no members; list them after its name")
+            settings["groups"].setdefault(name, []).extend(members)
+    if "scan" in given:
+        settings["scan"] = {name: _steps(*span) for name, *span in given["scan"]}
+    if arguments.plot:
+        from rooflow.plots.canvas import file_format
+
+        file_format(arguments.plot)  # before the work, which may be long
+    model = options.load_model(arguments)
+    with options.worker_options(arguments) if has_workers else nullcontext({}) as workers:
+        result = getattr(rooflow, study)(model, **settings, **workers)
+    options.show(result, arguments)
+    if arguments.plot:
+        rooflow.plots.save(getattr(rooflow.plots, figure)(result), arguments.plot)
+
+
+def _steps(first: str, last: str, points: str) -> list[float]:
+    low, high, count = (options.number(text, "--scan") for text in (first, last, points))
+    if not (2 <= count <= 10_000 and count.is_integer()):
+        raise ModelError(f"--scan cannot have {points} points; give a whole number from 2 to 10000")
+    return [low + (high - low) * step / (count - 1) for step in range(int(count))]

@@ -1,9 +1,41 @@
 """Figures of results. Each function takes a result, accepts ``ax``, returns what it drew and never fits."""
 
 from rooflow.plots.canvas import save
+from rooflow.plots.confidence import belt, posterior, scan
+from rooflow.plots.diagnostics import breakdown, compatibility, correlations, impacts, pulls
+from rooflow.plots.diagnostics_toys import asymptotics, comparison, coverage, global_significance
 from rooflow.plots.diagnostics_yields import yields
+from rooflow.plots.exclusions import cls, exclusion, limits, signals
+from rooflow.plots.fits import fit, goodness
+from rooflow.plots.hypotheses import critical_counts, densities, power, rejection_region
+from rooflow.plots.statistic import distributions
+from rooflow.plots.structure import graph
 
 __all__ = [
+    "asymptotics",
+    "belt",
+    "breakdown",
+    "cls",
+    "comparison",
+    "compatibility",
+    "correlations",
+    "coverage",
+    "critical_counts",
+    "densities",
+    "distributions",
+    "exclusion",
+    "fit",
+    "global_significance",
+    "goodness",
+    "graph",
+    "impacts",
+    "limits",
+    "posterior",
+    "power",
+    "pulls",
+    "rejection_region",
     "save",
+    "scan",
+    "signals",
     "yields",
 ]

@@ -8,19 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from rooflow._types import Array
-from rooflow.errors import ModelError
 from rooflow.plots.canvas import COLORS, POINTS, RED, figure_of, plain, stacked, styled
+from rooflow.plots.diagnostics_rows import shortened
+from rooflow.plots.parts import require
 from rooflow.results.yields import Region, Stage, Yields
 
 _BACKGROUND_COLORS = tuple(color for color in COLORS if color != RED)
 _SIGNAL_COLORS = (RED, "#f781bf", "#6b0f1a")
 _BAND = {"fill": False, "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
-
-
-def shortened(name: str, length: int = 48) -> str:
-    """A user's name for a label. A long one loses its middle, since its ends tell it from others."""
-    half = length // 2
-    return plain(name if len(name) <= length else f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}")
 
 
 @styled()
@@ -41,8 +36,7 @@ def yields(
     ax
         A main and a lower panel for each channel.
     """
-    if not isinstance(result, Yields):
-        raise ModelError(f"expected Yields but got {type(result).__name__}; pass what rooflow.yields gives")
+    require(result, Yields)
     names = [channels] if isinstance(channels, str) else channels
     regions = [result.channel(name) for name in names] if names else result.channels
     stage = stage or next(reversed(result.predictions))

@@ -16,9 +16,10 @@ _NOT_IN_JSON = {"json": False}
 class Injection:
     """What toys with the POI at ``injected`` give.
 
-    ``interval_coverage`` and ``limit_coverage`` are the fractions whose profile interval and whose asymptotic
-    CLs limit hold the truth. ``bias`` is the mean of fit - truth. A pull is the signed root of -2 ln lambda at
-    the truth, which is standard normal where Wilks' theorem holds. ``discovery`` is the fraction with Z >= 5.
+    ``interval_coverage`` and ``limit_coverage`` are the fractions whose profile interval and whose
+    asymptotic CLs limit hold the truth. ``bias`` is the mean of fit - truth. A pull is the signed root of
+    -2 ln lambda at the truth, which is standard normal where Wilks' theorem holds. ``discovery`` is the
+    fraction with Z >= 5.
     """
 
     injected: float

@@ -61,7 +61,7 @@ class Estimate(NamedTuple):
 class Yields(Result):
     """Expected events, with errors that are propagated to first order from the full covariance.
 
-    Pre-fit errors come from the constraints alone. ``signals`` are the samples that a POI changes.
+    Pre-fit errors come from the constraints alone, at one sigma of each. ``signals`` are the samples that a POI changes.
     """
 
     channels: tuple[Region, ...]

@@ -38,8 +38,8 @@ def compatibility(
     Examples
     --------
     >>> import rooflow as rf
-    >>> counts = {"a": 60, "b": 80}
-    >>> model = rf.templates({k: rf.Channel([n], signal=[20], backgrounds={"bkg": [50]}) for k, n in counts.items()})
+    >>> a, b = (rf.Channel([count], signal=[20], backgrounds={"bkg": [50]}) for count in (60, 80))
+    >>> model = rf.templates({"a": a, "b": b})
     >>> [round(channel.value, 3) for channel in compatibility(model).channels]
     [0.5, 1.5]
     """

@@ -99,7 +99,7 @@ def impacts(
 
 
 def _refitted(shared: tuple[Engine, Array, int], job: tuple[str, Array, Array]) -> Array:
-    """The POI's shifts. ``slopes`` say how all parameters follow the held one, which gives each fit its start."""
+    """The POI's shifts. Each fit starts where ``slopes``, from the covariance, predict its end."""
     (engine, best, target), (name, shifts, slopes) = shared, job
     place, moves = engine.position(name), np.full(len(shifts), nan)
     for side in (0, 1):

@@ -173,7 +173,7 @@ def _aligned(model: Model, signals: Mapping[str, Any]) -> list[Model]:
         own = {parameter.name: parameter for parameter in spec.parameters}
         for differing in (p.name for p in own.values() if p.constraint != every[p.name].constraint):
             raise ModelError(
-                f"signal {name!r} constrains {differing!r} otherwise than another signal does; give each its own name for it"
+                f"signal {name!r} constrains {differing!r} unlike another signal; rename it in one"
             )
         parameters = (
             own.get(p.name) or replace(p, fixed=p.fixed or p.constraint is None) for p in every.values()
@@ -198,7 +198,7 @@ def _require_one_background(hypotheses: list[_Hypothesis], null: Array) -> None:
             is_alike = np.allclose(nlls, reference, rtol=1e-11, atol=1e-5)
         if not is_alike:
             raise ModelError(
-                f"without signal, {name!r} is another model than {first.name!r}; the hypotheses must share their "
+                f"without signal, {name!r} is another model than {first.name!r}; all must share their "
                 "data and background, and a scanned parameter must have no constraint"
             )
 

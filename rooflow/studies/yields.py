@@ -13,7 +13,9 @@ from rooflow.studies.best_fit import BestFit
 from rooflow.studies.predictions import Predictor, predictor_of
 from rooflow.studies.priors import priors_of
 
-_STEP = 1e-3  # in errors
+# In errors. Before the fit the variations at one sigma are what the model states. After it, strongly
+# correlated parameters cancel, which only true derivatives preserve.
+_PREFIT_STEP, _POSTFIT_STEP = 1.0, 1e-3
 _AT_ONCE = 50
 
 
@@ -41,7 +43,7 @@ def yields(model: Model, *, engine: EngineName = "auto", fit: bool = True, bins:
     if not predictor.regions:
         raise ModelError("the model describes measurements and no events, so it has no yields")
     point, covariance = prefit_state(model, predictor)
-    predictions: dict[Stage, Prediction] = {"prefit": _predict(predictor, point, covariance)}
+    predictions: dict[Stage, Prediction] = {"prefit": _predict(predictor, point, covariance, _PREFIT_STEP)}
     about: dict[str, Any] = {"method": "pre-fit", "engine": "no"}
     if best is not None:
         order = [best.engine.position(parameter.name) for parameter in predictor.parameters]
@@ -49,7 +51,7 @@ def yields(model: Model, *, engine: EngineName = "auto", fit: bool = True, bins:
         held = [name for name in best.fit.at_bound if np.isnan(best.fit.errors[name])]
         on_bound = np.isin([parameter.name for parameter in predictor.parameters], held)
         covariance[on_bound], covariance[:, on_bound] = 0, 0
-        predictions["postfit"] = _predict(predictor, best.point[order], covariance)
+        predictions["postfit"] = _predict(predictor, best.point[order], covariance, _POSTFIT_STEP)
         about = best.about(
             "linear propagation", *(f"{name!r} is at a bound and adds no error" for name in held)
         )
@@ -80,12 +82,12 @@ def signals_of(model: Model, predictor: Predictor, point: Array) -> tuple[str, .
     return tuple(dict.fromkeys(name for row in changed if (name := names[row]) is not None))
 
 
-def _predict(predictor: Predictor, point: Array, covariance: Array) -> Prediction:
+def _predict(predictor: Predictor, point: Array, covariance: Array, step: float) -> Prediction:
     from scipy.sparse import csr_array, vstack
 
     values, variances = predictor(point[None])[0], np.diag(covariance)
     varied = np.flatnonzero(variances != 0)
-    steps = _STEP * np.where(variances > 0, np.sqrt(variances), np.abs(point) + 1)
+    steps = step * np.where(variances > 0, np.sqrt(variances), np.abs(point) + 1)
     lower, upper = np.array([(p.lower, p.upper) for p in predictor.parameters]).reshape(-1, 2).T
     blocks = [csr_array((0, len(values)))]
     for first in range(0, len(varied), _AT_ONCE):

@@ -1,0 +1,204 @@
+"""Figures that take a fit apart."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+from rooflow.errors import ModelError
+from rooflow.plots.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    POINTS,
+    YELLOW,
+    axes,
+    dress,
+    figure_of,
+    new_figure,
+    styled,
+)
+from rooflow.plots.diagnostics_rows import check_top, label_width, name_rows, row_axes, shortened
+from rooflow.plots.parts import require, symbol
+from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls
+
+_PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
+_ROWS_IN_COLUMN = 60
+_LABELLED = 80  # the most parameters whose names fit on a matrix
+_NUMBERED = 25
+
+
+@styled()
+def pulls(result: Pulls, *, top: int | None = None, ax: Axes | None = None) -> Figure:
+    """The pull and post-fit error of each constrained parameter, in up to three columns.
+
+    ``top`` keeps those that the fit moves or narrows most.
+    """
+    require(result, Pulls)
+    shown = [p for p in result.parameters if p.pull is not None]
+    if not shown:
+        raise ModelError("no floating parameter has a constraint, so there are no pulls to draw")
+    if check_top(top):
+        shown = sorted(shown, key=lambda p: -np.nanmax([abs(p.pull or 0), 1 - (p.constraint or 1)]))[:top]
+    names = [p.name for p in shown]
+    pull, down, up, width = np.array([(p.pull, p.error_down, p.error_up, p.prefit_error) for p in shown]).T
+    columns = 1 if ax else min(-(-len(shown) // _ROWS_IN_COLUMN), 3)
+    rows = -(-len(shown) // columns)
+    if columns == 1:
+        panels = [row_axes(ax, names)]
+    else:
+        figure = new_figure((columns * (2.2 + label_width(names, 7.5)), 0.8 + 0.15 * rows))
+        panels = [dress(panel) for panel in figure.subplots(1, columns)]
+    reach = max(np.abs(pull).max() + 1, 2.5)
+    for index, panel in enumerate(panels):
+        part = slice(index * rows, (index + 1) * rows)
+        if columns > 1:
+            name_rows(panel, names[part], 7.5, rows)
+        panel.axvspan(-2, 2, color=YELLOW, alpha=0.55, linewidth=0, zorder=0)
+        panel.axvspan(-1, 1, color=GREEN, alpha=0.55, linewidth=0, zorder=0)
+        panel.axvline(0, color="black", linewidth=0.6, linestyle=":")
+        bars = np.minimum(np.abs([down[part], up[part]]) / width[part], 2 * reach)
+        panel.errorbar(pull[part], range(len(names[part])), xerr=bars, **POINTS | {"markersize": 3})
+        panel.set_xlim(-reach, reach)
+        panel.set_xlabel(_PULL)
+    return figure_of(panels[0])
+
+
+@styled()
+def impacts(result: Impacts, *, top: int | None = 20, ax: Axes | None = None) -> Axes:
+    """The ``top`` impacts as bars on the upper scale, with the pulls as points on the lower one."""
+    require(result, Impacts)
+    shown = result.parameters[: check_top(top)]
+    ax = row_axes(ax, [p.name for p in shown], margin=2.0)
+    bars, rows = ax.twiny(), np.arange(len(shown))
+    shifts = np.array([(p.prefit_up, p.prefit_down, p.postfit_up, p.postfit_down) for p in shown], float)
+    labels = (
+        f"{stage}-fit {sign}1\N{GREEK SMALL LETTER SIGMA}"
+        for stage in ("Pre", "Post")
+        for sign in "+\N{MINUS SIGN}"
+    )
+    for index, (shift, label) in enumerate(zip(np.nan_to_num(shifts).T, labels, strict=True)):
+        color = (BLUE, ORANGE)[index % 2]
+        style = (
+            {"fill": False, "edgecolor": color}
+            if index < 2
+            else {"color": color, "alpha": 0.7, "linewidth": 0}
+        )
+        bars.barh(rows, shift, 0.72, label=label, **style)
+    reach = 1.12 * np.nan_to_num(np.abs(shifts)).max() or 1.0
+    bars.set_xlim(-reach, reach)
+    bars.xaxis.set_major_locator(MaxNLocator(6, symmetric=True))
+    bars.set_xlabel(f"Shift of {symbol(result.poi)} = {result.best:.3g} ± {result.error:.2g}")
+    bars.tick_params(direction="in")
+
+    pull, constraint = np.array([(p.pull, p.constraint) for p in shown], float).T
+    ax.errorbar(pull, rows, xerr=constraint, label="Pull", **POINTS)
+    for row, p in enumerate(shown):
+        if p.pull is None:
+            ax.text(
+                0.99,
+                row,
+                f"free: {p.value:.3g} ± {p.error:.2g}",
+                transform=ax.get_yaxis_transform(),
+                ha="right",
+                va="center",
+                fontsize=8,
+            )
+    for sigma in (-1, 0, 1):
+        ax.axvline(sigma, color="black", linewidth=0.6, linestyle="--" if sigma else "-")
+    span = max(np.nan_to_num(np.abs(pull) + constraint).max() + 0.2, 2.2)
+    ax.set(xlim=(-span, span), xlabel=_PULL, zorder=bars.get_zorder() + 1, facecolor="none")
+    ax.tick_params(which="both", top=False)
+    handles = [*bars.get_legend_handles_labels()[0], *ax.get_legend_handles_labels()[0]]
+    below = ax.transAxes + ScaledTranslation(0, -0.55, figure_of(ax).dpi_scale_trans)
+    ax.legend(
+        handles=handles, loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=3, fontsize=9
+    )
+    return ax
+
+
+@styled()
+def correlations(result: Fit, *, top: int | None = 20, ax: Axes | None = None) -> Axes:
+    """The correlation matrix of the ``top`` most strongly correlated parameters, or of all for None."""
+    require(result, Fit)
+    frame = result.correlation()
+    if frame.empty:
+        raise ModelError("no parameter floats, so there are no correlations to draw")
+    strongest = np.nan_to_num(np.abs(frame.to_numpy() - np.eye(len(frame)))).max(axis=1)
+    kept = np.sort(np.argsort(-strongest, kind="stable")[: check_top(top)])
+    matrix, names = frame.to_numpy()[np.ix_(kept, kept)], list(frame.index[kept])
+    points = 9 if len(names) <= 40 else 6
+    side = float(np.clip(0.36 * len(names), 2.5, 9))
+    side += label_width(names, points) if len(names) <= _LABELLED else 0.5
+    ax = axes(ax, (side + 1.2, side + 0.4))
+    image = ax.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none", aspect="auto")
+    figure_of(ax).colorbar(image, ax=ax, aspect=35).set_label("Correlation", loc="center")
+    ax.minorticks_off()
+    if len(names) <= _LABELLED:
+        labels = [shortened(name) for name in names]
+        ax.set_xticks(range(len(names)), labels, rotation=90)
+        ax.set_yticks(range(len(names)), labels)
+        ax.tick_params(length=0, labelsize=points)
+    else:
+        ax.set(xlabel="Parameter number", ylabel="Parameter number")
+    if len(names) <= _NUMBERED:
+        for row, column in np.argwhere(np.abs(matrix - np.eye(len(names))) >= 0.05):
+            value = matrix[row, column]
+            ax.text(
+                column,
+                row,
+                f"{value:.2f}",
+                ha="center",
+                va="center",
+                fontsize=7,
+                color="white" if abs(value) > 0.6 else "black",
+            )
+    if len(names) < len(frame):
+        ax.set_title(f"The {len(names)} most correlated of {len(frame)} parameters", loc="right")
+    return ax
+
+
+@styled()
+def breakdown(result: Breakdown, *, ax: Axes | None = None) -> Axes:
+    """A bar for each part of the POI's error."""
+    require(result, Breakdown)
+    parts = result.components
+    ax = row_axes(ax, [part.name for part in parts])
+    down, up = np.array([(part.down, part.up) for part in parts]).T
+    ax.barh(range(len(parts)), up - down, 0.65, left=down, color=[GREY, BLUE, *[ORANGE] * (len(parts) - 2)])
+    for row, part in enumerate(parts):
+        ax.text(
+            0.985,
+            row,
+            f"{part.down:+.3g} {part.up:+.3g}",
+            transform=ax.get_yaxis_transform(),
+            ha="right",
+            va="center",
+            fontsize=9,
+        )
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_xlim(1.15 * down.min(), up.max() + 0.55 * (up.max() - down.min()))
+    ax.set_xlabel(f"Uncertainty of {symbol(result.poi)} = {result.best:.3g}")
+    return ax
+
+
+@styled()
+def compatibility(result: Compatibility, *, ax: Axes | None = None) -> Axes:
+    """The POI of each channel, over the band of the common fit."""
+    require(result, Compatibility)
+    ax, common = row_axes(ax, [s.name for s in result.channels], margin=1.5), result.combined
+    values, *bars = np.array([(s.value, s.error_down, s.error_up) for s in result.channels], float).T
+    ends = common.value + (common.error_down or 0), common.value + (common.error_up or 0)
+    ax.axvspan(*ends, color=GREEN, alpha=0.45, linewidth=0)
+    ax.axvline(common.value, color="black", linewidth=1)
+    ax.errorbar(values, range(len(values)), xerr=np.abs(bars), **POINTS)
+    low, high = (
+        np.nanmin([*(values + bars[0]), *values, ends[0]]),
+        np.nanmax([*(values + bars[1]), *values, ends[1]]),
+    )
+    ax.set(xlim=(low - 0.08 * (high - low), high + 0.08 * (high - low)), xlabel=symbol(result.poi))
+    ax.set_title(f"Combined: {common.value:.3g}", loc="left")
+    ax.set_title(f"p = {result.p_value:.2g}", loc="right")
+    return ax

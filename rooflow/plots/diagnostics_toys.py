@@ -1,0 +1,145 @@
+"""Figures of the studies with toys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rooflow.errors import ModelError
+from rooflow.plots.canvas import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    POINTS,
+    RED,
+    axes,
+    dress,
+    figure_of,
+    new_figure,
+    plain,
+    styled,
+)
+from rooflow.plots.diagnostics_rows import name_rows, row_axes, shortened
+from rooflow.plots.parts import headroom, percent, require, symbol
+from rooflow.results import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance
+
+_NAMED = 30  # the most hypotheses whose names fit on an axis
+
+
+def _panels(ax: Sequence[Axes] | None, count: int, size: tuple[float, float]) -> list[Axes]:
+    if ax is None:
+        return [dress(panel) for panel in new_figure(size).subplots(1, count)]
+    if isinstance(ax, Axes) or len(ax) != count:
+        raise ModelError(f"ax must hold {count} axes for this figure; or leave it out")
+    return [axes(panel) for panel in ax]
+
+
+@styled()
+def coverage(result: Coverage, *, ax: Sequence[Axes] | None = None) -> Figure:
+    """Coverage, bias and median significance against the injected signal. ``ax`` is three axes."""
+    require(result, Coverage)
+    frame = result.to_pandas().sort_index()
+    covering, bias, significance = panels = _panels(ax, 3, (12, 3.8))
+
+    def draw(panel: Axes, column: str, **style: Any) -> None:
+        panel.errorbar(frame.index, frame[column], frame[f"{column}_error"], **POINTS | style)
+
+    for kind, level, color in (("limit", result.limit_cl, ORANGE), ("interval", result.cl, BLUE)):
+        draw(covering, f"{kind}_coverage", color=color, label=f"{percent(level)} {kind}")
+        covering.axhline(level, color=color, linestyle="--", linewidth=1)
+    headroom(covering, 0.2)
+    covering.set_yticks([tick for tick in covering.get_yticks() if covering.get_ylim()[0] <= tick <= 1.0001])
+    covering.legend(loc="upper center", ncols=2, columnspacing=0.6, handletextpad=0)
+    draw(bias, "bias")
+    bias.axhline(0, color="black", linestyle="--", linewidth=1)
+    draw(significance, "median_z")
+    for panel, label in zip(
+        panels, ("Coverage", "Mean of fit \N{MINUS SIGN} truth", "Median Z"), strict=True
+    ):
+        panel.set(xlabel=f"Injected {symbol(result.poi)}", ylabel=label)
+    return figure_of(covering)
+
+
+@styled()
+def global_significance(result: GlobalSignificance, *, ax: Sequence[Axes] | None = None) -> Figure:
+    """The local significance of each hypothesis, and the toys' tail of the largest. ``ax`` is two axes."""
+    require(result, GlobalSignificance)
+    local, tail = _panels(ax, 2, (11, 4.5))
+    z = [test.z for test in result.hypotheses]
+    if result.values:
+        local.plot(result.values, z, color="black", marker="o", markersize=3, linewidth=1.2)
+        local.set_xlabel(plain(result.parameter))
+    else:
+        local.bar(range(len(z)), z, color=BLUE)
+        local.minorticks_off()
+        if len(z) <= _NAMED:
+            local.set_xticks(
+                range(len(z)), [shortened(t.name, 24) for t in result.hypotheses], rotation=90, fontsize=8
+            )
+        else:
+            local.set_xlabel("Hypothesis number")
+    local.set(ylabel="Local Z", ylim=(0, 1.1 * max(*z, 1)))
+
+    toys = result.null_toys
+    levels = np.linspace(0, 1.1 * max(np.sqrt(toys.values[-1]), result.local_z, 1), 400)
+    shares = toys.beyond(levels**2) / toys.size
+    tail.step(levels, np.where(shares > 0, shares, np.nan), where="post", color=BLUE, label="Background toys")
+    tail.axvline(result.local_z, ymax=0.75, color=RED, label=f"Data: local Z = {result.local_z:.2f}")
+    tail.set(
+        yscale="log",
+        xlim=(0, levels[-1]),
+        ylim=(0.5 / toys.size, 1),
+        xlabel="Largest local Z",
+        ylabel="Global p-value",
+    )
+    headroom(tail, 0.2)
+    tail.legend(loc="upper right")
+    global_z = f"> {result.z:.2f}" if result.is_bound else f"= {result.z:.2f} ± {result.z_error:.2f}"
+    tail.set_title(f"Global Z {global_z}", loc="right")
+    return figure_of(local)
+
+
+@styled()
+def asymptotics(result: AsymptoticsCheck, *, ax: Axes | None = None) -> Axes:
+    """How far each asymptotic number is from the toys', over the band of the tolerance."""
+    require(result, AsymptoticsCheck)
+    ax = row_axes(ax, [check.quantity for check in result.checks], margin=1.5)
+    shifts, errors = 100 * np.array([(check.difference, check.difference_error) for check in result.checks]).T
+    tolerance = 100 * result.tolerance
+    ax.axvspan(-tolerance, tolerance, color=GREEN, alpha=0.35, linewidth=0)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.errorbar(shifts, range(len(shifts)), xerr=errors, **POINTS)
+    reach = 1.25 * max(tolerance, (np.abs(shifts) + errors).max())
+    ax.set(xlim=(-reach, reach), xlabel="Asymptotic / toys \N{MINUS SIGN} 1 [%]")
+    ax.set_title(
+        "Undecided" if result.verdict == "undecided" else f"The formulas {result.verdict}", loc="right"
+    )
+    return ax
+
+
+@styled()
+def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Each method's interval and its observed and expected limit."""
+    require(result, Comparison)
+    ax, frame = (
+        name_rows(axes(ax, (7, 3.4)), [answer.method for answer in result.answers]),
+        result.to_pandas(),
+    )
+    rows, limit = np.arange(len(frame)), f"{percent(result.cl)} limit"
+    ax.hlines(rows, frame["lower"], frame["upper"], color=BLUE, linewidth=9, label="68% interval")
+    ax.errorbar(
+        frame["limit"],
+        rows,
+        xerr=frame["limit_error"].fillna(0),
+        label=limit,
+        **POINTS | {"fmt": "<", "markersize": 7},
+    )
+    ax.plot(
+        frame["expected_limit"], rows, "<", color=RED, markersize=7, fillstyle="none", label="Expected limit"
+    )
+    ends = np.nan_to_num(frame[["lower", "upper", "limit", "expected_limit"]].to_numpy(float), posinf=0)
+    ax.set(xlim=(1.08 * min(ends.min(), 0), 1.08 * ends.max() or 1), xlabel=symbol(result.poi))
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+    return ax
