@@ -12,6 +12,7 @@ from rooflow.engines.roostats.valleys import bottom
 _PULLS = np.array([0.1, 0.25, 0.5, 0.8, 1.2, 2.0])
 _LEAST_PROMISE = 1e-4
 _MAX_REFITS = 40
+_REFIT_BUDGET = 500  # refits times floating parameters
 
 
 def pull_parameters(likelihood: Likelihood) -> dict[int, float]:
@@ -34,7 +35,7 @@ def deepest(
     """Refit from every other value of a pull, its mirror image for one, that promises a gain."""
     floating = {index: pulls[index] for index in region.free.tolist() if index in pulls}
     starts = _promising(objective, best, region, floating)
-    for _ in range(_MAX_REFITS):
+    for _ in range(np.clip(_REFIT_BUDGET // max(len(region.free), 1), 2, _MAX_REFITS)):
         if not starts:
             break
         trial = bottom(objective, moved(best.values, *starts.pop()), region, sigmas)
