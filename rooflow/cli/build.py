@@ -1,27 +1,33 @@
 """The command that turns models into files."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from rooflow.cli import options
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, RooflowError
+
+_ENDINGS = {"root": ".root", "pyhf": ".json", "hs3": ".hs3.json"}
 
 
 def register(commands: Any) -> None:
-    parser = options.add_command(commands, "build", "write models as workspace files", _build)
+    parser = options.add_command(commands, "build", "write models as ROOT workspaces, pyhf or HS3", _build)
     parser.add_argument("models", nargs="+", metavar="MODEL")
     parser.add_argument(
         "--output", "-o", metavar="PATH", help="a file, or a folder; default: beside each model"
     )
+    parser.add_argument("--format", choices=list(_ENDINGS), help="default: by the output's ending, or root")
     options.add_model_options(parser, positional=False)
 
 
-def _targets(sources: list[Path], output: str | None) -> list[Path]:
-    if output is not None and Path(output).suffix and not Path(output).is_dir():
+def _targets(sources: list[Path], output: str | None, ending: str) -> list[Path]:
+    if output is not None and Path(output).suffix and not (Path(output).is_dir() or output.endswith("/")):
         targets = [Path(output)] * len(sources)
     else:
-        targets = [Path(output or source.parent, source.with_suffix(".root").name) for source in sources]
+        targets = [
+            Path(output or source.parent, source.stem.removesuffix(".hs3") + ending) for source in sources
+        ]
     taken = {source.resolve(): f"the model {source}" for source in sources}
     for source, target in zip(sources, targets, strict=True):
         if target.resolve() in taken:
@@ -32,15 +38,32 @@ def _targets(sources: list[Path], output: str | None) -> list[Path]:
     return targets
 
 
-def _build(arguments: Namespace) -> None:
-    sources = [Path(name) for name in arguments.models]
-    for source, target in zip(sources, _targets(sources, arguments.output), strict=True):
-        model = options.load_model(arguments, str(source))
+def _build(arguments: Namespace) -> int:
+    sources, status = [Path(name) for name in arguments.models], 0
+    targets = _targets(sources, arguments.output, _ENDINGS[arguments.format or "root"])
+    inputs = {Path(name).resolve() for name in arguments.patch or ()}
+    for source, target in zip(sources, targets, strict=True):
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise ModelError(
-                f"cannot make the folder {target.parent}: {error.strerror}; choose another"
-            ) from None
-        model.save(target)
-        print(target)
+            if target.resolve() in inputs:
+                raise ModelError(f"{target} would overwrite a patch; choose another --output")
+            _write(arguments, source, target)
+        except RooflowError as error:
+            message = str(error) if str(source) in str(error) else f"{source}: {error}"
+            print(f"rooflow: {message}", file=sys.stderr)
+            status = 2
+        else:
+            print(target)
+    return status
+
+
+def _write(arguments: Namespace, source: Path, target: Path) -> None:
+    from rooflow.runners.export import export
+
+    model = options.load_model(arguments, str(source))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ModelError(
+            f"cannot make the folder {target.parent}: {error.strerror}; choose another"
+        ) from None
+    export(model, target, arguments.format)

@@ -36,6 +36,7 @@ def read_histogram(what: str, source: Any) -> Binned | None:
     if getattr(source, "kind", "COUNT") != "COUNT":
         raise ModelError(f"{what} is a profile, not a histogram of counts; give the yields")
     values = np.array(source.values(), float)
+    errors: Array | None
     if is_root:  # PyROOT's variances() fails beyond one axis, and is negative for negative contents
         cells = (source.GetBin(*(i + 1 for i in index)) for index in np.ndindex(values.shape))
         errors = np.array([source.GetBinError(cell) for cell in cells])

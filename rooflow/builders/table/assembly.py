@@ -110,9 +110,9 @@ def _regions(table: Table, region: int | None, bin_: int | None) -> tuple[list[s
         regions.append(name or regions[-1])  # a merged cell has its text in the first row
         place = [] if region is None else [f"region {regions[-1]!r}"]
         places.append(", ".join(place if bin_ is None else [*place, f"bin {row[bin_]}"]) or f"row {number}")
-    for place, count in Counter(places).items():
+    for repeated, count in Counter(places).items():
         if count > 1:
-            raise ModelError(f"{place} has {count} rows; give it once, or number them in a column 'bin'")
+            raise ModelError(f"{repeated} has {count} rows; give it once, or number them in a column 'bin'")
     return regions, places
 
 

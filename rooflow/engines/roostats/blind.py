@@ -8,6 +8,7 @@ from rooflow.engines.protocol import Asymptotics, Engine, Test
 from rooflow.engines.roostats.engine import RooStatsEngine
 from rooflow.engines.roostats.reading import Data
 from rooflow.errors import ModelError
+from rooflow.workspace.edits.channels import blind_channels
 from rooflow.workspace.root_model import BLIND, RootModel
 
 
@@ -17,6 +18,11 @@ class BlindEngine(RooStatsEngine):
     def __init__(self, model: RootModel, values: Mapping[str, float]) -> None:
         super().__init__(model)
         structure, seen = self._likelihood.structure, self.observed
+        pdfs = [*(c.pdf for c in structure.channels), *(reading.term.pdf for reading in structure.readings)]
+        if sum(bool(pdf.getAttribute(BLIND)) for pdf in pdfs) != len(blind_channels(model)):
+            raise ModelError(
+                "the blind channels cannot be told apart from the others here; mask them instead"
+            )
         expected, measured = self.expected(self.point(values)), seen.measured.copy()
         for index, reading in enumerate(structure.readings):
             if reading.term.pdf.getAttribute(BLIND):

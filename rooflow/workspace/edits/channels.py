@@ -113,23 +113,24 @@ def joined(
     category = root().RooCategory(names.new("channel") if index is None else index.GetName(), "channel")
     category.setStringAttribute(LABEL_ATTRIBUTE, category.GetName() if index is None else label(index))
     reads = {pdf.GetName(): _leaves(pdf) for pdf in constraints}
-    products = []
+    products, safe = {}, Names().new_for_all(channels)
     for position, (name, channel) in enumerate(channels.items()):
-        if ";" in name:
-            raise ModelError(f"RooFit takes no semicolon in the channel name {name!r}; rename it")
-        category.defineType(name, position)
-        if channel.pdf.getStringAttribute(CHANNEL_POSITION):
+        state = name
+        if channel.pdf.getStringAttribute(CHANNEL_POSITION):  # whose name is its label
+            state = safe[name]
             channel.pdf.setStringAttribute(CHANNEL_POSITION, str(position))
             channel.pdf.setStringAttribute(LABEL_ATTRIBUTE, name)
+        if category.defineType(state, position):
+            raise ModelError(f"RooFit cannot name a category {name!r}; choose a name without semicolons")
         wanted = _reached(_leaves(channel.pdf), reads) - {term.GetName() for term in terms(channel.pdf)}
         factors = [
             *{pdf.GetName(): pdf for pdf in constraints if pdf.GetName() in wanted}.values(),
             channel.pdf,
         ]
-        products.append(root().RooProdPdf(names.new(f"model_{name}"), name, node_list(factors)))
+        products[state] = root().RooProdPdf(names.new(f"model_{name}"), name, node_list(factors))
     pdf = root().RooSimultaneous(names.new("simultaneous"), "", category)
-    for name, product in zip(channels, products, strict=True):
-        pdf.addPdf(product, name)
+    for state, product in products.items():
+        pdf.addPdf(product, state)
     model = housed(sources, pdf, _data(channels, category), pois, groups)
     del pdf  # before its parts
     return model
@@ -159,10 +160,10 @@ def _data(channels: Mapping[str, Channel], category: RootObject) -> RootObject:
     observables = {label(node): node for channel in channels.values() for node in channel.observables}
     fillers = {name: _any_value(node) for name, node in observables.items()}
     frames = []
-    for name, channel in channels.items():
+    for position, channel in enumerate(channels.values()):
         rows = channel.rows.set_axis([*map(label, channel.observables), WEIGHT], axis=1)
         others = {column: value for column, value in fillers.items() if column not in rows}
-        frames.append(rows.assign(**others, **{label(category): name}))
+        frames.append(rows.assign(**others, **{label(category): str(category.lookupName(position))}))
     frame, nodes = pd.concat([f for f in frames if len(f)] or frames[:1]), [*observables.values(), category]
     if all(c.is_histogram and len(c.observables) == len(observables) for c in channels.values()):
         return to_datahist(frame, nodes)
