@@ -1,0 +1,49 @@
+"""What was measured beside what a point expects, term by term: the likelihood without its constant."""
+
+from importlib import import_module
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Data, Engine
+
+Kind: TypeAlias = Literal["poisson", "multinomial", "normal"]
+
+
+class Block(NamedTuple):
+    """The bins of a channel, or all constraints of one kind. ``names`` has one entry for each number.
+
+    Normal numbers come with their ``widths``; a log-normal one is the normal of its logarithm.
+    """
+
+    names: tuple[str, ...]
+    kind: Kind
+    observed: Array
+    expected: Array
+    widths: Array | None = None
+    is_constraint: bool = False
+    edges: Array | None = None
+    observable: str | None = None
+
+
+def blocks(engine: Engine, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
+    """The channels in order, then the constraints on ``floating`` parameters. The others test nothing."""
+    return import_module(f"rooflow.engines.{engine.name}.residuals").blocks(engine, data, point, floating)
+
+
+def poisson_deviances(observed: Array, expected: Array) -> Array:
+    """-2 ln of each count's probability over its probability if the count itself were expected."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logarithm = np.where(observed > 0, observed * np.log(observed / expected), 0.0)
+    return np.maximum(2 * (expected - observed + logarithm), 0.0)
+
+
+def squares(block: Block) -> tuple[Array, Array]:
+    """Each number's share of Pearson's statistic and of the deviance."""
+    difference = block.observed - block.expected
+    if block.widths is not None:
+        return (difference / block.widths) ** 2, (difference / block.widths) ** 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pearson = np.where(difference == 0, 0.0, difference**2 / block.expected)
+    return pearson, poisson_deviances(block.observed, block.expected)

@@ -1,0 +1,79 @@
+"""The result of a goodness-of-fit test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from rooflow.results.base import Result, figure
+from rooflow.results.distribution import ToyDistribution
+
+_NOT_IN_JSON = {"json": False}
+
+
+class Residual(NamedTuple):
+    """A bin of the channel ``name``, or the constraint on the parameter ``name``, which has no ``bin``.
+
+    ``pull`` is the signed root of its share of the deviance. Only a normal number has a ``width``.
+    """
+
+    name: str
+    bin: int | None
+    low: float | None
+    high: float | None
+    observed: float
+    expected: float
+    pull: float
+    pearson: float
+    deviance: float
+    width: float | None
+    observable: str | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GoodnessOfFit(Result):
+    """Pearson's statistic and the deviance at the best fit, both with the constraint terms.
+
+    The p-values are from ``toys`` if there are any, and else equal the chi-square ones. Where no toy
+    lay beyond the data, ``..._is_bound`` is true and the p-value is a 95% upper bound.
+    """
+
+    pearson: float
+    deviance: float
+    ndf: int
+    pearson_p_value: float
+    deviance_p_value: float
+    pearson_chi2_p_value: float
+    deviance_chi2_p_value: float
+    pearson_p_value_error: float | None = None
+    deviance_p_value_error: float | None = None
+    pearson_is_bound: bool = False
+    deviance_is_bound: bool = False
+    toys: int | None = None
+    failed: int | None = None
+    residuals: tuple[Residual, ...] = field(metadata=_NOT_IN_JSON)
+    pearson_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
+    deviance_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
+
+    def title(self) -> str:
+        return f"Goodness of fit with {self.ndf} degree{'s' * (self.ndf != 1)} of freedom"
+
+    def rows(self) -> Sequence[Sequence[str]]:
+        rows = [["", "value", "p-value", *(["from chi-square"] if self.toys else [])]]
+        for name, shown in (("pearson", "Pearson"), ("deviance", "deviance")):
+            p, error, is_bound, chi2 = (
+                getattr(self, f"{name}_{part}")
+                for part in ("p_value", "p_value_error", "is_bound", "chi2_p_value")
+            )
+            p_value = f"< {p:.3g}" if is_bound else figure(p, error)
+            rows.append([shown, figure(getattr(self, name)), p_value, *([figure(chi2)] if self.toys else [])])
+        return rows + ([["toys", f"{self.toys} ({self.failed} failed)"]] if self.toys else [])
+
+    def to_pandas(self, *, constraints: bool = False) -> Any:
+        """A row for each bin, or with ``constraints`` for each constraint. Both add to the totals."""
+        import pandas as pd
+
+        rows = [row for row in self.residuals if (row.bin is None) == constraints]
+        frame = pd.DataFrame(rows, columns=list(Residual._fields)).drop(columns="observable")
+        if constraints:
+            return frame.drop(columns=["bin", "low", "high"]).rename(columns={"name": "parameter"})
+        return frame.dropna(axis=1, how="all").rename(columns={"name": "channel"})

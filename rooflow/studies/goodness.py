@@ -1,0 +1,207 @@
+"""Goodness of fit: Pearson's statistic and the deviance from the saturated model."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Engine
+from rooflow.engines.residuals import Block, blocks, squares
+from rooflow.engines.selection import EngineName, select_engine
+from rooflow.errors import FitError, ModelError, RooflowWarning
+from rooflow.model import Model
+from rooflow.results import ToyDistribution
+from rooflow.results.goodness import GoodnessOfFit, Residual
+from rooflow.runners.fitting import fit_on
+from rooflow.runners.toy_cls import upper_bound
+from rooflow.runners.toys import whole_number
+from rooflow.runners.workers import Workers
+from rooflow.studies.toy_jobs import toy_rows
+
+DEFAULT_TOYS = 1000
+MAX_TOYS = 10_000_000
+_STATISTICS = ("pearson", "deviance")
+_MAX_FAILED = 0.1
+_TIE = 1e-3
+_EMPTY = 1e-6  # formats floor an empty bin at a tiny yield
+
+
+class _Fitted(NamedTuple):
+    engine: Engine
+    point: Array
+    fixed: dict[str, float]
+    floating: frozenset[str]
+
+    def blocks(self, point: Array) -> list[Block]:
+        return blocks(self.engine, self.engine.observed, point, self.floating)
+
+
+def goodness_of_fit(
+    model: Model,
+    *,
+    toys: int | None = None,
+    seed: int = 0,
+    fixed: Mapping[str, float] | None = None,
+    engine: EngineName = "auto",
+    workers: int | None = None,
+    executor: Any = None,
+) -> GoodnessOfFit:
+    """Fit a model with binned data, and test how well it then describes them.
+
+    The degrees of freedom are the bins and constraints, less the parameters that the fit determines,
+    less one for each channel whose total is fixed. Blind channels are left out.
+
+    Parameters
+    ----------
+    toys
+        How many toys give the p-values; 0 takes them from the chi-square. By default 1000 are drawn
+        where the chi-square is unsafe: counts are low, or a parameter is fitted at a bound.
+    seed
+        Fixes the toys, whatever ``workers`` and ``executor`` are.
+    fixed
+        Parameters to hold, such as ``{"mu": 0}`` to test the background alone.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> result = goodness_of_fit(counting(observed=[30, 10], signal=[1, 1]))
+    >>> round(result.pearson, 3), result.ndf
+    (10.0, 1)
+    """
+    toys = None if toys is None else toys and whole_number("toys", toys, 10, MAX_TOYS)
+    seed = whole_number("seed", seed, 0, 2**63)
+    pool = Workers(workers, executor)
+    chosen, notes = engine_without_blind(model, engine)
+    if chosen.weighted:
+        raise ModelError("the data are weighted, so the counts are not Poisson; test unweighted data")
+    only_blind = {parameter.name for parameter in model.parameters} - chosen.positions.keys()
+    fixed = {name: value for name, value in (fixed or {}).items() if name not in only_blind}
+    floating = frozenset(p.name for p in chosen.parameters if not p.fixed and p.name not in fixed)
+    blocks(chosen, chosen.observed, chosen.point({}), floating)  # refuses single events before a long fit
+    fit = fit_on(chosen, notes, fixed=fixed)
+    fitted = _Fitted(chosen, chosen.point(fit.values), fixed, floating)
+    found = fitted.blocks(fitted.point)
+    ndf = _degrees_of_freedom(fitted, found, fit.errors)
+    observed = _totals(found)
+
+    from scipy.special import chdtrc
+
+    fields: dict[str, Any] = {"notes": fit.notes, "method": "asymptotic"}
+    for name, value in zip(_STATISTICS, observed.tolist(), strict=True):
+        p_value = float(chdtrc(ndf, value))
+        fields |= {name: value, f"{name}_p_value": p_value, f"{name}_chi2_p_value": p_value}
+    doubt = _doubt(found, fit.at_bound)
+    if toys is None and doubt:
+        toys = DEFAULT_TOYS
+        fields["notes"] += (f"the p-values are from toys, since {doubt}",)
+    if toys:
+        fields |= _from_toys(fitted, observed, toys, seed, pool)
+        if fields["failed"]:
+            fields["notes"] += (f"the fits of {fields['failed']} toys failed, and are left out",)
+    elif doubt:
+        fields["notes"] += (f"the chi-square p-values are unsafe, since {doubt}: use toys",)
+        warnings.warn(fields["notes"][-1], RooflowWarning, stacklevel=2)
+    return GoodnessOfFit(ndf=ndf, residuals=tuple(_residuals(found)), engine=chosen.name, **fields)
+
+
+def engine_without_blind(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
+    """An engine on the channels that have data, and its notes."""
+    if not (isinstance(model, Model) and (blind := model.blind_channels)):
+        return select_engine(model, choice)
+    if len(blind) == len(model.channels):
+        raise ModelError("all channels are blind, so there are no data to compare with; give the model data")
+    engine, notes = select_engine(model.masked(blind), choice)
+    return engine, (*notes, f"the blind channels are left out: {', '.join(blind)}")
+
+
+def _totals(found: list[Block]) -> Array:
+    return np.sum([[share.sum() for share in squares(block)] for block in found], axis=0)
+
+
+def _is_live(block: Block) -> Any:
+    """Which numbers can fluctuate. A bin that neither expects nor has events is no measurement."""
+    return (block.kind == "normal") | (block.expected > _EMPTY) | (block.observed > 0)
+
+
+def _degrees_of_freedom(fitted: _Fitted, found: list[Block], errors: Mapping[str, float]) -> int:
+    live = [int(_is_live(block).sum()) for block in found]
+    totals = sum(block.kind == "multinomial" and count > 0 for block, count in zip(found, live, strict=True))
+    vague = [name for name, error in errors.items() if not np.isfinite(error)]
+    determined = len(errors) - len(vague) + _independent(fitted, vague)
+    if sum(live) - totals - determined < 1:
+        raise ModelError(
+            f"the fit has {determined} parameters for {sum(live) - totals} independent bins and constraints, "
+            "so no degree of freedom is left to test; use more bins, or hold a parameter with fixed= (--fix)"
+        )
+    return sum(live) - totals - determined
+
+
+def _independent(fitted: _Fitted, names: list[str]) -> int:
+    """In how many directions these parameters can move the expectations."""
+    changes = []
+    for name in names:
+        position = fitted.engine.position(name)
+        parameter, value = fitted.engine.parameters[position], fitted.point[position]
+        ends = np.clip(value + np.array([-1e-4, 1e-4]) * max(abs(value), 1), parameter.lower, parameter.upper)
+        points = (fitted.engine.point({name: end}, fitted.point) for end in ends)
+        low, high = (np.concatenate([block.expected for block in fitted.blocks(point)]) for point in points)
+        change = (high - low) / (np.abs(high) + np.abs(low) + _EMPTY)
+        if (size := np.linalg.norm(change)) > 1e-10:
+            changes.append(change / size)
+    return int(np.linalg.matrix_rank(changes, tol=1e-5)) if changes else 0
+
+
+def _doubt(found: list[Block], at_bound: tuple[str, ...]) -> str | None:
+    """Why the statistics may not be chi-square. Low counts are those that break Cochran's rule."""
+    if at_bound:
+        return f"{at_bound[0]!r} is fitted at its bound"
+    for is_constraint in (False, True):
+        counted = [b for b in found if b.kind != "normal" and b.is_constraint == is_constraint]
+        means = np.concatenate([[], *(block.expected[_is_live(block)] for block in counted)])
+        if (means < 1).any() or (means < 5).sum() > len(means) / 5:
+            return "the expected counts are low"
+    return None
+
+
+def _from_toys(fitted: _Fitted, observed: Array, toys: int, seed: int, pool: Workers) -> dict[str, Any]:
+    values, failed = toy_rows(
+        _toy_totals, fitted, fitted.engine, toys=toys, seed=seed, purpose="goodness of fit", pool=pool
+    )
+    if failed > _MAX_FAILED * toys:
+        raise FitError(
+            f"the fits of {failed} of {toys} toys failed, which would bias the p-values; fix or bound the "
+            "parameters that the data hardly determine"
+        )
+    fields: dict[str, Any] = {"method": "toys", "toys": toys, "failed": failed}
+    for name, column, value in zip(_STATISTICS, values.T, observed, strict=True):
+        distribution = ToyDistribution.of([(column, np.ones(len(column), np.int64))], _TIE)
+        p_value, error = distribution.tail(value)
+        fields |= {
+            f"{name}_toys": distribution,
+            f"{name}_p_value": p_value or upper_bound(distribution),
+            f"{name}_p_value_error": error if p_value else None,
+            f"{name}_is_bound": p_value == 0,
+        }
+    return fields
+
+
+def _toy_totals(fitted: _Fitted, seed: int) -> Array:
+    toy = fitted.engine.generate(fitted.point, seed)
+    minimum = fitted.engine.fit(toy, fixed=fitted.fixed, start=fitted.point)
+    if not minimum.converged:
+        return np.full(len(_STATISTICS), np.nan)
+    return _totals(blocks(fitted.engine, toy, minimum.values, fitted.floating))
+
+
+def _residuals(found: list[Block]) -> Iterator[Residual]:
+    for block in found:
+        pearson, deviance = squares(block)
+        pulls = np.sign(block.observed - block.expected) * np.sqrt(deviance)
+        numbers = np.column_stack([block.observed, block.expected, pulls, pearson, deviance]).tolist()
+        for index, name in enumerate(block.names):
+            low, high = (None, None) if block.edges is None else block.edges[index : index + 2].tolist()
+            width = None if block.widths is None else float(block.widths[index])
+            place = None if block.is_constraint else index
+            yield Residual._make([name, place, low, high, *numbers[index], width, block.observable])
