@@ -15,6 +15,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import AutoMinorLocator
 
 from rooflow._files import replacing
@@ -37,10 +38,8 @@ _STYLE: dict[Any, Any] = {
     "font.size": 11,
     "axes.labelsize": 13,
     "axes.titlesize": 12,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "axes.formatter.use_mathtext": True,
-    "xaxis.labellocation": "right",
-    "yaxis.labellocation": "top",
     "legend.frameon": False,
     "legend.fontsize": 10,
     "lines.linewidth": 1.8,
@@ -78,6 +77,7 @@ def dress(ax: Axes) -> Axes:
     ax.tick_params(which="both", direction="in", top=True, right=True, labelsize=11)
     ax.tick_params(which="major", length=6)
     ax.tick_params(which="minor", length=3)
+    ax.tick_params(axis="x", pad=6)
     ax.set_axisbelow(False)
     return ax
 
@@ -91,7 +91,9 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = SIZE) -> Axes:
     return ax
 
 
-def stacked(columns: int = 1, ax: Sequence[Axes] | None = None) -> list[tuple[Axes, Axes]]:
+def stacked(
+    columns: int = 1, ax: Sequence[Axes] | None = None, *, heights: tuple[float, float] = (3, 1)
+) -> list[tuple[Axes, Axes]]:
     """Give a main panel and a low one beneath it, ``columns`` times, three to a row.
 
     ``ax`` holds the user's own axes instead: main, low, main, low and so on.
@@ -108,7 +110,7 @@ def stacked(columns: int = 1, ax: Sequence[Axes] | None = None) -> list[tuple[Ax
     cells = figure.add_gridspec(down, across)
     pairs = []
     for index in range(columns):
-        rows = cells[divmod(index, across)].subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
+        rows = cells[divmod(index, across)].subgridspec(2, 1, height_ratios=heights, hspace=0)
         main = dress(figure.add_subplot(rows[0]))
         main.tick_params(labelbottom=False)
         pairs.append((main, dress(figure.add_subplot(rows[1], sharex=main))))

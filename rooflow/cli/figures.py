@@ -1,0 +1,87 @@
+"""The figure that ``--plot FILE`` draws for each command's result."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import rooflow
+from rooflow import plots
+from rooflow._types import FilePath
+from rooflow.model import Model
+from rooflow.plots.canvas import file_format
+from rooflow.results import CLs, Fit, GoodnessOfFit, Grid, Interval, Limit, ProfileScan, Result, Significance
+
+
+def draw(result: Result, origin: Any, path: FilePath) -> None:
+    """Draw a result into a file. ``origin`` is the runner or the model that gave it, or None for a grid."""
+    file_format(path)
+    plots.save(_figure(result, origin), path)
+
+
+def _figure(result: Result, origin: Any) -> Any:
+    match result:
+        case Fit():
+            return _fit(result, origin)
+        case Significance() | CLs():
+            return plots.distributions(result)
+        case Limit() | Interval() if result.method == "bayesian":
+            return plots.posterior(origin.posterior(), result)
+        case Limit(method="asymptotic"):
+            return plots.cls(replace(result, scan=origin.scan(_around(result, origin.poi.upper))))
+        case Limit(method="frequentist"):
+            return plots.cls(result)
+        case Limit() | Interval():
+            return _profile(result, origin)
+        case ProfileScan():
+            return plots.scan(result)
+        case GoodnessOfFit():
+            return plots.goodness(result)
+        case Grid():
+            return _grid(result)
+    raise TypeError(f"no figure for a {type(result).__name__}")
+
+
+def _fit(result: Fit, model: Model) -> Any:
+    """The stacked samples, the curve over the events, or for single readings the likelihood itself."""
+    is_binned = not isinstance(model.binned_spec(), str)
+    if not is_binned:
+        from rooflow.studies.projection import NoDistribution, projection
+
+        with suppress(NoDistribution):
+            return plots.fit(projection(model, fit=result))
+    floating = {p.name for p in model.parameters if not p.fixed or p.name in model.pois}
+    if held := {name: result.values[name] for name in floating - result.errors.keys()}:
+        model = model.fixed(held)
+    if is_binned or not result.errors:
+        return plots.yields(rooflow.yields(model, engine=result.engine))
+    return plots.scan(rooflow.ProfileLikelihood(model, poi=model.poi or next(iter(result.errors))).scan())
+
+
+def _around(limit: Limit, bound: float) -> Any:
+    """Values of the POI that span a limit and its band."""
+    edges = [edge for edge in (limit.observed, *(limit.expected or ())) if edge and np.isfinite(edge)]
+    return np.linspace(0, min(1.2 * max(edges), bound), 41)[1:]
+
+
+def _profile(result: Limit | Interval, runner: Any) -> Any:
+    """The profile likelihood under an interval, also under one from toys, which has no curve of its own."""
+    if result.method != "profile":
+        runner = rooflow.ProfileLikelihood(runner.model, engine=result.engine, poi=result.poi)
+    level = 2 * result.cl - 1 if isinstance(result, Limit) else result.cl
+    return plots.scan(runner.scan(), result, levels=[level])
+
+
+def _grid(grid: Grid) -> Any:
+    """A plane or a line where the coordinates make one, else the signals side by side."""
+    frame = grid.to_pandas()
+    varying = frame[[name for name in grid.coordinates if frame[name].nunique() > 1]]
+    is_numeric = varying.select_dtypes("number").shape == varying.shape and varying.notna().all(axis=None)
+    if is_numeric and not varying.duplicated().any() and varying.shape[1] in (1, 2):
+        places = varying[frame["error"].isna()].to_numpy(float)
+        if len(places) > 2 and np.linalg.matrix_rank(places - places[0]) == 2:
+            return plots.exclusion(grid)
+        if not varying.iloc[:, 0].duplicated().any():
+            return plots.limits(grid, varying.columns[0])
+    return plots.limits(grid, "name")

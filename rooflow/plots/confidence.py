@@ -1,0 +1,179 @@
+"""Figures of intervals: confidence belts, posteriors and profile likelihoods."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rooflow import stats
+from rooflow._types import Array
+from rooflow.errors import ModelError
+from rooflow.plots.canvas import BLUE, ORANGE, RED, axes, styled
+from rooflow.plots.parts import headroom, line_style, named, numbers, percent, require, symbol
+from rooflow.results import Interval, Limit, Posterior, ProfileScan
+
+_LAMBDA = r"$-2\,\ln\lambda$"
+
+
+@styled()
+def belt(
+    values: Any, accepted: stats.Interval, *, observed: float | None = None, ax: Axes | None = None
+) -> Axes:
+    """The counts that are ``accepted`` at each of the true ``values``, and the interval that one gives.
+
+    ``accepted`` is from `stats.neyman_belt` or `stats.feldman_cousins_belt`.
+    """
+    require(accepted, stats.Interval)
+    values = numbers("values", values, np.size(accepted.lower))
+    lower, upper = np.asarray(accepted.lower), np.asarray(accepted.upper)
+    ax = axes(ax)
+    ax.fill_betweenx(
+        values, lower - 0.5, upper + 0.5, step="mid", facecolor=(BLUE, 0.3), edgecolor=BLUE,
+        label="Accepted counts",
+    )  # fmt: skip
+    if observed is not None:
+        ax.axvline(observed, color="black", linewidth=1, linestyle=":", label=f"Observed {observed:g}")
+        inside = values[(lower <= observed) & (observed <= upper)]
+        if inside.size:
+            ends = [inside.min(), inside.max()]
+            ax.plot([observed] * 2, ends, color=RED, linewidth=3, solid_capstyle="butt", label="Interval")
+            ax.hlines(ends, -0.5, observed, color=RED, linewidth=1, linestyle="--")
+    ax.set(xlabel="Count", ylabel="True value", xlim=(-0.5, upper.max() + 0.5))
+    ax.set_ylim(values.min(), values.max())
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.legend(loc="lower right")
+    return ax
+
+
+@styled()
+def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axes | None = None) -> Axes:
+    """A posterior density, with an interval or the values below a limit shaded.
+
+    Parameters
+    ----------
+    result
+        A `Posterior`, or the arrays (values, density).
+    shade
+        An interval or a limit, or a mapping of names to several. By default a `Posterior`'s central 68.3%.
+    """
+    if isinstance(result, Posterior):
+        # A limit has a prior that vanishes below zero.
+        x, density = _density(result, 0.0 if isinstance(shade, Limit) else -np.inf)
+        name, label = symbol(result.poi), f"Posterior, {result.prior} prior"
+        if shade is None:
+            shade = {"68.3% central": stats.Interval(*result.central(0.682689492137086))}
+    else:
+        require(result, Posterior, tuple)
+        x = numbers("the values", result[0])
+        density, name, label = numbers("the density", result[1], len(x)), "True value", "Posterior"
+    ax = axes(ax)
+    ax.plot(x, density, color="black", label=label)
+    shades = {} if shade is None else named(shade, object)
+    for index, (given, one) in enumerate(shades.items()):
+        low, high, text = _span(one, given, x[0])
+        within = np.union1d(x[(x > low) & (x < high)], np.clip([low, high], x[0], x[-1]))
+        color = (BLUE, RED, ORANGE)[index % 3]
+        ax.fill_between(
+            within, np.interp(within, x, density), facecolor=(color, 0 if index else 0.35), edgecolor=color,
+            hatch=(None, "//", "\\\\")[index % 3], linewidth=1, label=text,
+        )  # fmt: skip
+    ax.set(xlabel=name, ylabel="Probability density", xlim=(x[0], x[-1]), ylim=(0, None))
+    headroom(ax, 0.06 * (len(shades) + 1))
+    ax.legend(loc="upper right")
+    return ax
+
+
+def _density(result: Posterior, start: float) -> tuple[Array, Array]:
+    """The density where there is any. A sampled one needs wide cells to be more than noise."""
+    start = max(start, result.edges[0])
+    kept = 1 - np.interp(start, result.edges, result.cumulative)
+    low, high = result.quantile(1 - kept * np.array([1 - 1e-4, 1e-4]))
+    low = start if low - start < 0.2 * (high - low) else low
+    edges = np.linspace(low, high, 26 if result.samples else 201)
+    density = np.diff(np.interp(edges, result.edges, result.cumulative)) / np.diff(edges) / kept
+    ends = np.maximum(1.5 * density[[0, -1]] - 0.5 * density[[1, -2]], 0)
+    return np.array([low, *(edges[1:] + edges[:-1]) / 2, high]), np.array([ends[0], *density, ends[1]])
+
+
+def _span(shade: Any, name: str | None, start: float) -> tuple[float, float, str]:
+    """The ends of an interval or a limit, and its text in the legend."""
+    require(shade, Interval, Limit, stats.Interval)
+    if isinstance(shade, Limit):
+        if shade.observed is None:
+            raise ModelError("a blind limit has no observed value to shade; leave it out")
+        return start, shade.observed, f"{name or percent(shade.cl) + ' limit'}: {shade.observed:.4g}"
+    name = name or (f"{percent(shade.cl)} interval" if isinstance(shade, Interval) else "Interval")
+    return float(shade.lower), float(shade.upper), f"{name}: [{shade.lower:#.4g}, {shade.upper:#.4g}]"
+
+
+@styled()
+def scan(
+    result: ProfileScan | Mapping[str, ProfileScan],
+    shade: Interval | Limit | None = None,
+    *,
+    levels: Sequence[float] = (0.682689492137086, 0.95),
+    ax: Axes | None = None,
+) -> Axes:
+    """-2 ln lambda against one parameter, or its contours in two, for one scan or several by name.
+
+    ``levels`` are confidence levels by Wilks' theorem. In one dimension, ``shade`` marks a result.
+    """
+    scans = named(result, ProfileScan)
+    names = {tuple(one.axes) for one in scans.values()}
+    if len(names) > 1:
+        raise ModelError(f"the scans are over {' and over '.join(map(str, names))}; draw them separately")
+    cls = np.unique(numbers("levels", levels))
+    if cls[0] <= 0 or cls[-1] >= 1:
+        raise ModelError(f"the levels are {levels}; give confidence levels between 0 and 1")
+    ax, over = axes(ax), names.pop()
+    if len(over) == 1:
+        _curves(ax, scans, cls, shade)
+    else:
+        _contours(ax, scans, cls)
+    ax.set(xlabel=symbol(over[0]), ylabel=symbol(over[1]) if len(over) == 2 else _LAMBDA)
+    return ax
+
+
+def _curves(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array, shade: Any) -> None:
+    for index, (name, one) in enumerate(scans.items()):
+        (x,) = one.axes.values()
+        order = np.argsort(x)
+        ax.plot(x[order], one.statistic[order], label=name, **line_style(index))
+    ax.margins(x=0)
+    ax.set_xlim(ax.get_xlim())
+    heights = np.asarray(stats.z_from_p(1 - cls, two_sided=True)) ** 2
+    ax.set_ylim(0, max(ax.get_ylim()[1], 1.3 * heights[-1]))
+    for cl, height in zip(cls, heights, strict=True):
+        ax.axhline(height, color="grey", linewidth=0.8, linestyle=":")
+        ax.annotate(
+            percent(cl), (1, height), (-8, 2), xycoords=("axes fraction", "data"),
+            textcoords="offset points", ha="right", color="dimgrey", fontsize=9,
+        )  # fmt: skip
+    if shade is not None:
+        low, high, text = _span(shade, None, ax.get_xlim()[0])
+        ax.axvspan(
+            low, high, ymax=0.78, color=BLUE, alpha=0.18, linewidth=0, label=f"{text} ({shade.method})"
+        )
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(loc="upper center")
+
+
+def _contours(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array) -> None:
+    radii = np.sqrt(-2 * np.log1p(-cls))
+    for index, (name, one) in enumerate(scans.items()):
+        (x, across), (y, up) = (np.unique(axis, return_index=True) for axis in one.axes.values())
+        if min(len(x), len(y)) < 2:
+            raise ModelError("contours need two values or more along both axes; scan more points")
+        # The root is nearly linear between the points, which the statistic is not.
+        root = np.sqrt(np.minimum(one.statistic[np.ix_(across, up)].T, 1e4))
+        color, prefix = line_style(index)["color"], f"{name}, " if name else ""
+        for level, (cl, radius) in enumerate(zip(cls, radii, strict=True)):
+            dashes = line_style(level)["linestyle"]
+            ax.contourf(x, y, root, levels=[-1, radius], colors=[color], alpha=0.18)
+            ax.contour(x, y, root, levels=[radius], colors=[color], linestyles=[dashes])
+            ax.plot([], [], color=color, linestyle=dashes, label=f"{prefix}{percent(cl)} CL")
+        best = "Best fit" if name is None else None
+        ax.plot(*one.best.values(), "P", color=color if name else "black", markersize=8, label=best)
+    ax.legend(loc="best")

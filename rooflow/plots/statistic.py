@@ -1,0 +1,109 @@
+"""The distributions of a test statistic: from toys, from the asymptotic formulas, or both."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special
+
+from rooflow._types import Array
+from rooflow.errors import ModelError
+from rooflow.plots.canvas import BLUE, RED, axes, styled
+from rooflow.plots.parts import headroom, marker_line, require, symbol
+from rooflow.results import CLs, GoodnessOfFit, HypothesisTest, Significance, ToyDistribution
+
+Tail: TypeAlias = Callable[[Array], Any]  # the probability above each value
+Tested: TypeAlias = Significance | CLs | HypothesisTest | GoodnessOfFit
+
+
+class _Hypothesis(NamedTuple):
+    name: str
+    toys: ToyDistribution | None
+    tail: Tail | None
+
+
+@styled()
+def distributions(
+    result: Tested, *, asymptotic: Significance | CLs | None = None, bins: int = 40, ax: Axes | None = None
+) -> Axes:
+    """The statistic under each hypothesis, with the observed value. For a goodness of fit, the deviance.
+
+    Toys are histograms, and asymptotic distributions are curves through the same bins. ``asymptotic``
+    is the `Asymptotic` result of the same test, for the curves that depend on the model.
+    """
+    require(result, Significance, CLs, HypothesisTest, GoodnessOfFit)
+    if asymptotic is not None:
+        require(asymptotic, type(result))
+    elif isinstance(result, Significance | CLs) and result.null_toys is None:
+        asymptotic = result
+    if not (isinstance(bins, int) and 2 <= bins <= 10_000):
+        raise ModelError(f"bins is {bins!r}; give a whole number from 2 to 10000")
+    xlabel, observed, hypotheses = _describe(result, asymptotic)
+    ax, edges = axes(ax), _edges(hypotheses, observed, bins)
+    least = 1.0
+    for (name, toys, tail), color, fill in zip(hypotheses, (BLUE, RED), (0.3, 0.0), strict=False):
+        if toys is not None and toys.size:
+            counts = np.histogram(np.clip(toys.values, *edges[[0, -1]]), edges, weights=toys.counts)[0]
+            shares: Array = counts / toys.size
+            least = min(least, float(shares[shares > 0].min()))
+            ax.stairs(
+                shares, edges, fill=True, facecolor=(color, fill), edgecolor=color, linewidth=1.3,
+                label=f"{name}, toys",
+            )  # fmt: skip
+        if tail is not None:
+            shares = -np.diff(np.append(1.0, tail(edges[1:])))  # the first bin holds the spike at zero
+            centres = (edges[1:] + edges[:-1]) / 2
+            ax.plot(centres, shares, color=color, linestyle="--", label=f"{name}, asymptotic")
+            least = min(least, max(float(shares.min()), 1e-8)) if toys is None else least
+    ax.set(
+        yscale="log", xlabel=xlabel, ylabel="Probability per bin", xlim=edges[[0, -1]], ylim=(least / 2, 1)
+    )
+    if observed is not None and np.isfinite(observed):
+        marker_line(ax, observed, f"Observed {observed:.4g}", 0.76)
+    headroom(ax, 0.2)
+    ax.set_yticks([tick for tick in ax.get_yticks() if least / 2 <= tick <= 1])
+    ax.legend(loc="upper right", ncols=2)
+    return ax
+
+
+def _describe(result: Tested, asymptotic: Any) -> tuple[str, float | None, list[_Hypothesis]]:
+    """The statistic's name and value, and what is known under each hypothesis (arXiv:1007.1727)."""
+    if isinstance(result, GoodnessOfFit):
+        fitted = _Hypothesis("Fitted model", result.deviance_toys, lambda q: special.chdtrc(result.ndf, q))
+        return "Deviance", result.deviance, [fitted]
+    tails: list[Tail | None] = [None, None]
+    if isinstance(result, HypothesisTest):
+        xlabel, values = "Test statistic", [result.null, result.alt]
+    elif isinstance(result, Significance):
+        xlabel, values = "$q_0$", [{result.poi: 0.0}, {result.poi: result.signal}]
+        tails[0] = lambda q: special.ndtr(-np.sqrt(q))
+        if asymptotic and asymptotic.expected_z is not None:
+            tails[1] = lambda q: special.ndtr(asymptotic.expected_z - np.sqrt(q))
+    else:
+        xlabel, values = r"$\tilde{q}_\mu$", [{result.poi: result.value}, {result.poi: 0.0}]
+        if asymptotic and 0 < asymptotic.median < 1:
+            reach = -special.ndtri(asymptotic.median / 2)  # the root of the Asimov statistic
+
+            def root(q: Array) -> Array:
+                return np.where(q <= reach**2, np.sqrt(q), (q + reach**2) / (2 * reach))
+
+            tails = [lambda q: special.ndtr(-root(q)), lambda q: special.ndtr(reach - root(q))]
+    names = [", ".join(f"{symbol(name)} = {value:g}" for name, value in each.items()) for each in values]
+    return xlabel, result.statistic, list(map(_Hypothesis, names, (result.null_toys, result.alt_toys), tails))
+
+
+def _edges(hypotheses: list[_Hypothesis], observed: float | None, bins: int) -> Array:
+    """Bins that hold the observed value and all finite toys, or else nearly all of the curves."""
+    ends = [] if observed is None else [observed]
+    for _, toys, tail in hypotheses:
+        if toys is not None:
+            finite = toys.values[np.isfinite(toys.values)]
+            ends += [*finite[:1], *finite[-1:]]
+        if tail is not None:
+            reaches = np.geomspace(1, 1e6, 400)
+            ends += [0.0] if toys is not None else [0.0, reaches[np.argmax(tail(reaches) < 1e-3)]]
+    ends = [end for end in ends if np.isfinite(end)] or [0.0]
+    low, high = min(ends), max(ends)
+    margin = 0.04 * (high - low) or 1.0
+    return np.linspace(low if low == 0 else low - margin, high + margin, bins + 1)
