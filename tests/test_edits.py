@@ -212,7 +212,8 @@ def test_combining_workspaces():
 
 def test_combining_binned_with_parametric_models():
     counted = rf.counting(9, (1, 0.1), 4, constraint="normal").renamed({"signal": "lumi"})
-    parts = [binned(), peak(), counted, binned().with_data([60, 50, 400])]
+    other_templates = rf.templates({"sr": replace(SR, signal=[7, 2], observed=[60, 50]), "cr": CR})
+    parts = [binned(), peak(), counted, other_templates]
     # Each constraint that two parts share is in the sum twice.
     twice = 0.5 * (1.5**2 + 0.6**2 + 0.4**2)
     point = {name: value for name, value in POINT.items() if "stat" not in name}

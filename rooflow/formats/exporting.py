@@ -15,7 +15,7 @@ ENDINGS: dict[str, Format] = {".root": "root", ".hs3.json": "hs3", ".hs3": "hs3"
 
 
 def format_of(path: FilePath, chosen: str | None) -> Format:
-    """The chosen format, or that of the file's ending. The ending must let `load` open the file."""
+    """The chosen format, or that of the file's ending. The two must not contradict each other."""
     if chosen not in (None, *get_args(Format)):
         raise unknown("format", chosen, get_args(Format))
     name = Path(path).name.lower()

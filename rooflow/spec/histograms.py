@@ -29,9 +29,11 @@ def edges_of(axes: Axes) -> Array | None:
 def read_histogram(what: str, source: Any) -> Binned | None:
     """A UHI histogram (TH1, hist, uproot) without its overflows. Axes are unrolled, the last fastest."""
     is_root = hasattr(type(source), "GetBinError")
-    if is_root and not hasattr(source, "axes"):
-        raise ModelError(f"{what} is a null or unsupported ROOT object; give a TH1, TH2 or TH3")
-    if not (hasattr(source, "axes") and callable(getattr(source, "values", None))):
+    try:
+        is_histogram = hasattr(source, "axes") and callable(getattr(source, "values", None))
+    except ReferenceError:
+        raise ModelError(f"{what} is a null ROOT object; check the name by which it was looked up") from None
+    if not is_histogram:
         return None
     if getattr(source, "kind", "COUNT") != "COUNT":
         raise ModelError(f"{what} is a profile, not a histogram of counts; give the yields")

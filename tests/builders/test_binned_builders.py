@@ -153,3 +153,8 @@ def test_labels_must_agree_and_profiles_are_refused():
         one_channel(first, second)
     with pytest.raises(rf.ModelError, match="profile"):
         one_channel(root().TProfile("means", "", 2, 0, 2))
+
+
+def test_a_null_histogram_is_refused():
+    with pytest.raises(rf.ModelError, match="null ROOT object"):
+        one_channel(root().bind_object(0, "TH1D"))

@@ -89,7 +89,7 @@ def _grid(frame: Any) -> list[list[Any]]:
             [*key, *row]
             for key, row in zip([[n or "" for n in frame.index.names], *index], rows, strict=True)
         ]
-    return [[cell.strip() if isinstance(cell, str) else cell for cell in row] for row in rows]
+    return [[" ".join(cell.split()) if isinstance(cell, str) else cell for cell in row] for row in rows]
 
 
 def _holds_names(table: Table, column: int) -> bool:
