@@ -9,6 +9,7 @@ import numpy as np
 import rooflow
 from rooflow import plots
 from rooflow._types import FilePath
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.plots.canvas import file_format
 from rooflow.results import CLs, Fit, GoodnessOfFit, Grid, Interval, Limit, ProfileScan, Result, Significance
@@ -74,14 +75,17 @@ def _profile(result: Limit | Interval, runner: Any) -> Any:
 
 
 def _grid(grid: Grid) -> Any:
-    """A plane or a line where the coordinates make one, else the signals side by side."""
+    """The plane or the line that has the most signals, or else the signals side by side."""
     frame = grid.to_pandas()
-    varying = frame[[name for name in grid.coordinates if frame[name].nunique() > 1]]
-    is_numeric = varying.select_dtypes("number").shape == varying.shape and varying.notna().all(axis=None)
-    if is_numeric and not varying.duplicated().any() and varying.shape[1] in (1, 2):
-        places = varying[frame["error"].isna()].to_numpy(float)
-        if len(places) > 2 and np.linalg.matrix_rank(places - places[0]) == 2:
-            return plots.exclusion(grid)
-        if not varying.iloc[:, 0].duplicated().any():
-            return plots.limits(grid, varying.columns[0])
+    frame = frame[frame["error"].isna()]
+    varying = [name for name in grid.coordinates if frame[name].nunique() > 1]
+    numeric = list(frame[varying].dropna(axis=1).select_dtypes("number"))
+    # Further coordinates are held at their commonest values, which the figure's title gives.
+    held = [name for name in varying if name not in numeric[:2]]
+    where = dict(zip(held, frame[held].value_counts(dropna=False).index[0], strict=True)) if held else {}
+    with suppress(ModelError):
+        return plots.exclusion(grid, where=where)
+    for name in numeric:
+        with suppress(ModelError):
+            return plots.limits(grid, name)
     return plots.limits(grid, "name")

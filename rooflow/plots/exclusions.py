@@ -125,9 +125,8 @@ def _points(grid: Grid, wanted: list[str | None], where: Mapping[str, Any] | Non
 
 def _title(ax: Axes, where: Mapping[str, Any] | None) -> None:
     if where:
-        ax.set_title(
-            ", ".join(f"{symbol(name)} = {plain(value)}" for name, value in where.items()), loc="left"
-        )
+        held = [f"{symbol(name)} = {plain(value).removesuffix('.0')}" for name, value in where.items()]
+        ax.set_title(", ".join(held), loc="left")
 
 
 @styled()
@@ -155,7 +154,8 @@ def limits(
     ax.set(xlabel="Signal" if by_name else symbol(names[0]))
     ax.set(ylabel="Upper limit on signal strength" if name == "limit" else _CLS)
     ax.set_yscale("log")
-    ax.set_ylim(bottom=max(ax.get_ylim()[0], 0 if name == "limit" else 1e-6))
+    if name == "cls":
+        ax.set_ylim(max(ax.get_ylim()[0], 1e-6), 1)
     headroom(ax, 0.2)
     if ax.get_ylim()[1] < 2000 * ax.get_ylim()[0]:
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -175,7 +175,8 @@ def _side_by_side(ax: Axes, names: list[str], observed: Array, band: Array) -> N
     sides = (places[:, None] + [-0.5, 0.5]).ravel()
     _banded(ax, sides, np.full(len(sides), np.nan), np.repeat(band, 2, axis=1))
     if len(names) <= 40:
-        ax.set_xticks(places, [short(name, 30) for name in names], rotation=90, fontsize=8)
+        turn = 0 if len(names) * max(map(len, names)) < 50 else 90
+        ax.set_xticks(places, [short(name, 30) for name in names], rotation=turn, fontsize=9)
         ax.tick_params(axis="x", which="minor", length=0)
 
 

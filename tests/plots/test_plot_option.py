@@ -49,6 +49,7 @@ def test_commands(command, words, tmp_path):
     ("table", "words"),
     [
         ("m1,m2,bin_0\n1,1,5\n1,2,20\n2,1,40\n", "Exclusion at 95% CL"),
+        ("m1,m2,m3,bin_0\n1,1,7,5\n1,2,7,20\n2,1,7,40\n1,1,3,9\n", "m3 = 7"),
         ("m1,m2,bin_0\n1,1,5\n2,2,20\n3,3,40\n", ">m1<"),
         ("name,bin_0\nlight,5\nheavy,20\n", ">heavy<"),
         ("name,kind,bin_0\nlight,a,5\nheavy,b,20\n", ">heavy<"),
