@@ -118,7 +118,8 @@ def _run(study: str, figure: str, has_workers: bool, arguments: Namespace) -> No
 
         file_format(arguments.plot)  # before the work, which may be long
     model = options.load_model(arguments)
-    with options.worker_options(arguments) if has_workers else nullcontext({}) as workers:
+    sharing: Any = options.worker_options(arguments) if has_workers else nullcontext({})
+    with sharing as workers:
         result = getattr(rooflow, study)(model, **settings, **workers)
     options.show(result, arguments)
     if arguments.plot:

@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
         "--toys",
         type=int,
         metavar="N",
-        help="to check the asymptotic formulas; default: 2000 for small binned models, else 0",
+        help="to check the asymptotic formulas; default: 4000 for small binned models, else 0",
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     options.add_engine_options(parser)

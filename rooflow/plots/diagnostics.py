@@ -1,5 +1,7 @@
 """Figures that take a fit apart."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -23,8 +25,10 @@ from rooflow.plots.canvas import (
 from rooflow.plots.diagnostics_rows import check_top, label_width, name_rows, row_axes, shortened
 from rooflow.plots.parts import require, symbol
 from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls
+from rooflow.results.nuisances import pair
 
 _PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
+_SMALL_POINTS: dict[str, Any] = POINTS | {"markersize": 3}
 _ROWS_IN_COLUMN = 60
 _LABELLED = 80  # the most parameters whose names fit on a matrix
 _NUMBERED = 25
@@ -60,7 +64,7 @@ def pulls(result: Pulls, *, top: int | None = None, ax: Axes | None = None) -> F
         panel.axvspan(-1, 1, color=GREEN, alpha=0.55, linewidth=0, zorder=0)
         panel.axvline(0, color="black", linewidth=0.6, linestyle=":")
         bars = np.minimum(np.abs([down[part], up[part]]) / width[part], 2 * reach)
-        panel.errorbar(pull[part], range(len(names[part])), xerr=bars, **POINTS | {"markersize": 3})
+        panel.errorbar(pull[part], range(len(names[part])), xerr=bars, **_SMALL_POINTS)
         panel.set_xlim(-reach, reach)
         panel.set_xlabel(_PULL)
     return figure_of(panels[0])
@@ -81,7 +85,7 @@ def impacts(result: Impacts, *, top: int | None = 20, ax: Axes | None = None) ->
     )
     for index, (shift, label) in enumerate(zip(np.nan_to_num(shifts).T, labels, strict=True)):
         color = (BLUE, ORANGE)[index % 2]
-        style = (
+        style: dict[str, Any] = (
             {"fill": False, "edgecolor": color}
             if index < 2
             else {"color": color, "alpha": 0.7, "linewidth": 0}
@@ -188,17 +192,21 @@ def breakdown(result: Breakdown, *, ax: Axes | None = None) -> Axes:
 def compatibility(result: Compatibility, *, ax: Axes | None = None) -> Axes:
     """The POI of each channel, over the band of the common fit."""
     require(result, Compatibility)
-    ax, common = row_axes(ax, [s.name for s in result.channels], margin=1.5), result.combined
+    ax, common = row_axes(ax, [s.name for s in result.channels], margin=1.5, width=6.5), result.combined
     values, *bars = np.array([(s.value, s.error_down, s.error_up) for s in result.channels], float).T
     ends = common.value + (common.error_down or 0), common.value + (common.error_up or 0)
     ax.axvspan(*ends, color=GREEN, alpha=0.45, linewidth=0)
     ax.axvline(common.value, color="black", linewidth=1)
     ax.errorbar(values, range(len(values)), xerr=np.abs(bars), **POINTS)
-    low, high = (
-        np.nanmin([*(values + bars[0]), *values, ends[0]]),
-        np.nanmax([*(values + bars[1]), *values, ends[1]]),
-    )
+    # A control region's error can be thousands of times the others', and must not set the scale.
+    widths = np.nan_to_num(bars[1] - bars[0], nan=np.inf)
+    telling = widths <= 10 * widths.min()
+    shown = [*ends, *values[telling], *(values + bars[0])[telling], *(values + bars[1])[telling]]
+    low, high = np.nanmin(shown), np.nanmax(shown)
     ax.set(xlim=(low - 0.08 * (high - low), high + 0.08 * (high - low)), xlabel=symbol(result.poi))
+    for row, s in enumerate(result.channels):
+        label = f"{s.value:.3g} {pair(s.error_down, s.error_up)}"
+        ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
     ax.set_title(f"Combined: {common.value:.3g}", loc="left")
     ax.set_title(f"p = {result.p_value:.2g}", loc="right")
     return ax

@@ -38,11 +38,11 @@ def name_rows(ax: Axes, names: Sequence[str], points: float = 10, slots: int = 0
     return ax
 
 
-def row_axes(ax: Axes | None, names: Sequence[str], *, margin: float = 1.2) -> Axes:
+def row_axes(ax: Axes | None, names: Sequence[str], *, margin: float = 1.2, width: float = 5) -> Axes:
     """Axes with a row for each name. A new figure grows with their number and length."""
     if not names:
         raise ModelError("the result has no rows, so there is nothing to draw")
-    return name_rows(axes(ax, (5 + label_width(names, 10), margin + 0.28 * max(len(names), 4))), names)
+    return name_rows(axes(ax, (width + label_width(names, 10), margin + 0.28 * max(len(names), 4))), names)
 
 
 def check_top(top: int | None) -> int | None:

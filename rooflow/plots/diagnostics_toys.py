@@ -25,6 +25,7 @@ from rooflow.plots.diagnostics_rows import name_rows, row_axes, shortened
 from rooflow.plots.parts import headroom, percent, require, symbol
 from rooflow.results import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance
 
+_LIMIT_POINTS: dict[str, Any] = POINTS | {"fmt": "<", "markersize": 7}
 _NAMED = 30  # the most hypotheses whose names fit on an axis
 
 
@@ -129,13 +130,7 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     )
     rows, limit = np.arange(len(frame)), f"{percent(result.cl)} limit"
     ax.hlines(rows, frame["lower"], frame["upper"], color=BLUE, linewidth=9, label="68% interval")
-    ax.errorbar(
-        frame["limit"],
-        rows,
-        xerr=frame["limit_error"].fillna(0),
-        label=limit,
-        **POINTS | {"fmt": "<", "markersize": 7},
-    )
+    ax.errorbar(frame["limit"], rows, xerr=frame["limit_error"].fillna(0), label=limit, **_LIMIT_POINTS)
     ax.plot(
         frame["expected_limit"], rows, "<", color=RED, markersize=7, fillstyle="none", label="Expected limit"
     )

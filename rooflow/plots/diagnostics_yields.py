@@ -1,6 +1,7 @@
 """Stacked yields with the data and their ratio."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from rooflow.results.yields import Region, Stage, Yields
 
 _BACKGROUND_COLORS = tuple(color for color in COLORS if color != RED)
 _SIGNAL_COLORS = (RED, "#f781bf", "#6b0f1a")
-_BAND = {"fill": False, "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
+_BAND: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
 
 
 @styled()
@@ -39,10 +40,10 @@ def yields(
     require(result, Yields)
     names = [channels] if isinstance(channels, str) else channels
     regions = [result.channel(name) for name in names] if names else result.channels
-    stage = stage or next(reversed(result.predictions))
+    shown = result.last_stage if stage is None else stage
     layers, panels = _layers(result), stacked(len(regions), ax)
     for region, (main, low) in zip(regions, panels, strict=True):
-        _draw(result, region, stage, layers, main, low, log)
+        _draw(result, region, shown, layers, main, low, log)
     return figure_of(panels[0][0])
 
 
@@ -99,7 +100,8 @@ def _draw(
     if region.observed is None:
         low.text(0.02, 0.92, "blind, or no data", transform=low.transAxes, va="top", fontsize=10)
     else:
-        centres, bars = (edges[1:] + edges[:-1]) / 2, _count_errors(region.observed)
+        centres, variances = (edges[1:] + edges[:-1]) / 2, region.variances
+        bars = _count_errors(region.observed) if variances is None else np.sqrt([variances, variances])
         main.errorbar(centres, region.observed, bars, label="Data", **POINTS)
         low.errorbar(centres, region.observed / scale, bars / scale, **POINTS)
         top = max(top, (region.observed + bars[1]).max())

@@ -1,5 +1,6 @@
 """The HTML of the report. Every function escapes the text that it is given."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -14,6 +15,10 @@ from rooflow.plots.canvas import figure_of, styled
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _UNFOLDED = 14  # rows
+
+
+def _text(cell: str) -> str:
+    return escape(re.sub(r"(?<=[\d%]) \+- (?=\d)", " ± ", cell))
 
 
 def paragraph(text: str, kind: str = "") -> str:
@@ -32,16 +37,12 @@ def table(caption: str, rows: Sequence[Sequence[str]], *, header: bool = True) -
     """A table, which a long one's caption unfolds."""
 
     def line(cells: Iterable[str], tag: str) -> str:
-        return (
-            "<tr>"
-            + "".join(f"<{tag}>{escape(cell.replace(' +- ', ' ± '))}</{tag}>" for cell in cells)
-            + "</tr>"
-        )
+        return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     lines = "\n".join(line(row, "th" if header and not index else "td") for index, row in enumerate(rows))
     state, count = (" open", "") if len(rows) <= _UNFOLDED else ("", f" ({len(rows) - header} rows)")
     body = f'<div class="wide"><table>{lines}</table></div>'
-    return f"<details{state}><summary>{escape(caption)}{count}</summary>{body}</details>"
+    return f"<details{state}><summary>{_text(caption)}{count}</summary>{body}</details>"
 
 
 def image(drawn: Any, description: str) -> str:

@@ -25,7 +25,7 @@ from rooflow.studies.validity import check_asymptotics
 from rooflow.studies.yields import yields
 
 _SMALL = 30  # floating parameters, up to which toys and refits of all are cheap on any binned model
-_DEFAULT_TOYS = 2000
+_DEFAULT_TOYS = 4000
 _DRAWN_CHANNELS = 30
 _DRAWN_PULLS = 300
 _SCANNED_POIS = 4
@@ -149,10 +149,10 @@ class Sections:
         yield page.image(plots.asymptotics(check), "Asymptotic results against toys")
 
     def _yields(self) -> Iterator[str]:
-        result = yields(self.model, **self.engine)
-        names = [region.name for region in result.channels]
-        for stage in result.predictions:
-            yield page.image(plots.yields(result, names[:_DRAWN_CHANNELS], stage=stage), f"Yields, {stage}")
+        for stage in ("prefit", "postfit"):  # apart, since the first stands even if the fit fails
+            result = yields(self.model, fit=stage == "postfit", **self.engine)
+            names = [region.name for region in result.channels]
+            yield page.image(plots.yields(result, names[:_DRAWN_CHANNELS]), f"Yields, {stage}")
         if len(names) > _DRAWN_CHANNELS:
             yield page.paragraph(f"The figures show the first {_DRAWN_CHANNELS} of {len(names)} channels.")
         yield from self._shown(result)

@@ -40,12 +40,15 @@ def write_report(
     inputs, command
         The files whose digests the page gives, and the command that reruns it.
     toys
-        For each hypothesis in the check of the asymptotic formulas. By default 2000 for binned models
+        For each hypothesis in the check of the asymptotic formulas. By default 4000 for binned models
         of up to 30 floating parameters, and otherwise none.
     """
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise ModelError(f"{path}: not the name of a page; end it in .html")
-    select_engine(model, engine)
+    # A wrong argument is an error, and not a reason that every section would give.
+    fitter = select_engine(model, engine)[0]
+    if poi is not None:
+        fitter.position(poi)
     Workers(workers, executor)
     toys = None if toys is None else toys and whole_number("toys", toys, 10, 10**9)
     cl, seed = check_level(cl), whole_number("seed", seed, 0, 2**63)

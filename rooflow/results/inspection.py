@@ -14,10 +14,10 @@ _SHOWN = 8  # findings of each kind, when printed
 
 @dataclass(frozen=True)
 class ChannelSummary:
-    """``observed`` is None for a channel that is blind or has no data."""
+    """``observed`` is None for a channel that is blind or has no data, and ``bins`` for single events."""
 
     name: str
-    bins: int
+    bins: int | None
     observed: float | None
     expected: float
 
@@ -96,7 +96,12 @@ class Inspection(Result):
                     (kind, "...", "", "", f"{count - findings} more; --json or to_pandas() lists all")
                 )
         channels = [
-            (c.name, str(c.bins), "no data" if c.observed is None else figure(c.observed), figure(c.expected))
+            (
+                c.name,
+                str(c.bins or "unbinned"),
+                "no data" if c.observed is None else figure(c.observed),
+                figure(c.expected),
+            )
             for c in self.channels
         ]
         samples = [

@@ -24,6 +24,10 @@ class Region:
     observed: Array | None
     edges: Array | None = None
     observable: str | None = None
+    is_unbinned: bool = False
+    """Whether the bins are only for showing single events."""
+    variances: Array | None = None
+    """Of ``observed``, if the events are weighted."""
 
     @property
     def rows(self) -> int:
@@ -61,12 +65,20 @@ class Estimate(NamedTuple):
 class Yields(Result):
     """Expected events, with errors that are propagated to first order from the full covariance.
 
-    Pre-fit errors come from the constraints alone, at one sigma of each. ``signals`` are the samples that a POI changes.
+    Pre-fit errors come from the constraints alone, at one sigma of each.
+    ``signals`` are the samples that a POI changes.
     """
 
     channels: tuple[Region, ...]
     signals: tuple[str, ...]
     predictions: dict[Stage, Prediction] = field(metadata={"json": False})
+
+    def _heading(self) -> str:
+        return super()._heading() if "postfit" in self.predictions else "Pre-fit yields"
+
+    @property
+    def last_stage(self) -> Stage:
+        return "postfit" if "postfit" in self.predictions else "prefit"
 
     def channel(self, name: str) -> Region:
         for region in self.channels:
@@ -77,7 +89,7 @@ class Yields(Result):
     def _prediction(self, stage: Stage | None) -> Prediction:
         if stage is not None and stage not in self.predictions:
             raise unknown("stage", stage, self.predictions)
-        return self.predictions[stage or next(reversed(self.predictions))]
+        return self.predictions[self.last_stage if stage is None else stage]
 
     def _places(self, region: Region, samples: Sequence[str] | None) -> Any:
         """The rows of some samples, or of the total, by sample and bin."""

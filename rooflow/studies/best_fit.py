@@ -6,7 +6,7 @@ import numpy as np
 
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
-from rooflow.errors import ModelError
+from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.runners.base import Runner, at_bound, beyond_bound, no_effect
 from rooflow.runners.fitting import fit_on
@@ -35,7 +35,14 @@ class BestFit:
         if name not in best.fit.errors:
             raise ModelError(f"{name!r} is fixed, so nothing moves it; choose a floating parameter")
         if parameter.lower == 0 and not best.fit.values[name] > _CLEAR_OF_ZERO * best.fit.errors[name]:
-            best = cls(model.with_range(name, None, parameter.upper), engine)
+            try:
+                best = cls(model.with_range(name, None, parameter.upper), engine)
+            except (FitError, ModelError):
+                raise ModelError(
+                    f"{name!r} is fitted at {best.fit.values[name]:.3g} and the likelihood has no minimum "
+                    "below zero, as when no events are seen, so its error cannot be taken apart; "
+                    "study expected data with a signal instead"
+                ) from None
             best._notes += (f"{name} is near zero, and may be negative here",)
         parameter = best.engine.parameters[best.engine.position(name)]
         if (bound := at_bound(parameter, best.fit.values[name])) is not None:

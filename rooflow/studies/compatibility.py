@@ -18,6 +18,8 @@ from rooflow.spec.modifiers import parameters_of
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of
 
+_WEAK = 20  # times the combined error
+
 
 def compatibility(
     model: Model,
@@ -68,17 +70,20 @@ def compatibility(
     }
     tied_nll = separate.engine.nll(separate.engine.observed, separate.engine.point(shared | tied)[None])[0]
     statistic, ndf = max(2 * float(tied_nll - separate.fit.nll), 0.0), len(pois) - 1
+    errors = separate.fit.errors
+    weak = [label for label, own in pois.items() if errors[own] > _WEAK * common.fit.errors[name]]
+    note = f"{', '.join(weak)}: little signal, which weakens the test; group such channels with others"
     return Compatibility(
         poi=name,
         combined=_strength("combined", common.engine, common.minimum, name, common.fit.errors[name]),
         channels=tuple(
-            _strength(label, separate.engine, separate.minimum, own, separate.fit.errors[own])
+            _strength(label, separate.engine, separate.minimum, own, errors[own])
             for label, own in pois.items()
         ),
         statistic=statistic,
         ndf=ndf,
         p_value=float(chdtrc(ndf, statistic)),
-        **separate.about("profile", *common.fit.notes),
+        **separate.about("profile", *common.fit.notes, note if weak else None),
     )
 
 

@@ -142,6 +142,7 @@ def _analysed(truth: _Truth, seed: int) -> tuple[float, float, float, float]:
 
 def _summary(value: float, rows: Array, failed: int, level: float, alpha: float) -> Injection:
     estimates, pulls, log_of_cls, z = rows.T
+    z = np.where(z < 1e-3, 0, z)  # the noise of two fits that found one minimum
     root, width = sqrt(len(rows)), float(pulls.std(ddof=1))
     low, median, high = np.quantile(z, 0.5 + np.array([-0.5, 0, 0.5]) / root, method="inverted_cdf").tolist()
     return Injection(

@@ -45,7 +45,8 @@ def inspect(model: Model) -> Inspection:
         signals = signals_of(model, predictor, point)
         for region, table in _tables(predictor, predictor(point[None])[0]):
             observed = None if region.observed is None else float(region.observed.sum())
-            channels.append(ChannelSummary(region.name, region.bins, observed, float(table[-1].sum())))
+            bins = None if region.is_unbinned else region.bins
+            channels.append(ChannelSummary(region.name, bins, observed, float(table[-1].sum())))
             for name, row in zip(region.samples, table, strict=False):
                 samples.append(SampleSummary(region.name, name, float(row.sum()), name in signals))
         if isinstance(spec := model.binned_spec(), BinnedSpec):
@@ -65,7 +66,7 @@ def inspect(model: Model) -> Inspection:
         parameters=tuple(_summary(p, p.name in pois, priors.get(p.name)) for p in known),
         findings=tuple(findings),
         method="inspection",
-        engine="no",
+        engine="none",
         notes=tuple(notes),
     )
 

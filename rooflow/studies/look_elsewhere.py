@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
-from math import exp, inf, nan, pi, sqrt
+from math import exp, inf, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +16,12 @@ from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
 from rooflow.runners.base import Runner, at_bound, beyond_bound, checked_fit
-from rooflow.runners.formulas import log_tail, quantile
+from rooflow.runners.formulas import log_tail
+from rooflow.runners.frequentist import _z
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
 from rooflow.spec import BinnedSpec
+from rooflow.studies.signals import with_signal
 from rooflow.studies.toy_jobs import toy_rows
 
 _TIE = 1e-3
@@ -118,7 +120,7 @@ def global_significance(
     largest, along_one = max(local, key=lambda test: test.z), len(axes) == 1
     tail, error = maxima.tail(largest.z**2)
     p_value = tail or upper_bound(maxima)
-    z = -quantile(p_value) if p_value < 0.5 else 0.0
+    z, z_error = _z(p_value, error)
     notes = [] if tail else ["no toy lies beyond the data, so this is a 95% bound; use more toys"]
     notes += [f"{failed} failed toys are left out"] if failed else []
     extrapolated = extrapolated_error = None
@@ -133,7 +135,7 @@ def global_significance(
         local_z=largest.z,
         local_p_value=largest.p_value,
         z=z,
-        z_error=error * sqrt(2 * pi) * exp(z * z / 2) if tail else None,
+        z_error=z_error if tail else None,
         p_value=p_value,
         p_value_error=error if tail else None,
         is_bound=not tail,
@@ -154,8 +156,6 @@ def global_significance(
 
 def _aligned(model: Model, signals: Mapping[str, Any]) -> list[Model]:
     """A model for each signal, all with the same parameters, so that one toy serves them all."""
-    from rooflow.studies.grid import with_signal
-
     specs: list[BinnedSpec] = []
     for name, signal in signals.items():
         try:

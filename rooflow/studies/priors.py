@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import log, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from rooflow._types import Array
 from rooflow.errors import FitError
 from rooflow.model import Model
 from rooflow.spec import Constraint, Normal, Poisson
+
+_SIMPLEX_SIZE = 3
 
 
 class Priors(NamedTuple):
@@ -90,11 +92,17 @@ def _summit(nll: Callable[[Array], float], start: Array, lower: Array) -> tuple[
     if np.isnan(scales).any():
         return start, 0 * axes
     bounds = [(end, None) for end in (lower - start) / scales]
-    options = {"xatol": 1e-7, "fatol": 1e-12, "maxfev": 10**5, "adaptive": True}
-    options["initial_simplex"] = np.vstack([0 * start, axes / 2])  # type: ignore[assignment]
-    found = minimize(
-        lambda x: nll(start + x * scales), 0 * start, method="Nelder-Mead", bounds=bounds, options=options
-    )
+    # The simplex copes with constraints that are infinite beyond a point, but not with many dimensions.
+    simplex = {
+        "xatol": 1e-7,
+        "fatol": 1e-12,
+        "maxfev": 10**4,
+        "initial_simplex": np.vstack([0 * start, axes / 2]),
+    }
+    search: dict[str, Any] = {"method": "Nelder-Mead", "options": simplex}
+    if len(start) > _SIMPLEX_SIZE:
+        search = {"method": "L-BFGS-B", "jac": "3-point", "options": {"ftol": 1e-14, "maxfun": 10**6}}
+    found = minimize(lambda x: nll(start + x * scales), 0 * start, bounds=bounds, **search)
     if not found.success:
         raise FitError("the peak of a constraint on many parameters was not found; start them at its centre")
     peak = start if nll(start) <= found.fun + 1e-10 else start + found.x * scales

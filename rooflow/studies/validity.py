@@ -1,6 +1,6 @@
 """Whether the asymptotic formulas hold for a model."""
 
-from math import exp, inf, pi, sqrt
+from math import inf, sqrt
 from numbers import Real
 from typing import Any
 
@@ -10,8 +10,7 @@ from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
 from rooflow.runners.asymptotic import Asymptotic
-from rooflow.runners.formulas import quantile
-from rooflow.runners.frequentist import Frequentist
+from rooflow.runners.frequentist import Frequentist, _z
 
 _CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance
 _ENOUGH_BEYOND = 10  # toys in a tail
@@ -101,9 +100,7 @@ def _significance(null: ToyDistribution, observed: float | None) -> tuple[str, f
         if not len(reached) or null.beyond(reached[0]) < _ENOUGH_BEYOND or reached[0] == inf:
             return None
         name, z = "Z of a small excess", sqrt(reached[0])
-    tail, error = null.tail(z**2)
-    toy_z = -quantile(min(tail, 0.5))
-    return name, z, toy_z, error * sqrt(2 * pi) * exp(toy_z**2 / 2)
+    return name, z, *_z(*null.tail(z**2))
 
 
 def _check(quantity: str, asymptotic: float, toy: float, error: float, tolerance: float) -> Check:

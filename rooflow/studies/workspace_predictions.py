@@ -82,6 +82,7 @@ class WorkspacePredictor:
             len(sizes),
             None if events is None else events.weights,
             _fitted_edges(channel) if len(channel.edges) == 1 else None,
+            variances=None if events is None else events.variances,
         )
         return _Part(
             region, lambda: np.array([*(h(channel.centres) * sizes for h in heights), channel.means()])
@@ -117,11 +118,22 @@ class WorkspacePredictor:
             # Without a yield the pdf describes the observed number of events, or else one event.
             return table * (channel.total() if channel.extended else (channel.size or 1) / table[-1].sum())
 
-        observed = (
-            None if events is None else np.histogram(events.columns[axis], edges, weights=events.weights)[0]
-        )
+        def counted(weights: Array | None) -> Array | None:
+            return (
+                None
+                if events is None or weights is None
+                else np.histogram(events.columns[axis], edges, weights=weights)[0]
+            )
+
         region = Region(
-            _name(channel), _distinct(terms), len(edges) - 1, observed, edges, label(observables[axis])
+            name=_name(channel),
+            samples=_distinct(terms),
+            bins=len(edges) - 1,
+            observed=counted(None if events is None else events.weights),
+            variances=counted(None if events is None else events.variances),
+            edges=edges,
+            observable=label(observables[axis]),
+            is_unbinned=not isinstance(channel, BinnedChannel),
         )
         table = rows()
         if np.allclose(table[:-1].sum(axis=0), table[-1], rtol=1e-4, atol=1e-9 * table[-1].max()):

@@ -34,7 +34,7 @@ def yields(model: Model, *, engine: EngineName = "auto", fit: bool = True, bins:
     >>> from rooflow import on_off
     >>> value, error = yields(on_off(on=57, off=447, tau=10)).total()
     >>> round(value, 2), round(error**2, 2)
-    (504.0, 504.0)
+    (57.0, 57.0)
     """
     if not (isinstance(bins, int) and 1 <= bins <= 10_000):
         raise ModelError(f"bins is {bins!r}; give a whole number from 1 to 10000")
@@ -44,7 +44,7 @@ def yields(model: Model, *, engine: EngineName = "auto", fit: bool = True, bins:
         raise ModelError("the model describes measurements and no events, so it has no yields")
     point, covariance = prefit_state(model, predictor)
     predictions: dict[Stage, Prediction] = {"prefit": _predict(predictor, point, covariance, _PREFIT_STEP)}
-    about: dict[str, Any] = {"method": "pre-fit", "engine": "no"}
+    about: dict[str, Any] = {"method": "pre-fit", "engine": "none"}
     if best is not None:
         order = [best.engine.position(parameter.name) for parameter in predictor.parameters]
         covariance = best.covariance[np.ix_(order, order)]
