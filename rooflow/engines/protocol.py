@@ -93,7 +93,7 @@ class Engine(ABC):
 
     def point(self, values: Mapping[str, float], base: Array | None = None) -> Array:
         """The stored values, or ``base``, with some replaced."""
-        point = np.array([p.value for p in self.parameters]) if base is None else base.copy()
+        point = np.array([p.value for p in self.parameters], float) if base is None else base.copy()
         for name, value in values.items():
             point[self.position(name)] = value
         return point

@@ -22,7 +22,7 @@ from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage, stock_obstacle
 from rooflow.engines.roostats.valleys import bottom
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets.generation import _seeded as seeded
+from rooflow.workspace.datasets.generation import seeded
 from rooflow.workspace.root_model import RootModel
 
 _SAME_LIKELIHOOD = 0.05  # the most by which condensing may change the NLL, if its Hessian is to stand

@@ -45,7 +45,7 @@ def adopt(workspace: RootObject, config: Any = None, data: Any = None) -> RootMo
     require_compiled(workspace)
     with quiet():
         try:
-            copy = root().RooWorkspace(workspace)
+            copy = RootModel(workspace).copy().workspace
         except Exception as error:  # PyROOT turns a C++ exception into any of several types
             raise ModelError(
                 f"workspace {workspace.GetName()!r} cannot be used: {' '.join(str(error).split())[-400:]}; "

@@ -53,7 +53,7 @@ def generate(
     for name, value in (values or {}).items():
         _set_value(source.variable(name), value)
     rng, parts = np.random.default_rng(seed), parts_of(source)
-    with quiet() as log, _seeded(int(rng.integers(1, 2**31))):
+    with quiet() as log, seeded(int(rng.integers(1, 2**31))):
         frames = []
         for (state, pdf, observables), count in zip(parts, _counts(source, parts, events, rng), strict=True):
             frame = _drawn(pdf, observables, count, rng)
@@ -125,7 +125,7 @@ def _register_samplers() -> None:
     """RooFit's samplers have no settings to change until one of them has been used."""
     x = root().RooRealVar("x", "", 0, 1)
     slope = root().RooPolynomial("slope", "", x, root().RooArgList(x))
-    with _seeded(1):
+    with seeded(1):
         owned(slope.generate(root().RooArgSet(x), 1))
 
 
@@ -143,7 +143,7 @@ def _require_reachable(pdf: RootObject, observables: RootObject) -> None:
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Iterator[None]:
     generator = root().RooRandom.randomGenerator()
     state = type(generator)(generator)
     generator.SetSeed(seed)
