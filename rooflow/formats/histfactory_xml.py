@@ -3,21 +3,27 @@
 ROOT reads checked copies in a scratch folder, in which every path is absolute.
 """
 
+import json
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from rooflow._files import MAX_TEXT_BYTES
 from rooflow._root import owned, root
-from rooflow._types import RootObject
+from rooflow._types import Array, RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.root_file import model_of
 from rooflow.formats.root_readers import check_name, explained
 from rooflow.model import Model
 from rooflow.spec import parse_formula
+from rooflow.workspace.root_model import ABSENT_POIS, RootModel
 from rooflow.workspace.storage import opened
 
 _FILES = ("InputFile", "HistoFileHigh", "HistoFileLow")
@@ -31,14 +37,15 @@ _REQUIRED = {
     "ConstraintTerm": ("Type",),
 }
 _NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
-_DEPENDENT = re.compile(rf"\s*([A-Za-z_]\w*)\s*(?:\[{_NUMBER}(?:,{_NUMBER}){{0,2}}\])?\s*(?:,|$)", re.ASCII)
+_DEPENDENT = re.compile(rf"\s*([A-Za-z_]\w*)\s*(\[{_NUMBER}(?:,{_NUMBER}){{0,2}}\])?\s*(?:,|$)", re.ASCII)
 
 
 def read_histfactory_xml(path: Path, *, measurement: str | None = None, data: str | None = None) -> Model:
     """The model of a top-level XML file, for its first measurement unless one is named."""
     top = _parsed(path, "Combination")
+    _check_functions(top)
     _keep_measurement(top, measurement)
-    finder = _Finder(path.resolve().parent)
+    finder, channels = _Finder(path.resolve().parent), []
     with TemporaryDirectory() as scratch:
         for index, entry in enumerate(top.findall("Input")):
             file = finder.find(entry.text or "", finder.folder)
@@ -48,7 +55,12 @@ def read_histfactory_xml(path: Path, *, measurement: str | None = None, data: st
             except ModelError as error:
                 raise ModelError(f"{file.name}: {error}") from None
             entry.text = _written(channel, Path(scratch, f"{index}.xml"))
+            channels.append(channel)
+        _check_unique(channels)
         workspace = _built(_written(top, Path(scratch, "top.xml")))
+    pois = [name for each in top.iter("POI") for name in (each.text or "").split()]
+    if absent := {name: place for place, name in enumerate(pois) if not workspace.var(name)}:
+        RootModel(workspace).pdf.setStringAttribute(ABSENT_POIS, json.dumps(absent))
     return model_of(workspace, data=data)
 
 
@@ -82,16 +94,38 @@ def _check(element: Element) -> None:
         text = element.get(key, "0")
         if not (re.fullmatch(_NUMBER, text, re.ASCII) and math.isfinite(float(text))):
             raise ModelError(f"{where}: {key} is {text[:40]!r}; give a number such as 1.05")
+    if element.tag == "OverallSys" and min(float(element.attrib[side]) for side in ("Low", "High")) < 0:
+        raise ModelError(f"{where} has a negative factor; give positive ones, such as 0.9 and 1.1")
     check_name(element.get("Name", ""), f"the {element.tag}")
     if element.tag in ("POI", "ParamSetting", "ConstraintTerm"):
         element.text = " ".join((element.text or "").replace("\\", " ").split())  # ROOT splits at spaces only
         for name in element.text.split():
             check_name(name, f"in {where},")
-    if element.tag == "Function":
-        dependents = element.attrib["Dependents"]
-        if _DEPENDENT.sub("", dependents):
-            raise ModelError(f"{where}: Dependents is {dependents[:80]!r}; write it as 'mu[1,0,10],k'")
-        parse_formula(element.attrib["Expression"], _DEPENDENT.findall(dependents))
+    _check_unique(element)
+
+
+def _check_unique(elements: Iterable[Element]) -> None:
+    for (tag, name), count in Counter((each.tag, each.get("Name")) for each in elements).items():
+        if name and count > 1:
+            raise ModelError(f"the {tag} {name!r} is listed twice; rename or remove one")
+
+
+def _check_functions(top: Element) -> None:
+    """ROOT would run any formula, and would put a free factor in the place of one that it cannot build."""
+    defined: set[str] = set()
+    for function in top.findall("Function"):
+        where, text = f"<Function {function.attrib['Name']}>", function.attrib["Dependents"]
+        if _DEPENDENT.sub("", text):
+            raise ModelError(f"{where}: Dependents is {text[:80]!r}; write it as 'mu[1,0,10],k[1,0,2]'")
+        dependents = _DEPENDENT.findall(text)
+        defined |= {name for name, numbers in dependents if numbers}
+        names = [name for name, _ in dependents]
+        if undefined := set(names) - defined:
+            raise ModelError(
+                f"{where}: {min(undefined)!r} has no value; write it as {min(undefined)}[1,0,10]"
+            )
+        parse_formula(function.attrib["Expression"], names)
+        defined.add(function.attrib["Name"])
 
 
 def _keep_measurement(top: Element, name: str | None) -> None:
@@ -176,4 +210,40 @@ def _built(top: str) -> RootObject:
         measurements = histfactory.ConfigParser().GetMeasurementsFromXML(top)
         measurement = measurements[0]
         measurement.CollectHistograms()
+        values = {str(pair.first): pair.second for pair in measurement.GetParamValues()}
+        for channel in measurement.GetChannels():
+            _check_histograms(channel, values)
         return owned(histfactory.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement))
+
+
+def _check_histograms(channel: RootObject, values: dict[str, float]) -> None:
+    """Refuse bins that disagree, and a negative total, on which HistFactory crashes."""
+    where, samples = f"channel {str(channel.GetName())!r}", list(channel.GetSamples())
+    if not samples:
+        raise ModelError(f"{where} has no <Sample>; add one")
+    first = samples[0].GetHisto()
+
+    def contents(histogram: RootObject) -> Array:
+        if (histogram.GetDimension(), histogram.GetNcells()) != (first.GetDimension(), first.GetNcells()):
+            raise ModelError(
+                f"{where}: the histograms {histogram.GetName()!r} and {first.GetName()!r} have different "
+                "numbers of bins; make them agree"
+            )
+        if not np.isfinite(found := np.array(histogram.values(), float).ravel()).all():
+            raise ModelError(f"{where}: the histogram {histogram.GetName()!r} is not finite; correct it")
+        return found
+
+    total = np.zeros_like(contents(first))
+    for sample in samples:
+        shapes, nominal = list(sample.GetHistoSysList()), contents(sample.GetHisto())
+        for histogram in (side for shape in shapes for side in (shape.GetHistoLow(), shape.GetHistoHigh())):
+            contents(histogram)
+        scale = math.prod(values.get(str(f.GetName()), f.GetVal()) for f in sample.GetNormFactorList())
+        total += scale * (np.maximum(nominal, 0) if shapes else nominal)
+    observed = contents(data) if (data := channel.GetData().GetHisto()) else np.zeros(1)
+    for what, counts in (("total yield", total), ("observed count", observed)):
+        if counts.min() < 0:
+            raise ModelError(
+                f"{where}: bin {counts.argmin()} has a negative {what} of {counts.min():g}; "
+                "merge the bin with a neighbour"
+            )

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from rooflow._root import root
@@ -36,6 +37,7 @@ def read_hs3(document: dict[str, Any], *, config: str | None = None, data: str |
             parse_formula(value, _WORD.findall(value))
         elif key not in _PROSE:
             check_name(value, f"the {key}")
+    _check_references(items, internal)
     kept = {key: value for key, value in document.items() if key not in ("analyses", "likelihoods")}
     kept["misc"] = {"ROOT_internal": internal}
     if not items["likelihoods"]:
@@ -94,6 +96,37 @@ def _texts(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, str
                 yield from _texts(inner, key, depth + 1)
 
 
+def _check_references(items: dict[str, Any], internal: dict[str, Any]) -> None:
+    """Refuse what crashes ROOT's reader: circles, clashing names and lists that do not pair up."""
+    nodes = items["distributions"] | items["functions"]
+    reads = {}
+    for name, node in nodes.items():
+        texts = [(key, text) for key, text in _texts(node) if key not in ("key", "name", "type", *_PROSE)]
+        words = {w for key, text in texts for w in (_WORD.findall(text) if key == "expression" else [text])}
+        reads[name] = words & nodes.keys()
+    try:
+        TopologicalSorter(reads).prepare()
+    except CycleError as error:
+        raise ModelError(f"{error.args[1][0]!r} is defined through itself; break the circle") from None
+    for domain in items["domains"].values():
+        for key, text in _texts(domain.get("axes")):
+            if key == "name" and text in nodes:
+                raise ModelError(f"{text!r} has a range but is no variable; remove it from the domain")
+    for name, entry in _combined(internal).items():
+        parts = _names(entry, "distributions")
+        if not len(parts) == len(member(entry, "labels", list)) == len(member(entry, "indices", list)):
+            raise ModelError(f"the combined distribution {name!r} needs a label and an index for each part")
+        for part in parts:
+            if part not in items["distributions"]:
+                raise unknown("distribution", part, items["distributions"])
+
+
+def _combined(internal: dict[str, Any]) -> dict[str, Any]:
+    """ROOT's notes on simultaneous pdfs."""
+    found = member(internal, "combined_distributions", dict) if "combined_distributions" in internal else {}
+    return {name: member(found, name, dict) for name in found}
+
+
 def _analysis(items: dict[str, Any], wanted: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
     analyses = items["analyses"] or {name: {"likelihood": name} for name in items["likelihoods"]}
     if wanted is not None and wanted not in analyses:
@@ -122,7 +155,7 @@ def _joined(
         for name in names:
             if name not in items[key]:
                 raise unknown(kind, name, items[key])
-    stored = member(internal, "combined_distributions", dict) if "combined_distributions" in internal else {}
+    stored = _combined(internal)
     fitting = [
         name for name, entry in stored.items() if sorted(_names(entry, "distributions")) == sorted(pdfs)
     ]
@@ -138,11 +171,9 @@ def _joined(
         labels = [states.new(pdf.removeprefix("model_")) for pdf in pdfs]
         name, entry = fresh.new("simPdf"), {"index_cat": fresh.new("channelCat"), "labels": labels}
         entry |= {"indices": list(range(len(pdfs))), "distributions": pdfs}
-    if len(_names(entry, "labels")) != len(data):
-        raise ModelError(f"the combined distribution {name!r} needs one label for each part; correct it")
     internal["combined_distributions"] = {name: entry}
     internal["combined_datasets"] = {OBSERVED_DATA: entry}
-    pairs = zip(entry["labels"], data, strict=True)
+    pairs = zip(_names(entry, "labels"), data, strict=True)
     return name, [items["data"][old] | {"name": f"{OBSERVED_DATA}_{label}"} for label, old in pairs]
 
 

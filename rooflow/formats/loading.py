@@ -71,7 +71,7 @@ def load(
     if file.suffix.lower() not in _FORMATS:
         raise ModelError(f"{file}: {unknown('file ending', file.suffix, _FORMATS)}")
     kind = _FORMATS[file.suffix.lower()]
-    document = read_json(file) if kind == "pyhf file" else None
+    document: Any = read_json(file) if kind == "pyhf file" else None
     if isinstance(document, dict) and "distributions" in document and "channels" not in document:
         kind = "HS3 file"
     if unused := sorted(options.keys() - _OPTIONS.get(kind, set()) - {"compile_macros"}):

@@ -8,7 +8,7 @@ from rooflow._root import quiet
 from rooflow.errors import ModelError, RooflowError
 
 _NAME = re.compile(r"[\w .+/#-]{0,1000}")
-_COMPLAINT = re.compile(r"^.*(?:error|fatal).*$", re.IGNORECASE | re.MULTILINE)
+_COMPLAINT = re.compile(r"^(?:.*\b(?:ERROR|FATAL)\b|\s*Error\b|.*\berror:).*$", re.MULTILINE)
 _PREFIX = re.compile(r"\[#\d+\] \w+:\w* *-- *")
 
 

@@ -9,6 +9,7 @@ from rooflow._files import replacing
 from rooflow._root import Log, owned, quiet, root
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, RooflowError, unknown
+from rooflow.workspace.file_records import has_whole_index
 from rooflow.workspace.root_model import RootModel
 
 FORMAT_KEY = "rooflow_format"
@@ -59,6 +60,11 @@ def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
 @contextmanager
 def opened(path: FilePath) -> Iterator[tuple[RootObject, Log]]:
     """A ROOT file that is whole, open for reading, and what ROOT prints meanwhile."""
+    try:
+        if not has_whole_index(path):
+            raise _damaged("it is cut short, or its index is not in order")
+    except OSError as error:
+        raise ModelError(f"cannot be read: {error.strerror}; check the path") from None
     with quiet() as log, root().TDirectory.TContext():
         try:
             file = root().TFile(str(Path(path).resolve()), "READ")
@@ -68,6 +74,8 @@ def opened(path: FilePath) -> Iterator[tuple[RootObject, Log]]:
             if file.IsZombie() or file.TestBit(root().TFile.kRecovered) or _READ_FAULT.search(log.text()):
                 raise _damaged("ROOT cannot open it")
             yield file, log
+        except (UnicodeDecodeError, ReferenceError):
+            raise _damaged("the names in its index are garbled") from None
         finally:
             file.Close()
 

@@ -23,7 +23,7 @@ def read_counts(data: RootObject, sources: Sequence[Source], category: RootObjec
     members: dict[int | None, list[int]] = {}
     for index, source in enumerate(sources):
         members.setdefault(category.lookupIndex(source.state) if category else None, []).append(index)
-    state = row[category.GetName()] if category else None
+    state: RootObject = row[category.GetName()] if category else None
     is_histogram = data.InheritsFrom("RooDataHist")
     rows: list[list[list[float]]] = [[] for _ in sources]
     for entry in range(data.numEntries()):

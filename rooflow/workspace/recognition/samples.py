@@ -130,7 +130,7 @@ class Samples:
             raise Unrecognised(f"the pooled errors of {label(nodes[0])!r} have been changed")
         for part in summands(roots[0]):
             squares = self._product(list(factors(part)), np.ones(len(self._volumes)))
-            wanted = Counter(m for m in squares.modifiers if not isinstance(m, ShapeShift))
+            wanted = Counter(squares.modifiers)
             stem = part.GetName().rpartition("_variance")[0]
             for key in sorted(samples, key=lambda key: key.removesuffix("_shapes") != stem):
                 if samples[key].errors is None and (matched := _scaled_by(samples[key], wanted)):
@@ -150,7 +150,7 @@ def bin_factors(names: Sequence[str | None]) -> BinFactors:
 
 def _scaled_by(sample: SampleSpec, twice: Counter[Modifier]) -> SampleSpec | None:
     """The sample, if its overall factors squared are these. In one bin, others become bin factors."""
-    left, modifiers = twice.copy(), []
+    left, modifiers = twice.copy(), list[Modifier]()
     for modifier in sample.modifiers:
         if isinstance(modifier, ShapeShift | BinFactors):
             modifiers.append(modifier)

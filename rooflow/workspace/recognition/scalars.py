@@ -81,7 +81,8 @@ class Scalars:
             if node.ClassName() != "RooRealVar" or name in self._measured:
                 raise Unrecognised(f"{label(node)!r} is used where only a parameter can be")
             self._labels[name] = label(node)
-            if self.parameters.setdefault(label(node), node).GetName() != name:
+            first: RootObject = self.parameters.setdefault(label(node), node)
+            if first.GetName() != name:
                 raise Unrecognised(f"two variables are named {label(node)!r}")
         return self._labels[name]
 

@@ -1,0 +1,113 @@
+"""HistFactory XML, against ROOT's published fit and against hist2workspace."""
+
+import shutil
+import subprocess
+
+import pytest
+from histfactory_inputs import write_inputs
+from reference_data import reference_file
+from stock_likelihood import nll_spread
+
+import rooflow as rf
+from rooflow.errors import ModelError
+
+
+@pytest.fixture
+def top(tmp_path):
+    return write_inputs(tmp_path / "search")
+
+
+def change(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def hist2workspace(folder, file):
+    if not shutil.which("hist2workspace"):
+        pytest.skip("needs ROOT's hist2workspace")
+    subprocess.run(["hist2workspace", file], cwd=folder, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("measurement", "expected"),
+    [(None, (1.1152, -0.5970, 0.6114)), ("LogNormExample", (1.1147, -0.5904, 0.6010))],
+)
+def test_roots_example(measurement, expected):
+    model = rf.load(reference_file("histfactory_xml/example/config/example.xml"), measurement=measurement)
+    best, interval = rf.fit(model).values[model.poi], rf.ProfileLikelihood(model).interval()
+    assert interval.engine == "newton"
+    assert (best, interval.lower - best, interval.upper - best) == pytest.approx(expected, abs=5e-4)
+
+
+def test_the_moved_four_top_export_is_what_hist2workspace_builds(tmp_path):
+    source = reference_file("histfactory_xml/four_top")
+    shutil.copytree(source, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for folder in (tmp_path, tmp_path / "channels"):
+        folder.chmod(0o755)
+    old_home = tmp_path / "tmp/trex_exports/tttt-prod_20260207_141225"
+    old_home.mkdir(parents=True)
+    shutil.copy(source / "data.root", old_home)
+    hist2workspace(tmp_path, "combination.xml")
+    theirs = rf.load(tmp_path / "channels/results_combined_FourTop_model.root")
+    ours = rf.load(source / "combination.xml").binned_spec()
+    assert set(ours.parameters) == set(theirs.binned_spec().parameters)
+    assert nll_spread(ours, theirs.root_model, reach=0.5) < 1e-7
+
+
+def test_it_opens_from_anywhere_and_writes_nothing(top, tmp_path, monkeypatch):
+    monkeypatch.chdir(top.parents[1])
+    expected = rf.fit(rf.load("config/top.xml")).nll
+    change(top.with_name("sr.xml"), "./data/", "/old/home/data/")
+    change(top, "k alpha_fixed", "\n\tk\n\talpha_fixed\n")
+    top.write_text(top.read_text(), encoding="utf-16", newline="\r\n")
+    monkeypatch.chdir(tmp_path)
+    moved = top.parents[1].rename(tmp_path / "moved & renamed")
+    before = set(tmp_path.rglob("*"))
+    assert rf.fit(rf.load(moved / "config/top.xml")).nll == expected
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_path_that_fits_two_files_is_refused(top):
+    shutil.copytree(top.parents[1] / "data", top.parent / "data")
+    with pytest.raises(ModelError, match=r"sr\.xml: './data/shapes.root' could be .* or "):
+        rf.load(top)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("top", "0.5*k*k", "getpid()", "unknown function 'getpid'"),
+        ("top", "k[0.3,-2,2]", "expr::k('getpid()',mu)", "Dependents"),
+        ("top", 'Name="rate"', "Name=\"r('1',mu)\"", "not a plain name"),
+        ("top", "</Combination>", "", "not valid XML"),
+        ("top", "cr.xml", "gone.xml", "cannot find './config/gone.xml'"),
+        ("sr", 'High="1.04"', 'High="1,04"', r"<OverallSys jes>: High is '1,04'"),
+        ("sr", 'Low="0.8"', 'Low="-0.8"', "negative factor"),
+        ("cr", '"many"', '"top_down"', "channel 'cr': bin 3 has a negative total yield of -1.5"),
+        ("cr", '"control"', '"top_down"', "negative observed count"),
+        ("top", "k[0.3,-2,2]", "k", "'k' has no value"),
+        ("cr", 'Name="cr"', 'Name="sr"', "Channel 'sr' is listed twice"),
+        ("sr", 'Name="theory"', 'Name="jes"', "OverallSys 'jes' is listed twice"),
+        ("sr", 'High="1.04"', "", "has no High"),
+        ("sr", '"top_up"', '"top_high"', "top_high"),
+        ("sr", "<ShapeFactor", "<ShapeFudge", "ShapeFudge"),
+        ("sr", 'Name="jes"', "Name=\"a','b\"", "not a plain name"),
+    ],
+)
+def test_faults_are_named(top, file, old, new, message):
+    change(top.with_name(f"{file}.xml"), old, new)
+    with pytest.raises(ModelError, match=message):
+        rf.load(top)
+
+
+def test_a_poi_that_the_model_lacks_keeps_its_name(top):
+    change(top, "<POI>mu", "<POI>nu")
+    with pytest.raises(ModelError, match="'nu'"):
+        rf.Asymptotic(rf.load(top)).upper_limit()
+
+
+def test_wrong_choices_are_named(top):
+    with pytest.raises(ModelError, match="unknown measurement 'gauss'; choose from 'Gaussian', 'LogNormal'"):
+        rf.load(top, measurement="gauss")
+    with pytest.raises(ModelError, match="the file with the <Combination> is needed"):
+        rf.load(top.with_name("sr.xml"))
