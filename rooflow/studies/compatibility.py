@@ -153,26 +153,25 @@ def _split_workspace(
     model: Model, poi: str, groups: Mapping[str, str | Iterable[str]]
 ) -> tuple[Model, dict[str, str]]:
     from rooflow._root import label, owned, quiet, root
-    from rooflow.converters.data import states
     from rooflow.engines.roostats.guards import as_set
+    from rooflow.workspace.edits.channels import channel_pdfs
     from rooflow.workspace.macros import checked_copy
     from rooflow.workspace.root_model import set_label
 
     with quiet():
         edited = checked_copy(model.root_model)
         workspace, original, top = edited.workspace, edited.variable(poi), edited.pdf
-        joint = next(
-            (node for node in owned(top.getComponents()) if isinstance(node, root().RooSimultaneous)), None
-        )
-        parts = (
-            {} if joint is None else {s: joint.getPdf(s) for s in states(joint.indexCat()) if joint.getPdf(s)}
-        )
-        labels = _labels({state: pdf.dependsOn(original) for state, pdf in parts.items()}, groups, poi)
-        assert joint is not None
+        pdfs = {name: pdf for name, (_, pdf) in channel_pdfs(edited).items()}
+        labels = _labels({name: pdf.dependsOn(original) for name, pdf in pdfs.items()}, groups, poi)
+        if len({pdfs[name].GetName() for name in labels}) < len(labels):
+            raise ModelError("two channels are one pdf, so they cannot differ in the POI; give each its own")
 
-        def customised(pdf: RootObject, old: RootObject, new: RootObject, suffix: str) -> RootObject:
+        def customised(
+            pdf: RootObject, swaps: list[tuple[RootObject, RootObject]], suffix: str
+        ) -> RootObject:
             customiser = root().RooCustomizer(pdf, suffix)
-            customiser.replaceArg(old, new)
+            for old, new in swaps:
+                customiser.replaceArg(old, new)
             return stored(owned(customiser.build()))
 
         def stored(node: RootObject) -> RootObject:
@@ -184,18 +183,11 @@ def _split_workspace(
             variables[group] = stored(root().RooRealVar(original, f"rooflow_poi_{index}"))
             variables[group].setConstant(False)
             set_label(variables[group], f"{poi} in {group}")
-        split = root().RooSimultaneous("rooflow_split", "", joint.indexCat())
-        for index, (state, pdf) in enumerate(parts.items()):
-            own = (
-                customised(pdf, original, variables[labels[state]], f"part{index}")
-                if state in labels
-                else pdf
-            )
-            split.addPdf(own, state)
-        split = stored(split)
-        edited.config.SetPdf(
-            split if top.GetName() == joint.GetName() else customised(top, joint, split, "split")
-        )
+        parts = [
+            (pdfs[name], customised(pdfs[name], [(original, variables[group])], f"part{index}"))
+            for index, (name, group) in enumerate(labels.items())
+        ]
+        edited.config.SetPdf(customised(top, parts, "split"))
         others = [node for node in edited.config.GetParametersOfInterest() or () if label(node) != poi]
         edited.config.SetParametersOfInterest(as_set([*variables.values(), *others]))
         original.setConstant(True)

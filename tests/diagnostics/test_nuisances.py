@@ -9,6 +9,7 @@ from reference_data import reference_file
 from scipy import stats
 
 import rooflow as rf
+from rooflow.studies.compatibility import _split_workspace
 from rooflow.studies.priors import priors_of
 
 both_engines = pytest.mark.parametrize("engine", ["newton", "roostats"])
@@ -210,6 +211,20 @@ def test_compatibility_of_a_simultaneous_pdf():
     result = rf.compatibility(model)
     assert {c.name: c.value for c in result.channels} == pytest.approx({"barrel": 1, "endcap": 2}, abs=1e-3)
     assert result.statistic == pytest.approx(stats.power_divergence([20, 40], lambda_=0)[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("bins", [1, 2])
+def test_a_workspace_of_counts_or_templates_is_split_under_the_users_names(bins):
+    counts = {"2 jets": 60, "μμ": 80}
+    channels = {
+        k: rf.Channel([n] * bins, signal=[20] * bins, backgrounds={"bkg": [50] * bins})
+        for k, n in counts.items()
+    }
+    split, pois = _split_workspace(rf.templates(channels), "mu", {})
+    values = rf.fit(split, engine="roostats").values
+    assert {name: values[poi] for name, poi in pois.items()} == pytest.approx(
+        {"2 jets": 0.5, "μμ": 1.5}, abs=1e-3
+    )
 
 
 def test_one_channel_has_nothing_to_compare():
