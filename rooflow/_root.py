@@ -40,6 +40,13 @@ def label(node: RootObject) -> str:
     return str(node.getStringAttribute(LABEL_ATTRIBUTE) or node.GetName())
 
 
+@cache
+def tie_parts_to_workspaces() -> None:
+    """Make what is taken from a workspace keep it alive, where PyROOT would leave it dangling."""
+    for method in ("arg", "cat", "data", "factory", "function", "obj", "pdf", "var", "allVars", "set"):
+        getattr(root().RooWorkspace, method).__set_lifeline__ = True
+
+
 class Log:
     """What ROOT has printed inside a `quiet` block. It is often the only sign of a fault."""
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
+from rooflow._root import tie_parts_to_workspaces
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.likelihood.layout import layout_of
@@ -62,13 +63,9 @@ class Model:
         return self._root_model
 
     def _hand_out(self) -> RootModel:
+        tie_parts_to_workspaces()
         self._handed_out = True
         return self.root_model
-
-    def _kept_alive(self, part: RootObject) -> RootObject:
-        if part is not None:
-            part.keeps_alive = self.root_model.workspace
-        return part
 
     @property
     def workspace(self) -> RootObject:
@@ -78,12 +75,12 @@ class Model:
     @property
     def model_config(self) -> RootObject:
         """The ModelConfig of signal plus background."""
-        return self._kept_alive(self._hand_out().config)
+        return self._hand_out().config
 
     @property
     def data(self) -> RootObject:
         """The observed RooDataSet or RooDataHist, or None."""
-        return self._kept_alive(self._hand_out().data)
+        return self._hand_out().data
 
     @property
     def factory_strings(self) -> tuple[str, ...]:

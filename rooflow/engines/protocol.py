@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array, RootObject
-from rooflow.errors import unknown
+from rooflow.errors import ModelError, unknown
 from rooflow.spec import Parameter
 
 Data: TypeAlias = Any
@@ -75,6 +75,7 @@ class Engine(ABC):
     """In their stored state, except that no POI is fixed."""
     pois: tuple[str, ...]
     observed: Data
+    has_calculators: bool = False
     thread_safe: bool = False
     blind: bool = False
     """Whether some of `observed` is an expectation that stands in for blind channels."""
@@ -198,6 +199,8 @@ class Engine(ABC):
         Its length grows in proportion to ``size``, which is the least that it should be.
         """
 
-    def calculator(self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"]) -> RootObject:
-        """The configured RooStats calculator, or None if the engine drives none."""
-        return None
+    def calculator(
+        self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"], poi: str | None = None
+    ) -> RootObject:
+        """The configured RooStats calculator, where the engine `has_calculators`."""
+        raise ModelError(f"the {self.name} engine drives no calculator; use the engine 'roostats'")

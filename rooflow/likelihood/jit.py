@@ -8,9 +8,13 @@ from pathlib import Path
 from typing import Any, TypeVar, dataclass_transform
 from zlib import crc32
 
-import numba
-from numba.core import event, types
+from numba import njit
+from numba.core import config, event, types
 from numba.experimental import structref
+
+_compiler: Any = njit  # numba's annotations leave out options and settings
+_settings: Any = config
+_CONSTANTS = ("layout.py", "tape.py")  # modules whose constants are compiled in
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,22 +27,19 @@ def _cache_folder() -> str:
     texts = [text for source in sources if b"likelihood.jit" in (text := source.read_bytes())]
     digest = crc32(b"".join([*texts, *(package.joinpath("likelihood", n).read_bytes() for n in _CONSTANTS)]))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    return str(Path(numba.config.CACHE_DIR or user_cache, "rooflow", f"{digest:08x}"))
-
-
-_CONSTANTS = ("layout.py", "tape.py")  # modules whose constants are compiled in
+    return str(Path(_settings.CACHE_DIR or user_cache, "rooflow", f"{digest:08x}"))
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    folder, previous = _cache_folder(), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = folder
+    dispatcher = _compiler(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    folder, previous = _cache_folder(), _settings.CACHE_DIR
+    _settings.CACHE_DIR = folder
     try:
         dispatcher.enable_caching()
     except RuntimeError:
         logging.getLogger("rooflow").debug("no folder can be written: compiling in every process")
     finally:
-        numba.config.CACHE_DIR = previous
+        _settings.CACHE_DIR = previous
     return dispatcher
 
 

@@ -152,7 +152,8 @@ def _polynomial_from_ends() -> Array:
     return np.round(np.linalg.inv(ends) * 16) / 16
 
 
-def _norm_terms(down: Array, up: Array) -> Array:
+def norm_terms(down: Array, up: Array) -> Array:
+    """The rows of `Layout.norm_terms` for pairs of factors."""
     # A factor of zero has zero derivatives, as in ROOT. The floor keeps 0 x ln 0 finite.
     log_up, log_down = np.log(np.maximum(up, 1e-300)), np.log(np.maximum(down, 1e-300))
     ends = np.array([up - 1, up * log_up, up * log_up**2, down - 1, -down * log_down, down * log_down**2])
@@ -245,7 +246,7 @@ def _build(spec: BinnedSpec) -> Layout | str:
         bin_factor_slot.astype(np.uint32),
         *norm_groups,
         norm_sample[norm_order].astype(np.uint32),
-        _norm_terms(norms[norm_order, 1], norms[norm_order, 2]),
+        norm_terms(norms[norm_order, 1], norms[norm_order, 2]),
         *shape_groups,
         shape_row[shape_order].astype(np.uint32),
         shapes[shape_order, 3],

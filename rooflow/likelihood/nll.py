@@ -55,6 +55,7 @@ def evaluate(state: State, point: Array) -> float:
     nll, counts, auxiliary = 0.0, state.counts, state.auxiliary
     for b, expected in enumerate(work.expected):
         nll += _poisson_nll(counts[b], expected) if math.isfinite(work.total[b]) else np.inf
+    nll *= state.tempering
     scale, scale_below = layout.constraint_scale, layout.constraint_scale_below
     for p, kind in enumerate(layout.constraint_kind):
         nll += constraint_nll(kind, point[p], auxiliary[p], scale[p], scale_below[p])
@@ -86,7 +87,7 @@ def differentiate(state: State) -> None:
         elif kind == LOG_NORMAL:
             fisher, log_ratio = 1 / (scale * x) ** 2, math.log(x / observed)
             slope, curvature = fisher * x * log_ratio, fisher * (1 - log_ratio)
-        gradient[p], diagonal[p], information[p] = by_slot[p] + slope, curvature, fisher
+        gradient[p], diagonal[p], information[p] = by_slot[p] + slope, curvature, max(fisher, curvature)
     pull_back(state, work.nll_by_log_norm, work.nll_by_shift, gradient, diagonal)
 
 

@@ -127,7 +127,7 @@ def predict(state: State, work: Pass) -> None:
             break
     total, expected, slope = work.total, work.expected, work.expected_by_total
     for b, floor in enumerate(layout.bin_floor):
-        expected[b], slope[b] = _floored(total[b], floor, softness)
+        expected[b], slope[b] = _floored(total[b], floor, softness / state.tempering)
 
 
 @kernel
@@ -138,6 +138,7 @@ def backpropagate(state: State, work: Pass) -> None:
     by_slot.fill(0.0)
     for b, count in enumerate(state.counts):
         by_total[b] = slope[b] * (expected[b] - count) * reciprocal(expected[b]) if count > 0 else slope[b]
+        by_total[b] *= state.tempering
         if pooled[b] >= 0:
             by_slot[pooled[b]] += by_total[b] * work.pooled_error[b]
 

@@ -152,7 +152,7 @@ def limits(
     else:
         ax.axhline(0.05, color=RED, linewidth=1.2, label="95% CL")
     ax.set(xlabel="Signal" if by_name else symbol(names[0]))
-    ax.set(ylabel="Upper limit on signal strength" if name == "limit" else _CLS)
+    ax.set(ylabel=f"{100 * grid.cl:g}% CL limit on signal strength" if name == "limit" else _CLS)
     ax.set_yscale("log")
     if name == "cls":
         ax.set_ylim(max(ax.get_ylim()[0], 1e-6), 1)

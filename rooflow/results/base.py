@@ -88,7 +88,8 @@ class Result:
             "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in self.rows()
         )
         notes = "".join(f"<p>Note: {escape(note)}</p>" for note in self.notes)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(self._heading())}</b><table>{rows}</table>{notes}</div>'
+        body = f"<b>{escape(self._heading())}</b><table>{rows}</table>{notes}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _plain(value: Any) -> Any:

@@ -50,7 +50,7 @@ class ToyDistribution:
     def quantile(self, probability: float) -> float:
         """The least value with at least that fraction of the toys at or below it."""
         index = np.searchsorted(np.cumsum(self.counts), probability * self.size)
-        return float(self.values[min(index, len(self.values) - 1)])
+        return float(self.values[min(int(index), len(self.values) - 1)])
 
     def to_pandas(self) -> Any:
         import pandas as pd

@@ -10,6 +10,10 @@ from rooflow._types import Array, RootObject
 from rooflow.results.base import Result, figure
 
 
+def _estimate(value: float, error: float) -> str:
+    return figure(0.0 if abs(value) < 1e-6 * error else value, error)  # hides the minimiser's round-off
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Fit(Result):
     """Maximum-likelihood estimates, with errors from the Hessian.
@@ -27,7 +31,7 @@ class Fit(Result):
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [
-            (name, figure(self.values[name], error), "at its bound" if name in self.at_bound else "")
+            (name, _estimate(self.values[name], error), "at its bound" if name in self.at_bound else "")
             for name, error in self.errors.items()
         ]
         return [*rows, ("NLL", figure(self.nll))]

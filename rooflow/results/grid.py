@@ -29,6 +29,7 @@ class Grid(Result):
 
     points: tuple[dict[str, Any], ...]
     coordinates: tuple[str, ...]
+    cl: float = 0.95
 
     @property
     def failures(self) -> int:
@@ -51,7 +52,7 @@ class Grid(Result):
     def to_csv(self, path: FilePath | None = None) -> str:
         """The table as CSV text, which is also written to ``path`` if there is one."""
         text = io.StringIO()
-        rows = [self.points[0].keys(), *(point.values() for point in self.points)]
+        rows = [list(self.points[0]), *(list(point.values()) for point in self.points)]
         csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in rows)
         if path is not None:
             with replacing(path) as draft:

@@ -11,7 +11,7 @@ from rooflow.engines.selection import EngineName
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 from rooflow.runners import formulas
-from rooflow.runners.base import Runner, bound_notes
+from rooflow.runners.base import Runner, bound_notes, scan_values
 from rooflow.runners.exclusion import Exclusion
 
 _FEW_EVENTS = 3
@@ -69,7 +69,7 @@ class Asymptotic(Runner):
 
     def significance(self, signal: float | None = None) -> Significance:
         """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
-        name, signal, exclusion = self.poi.name, self._signal(signal), self._exclusion
+        name, signal, exclusion = self.poi.name, self.signal_value(signal), self._exclusion
         fitted = Asymptotics(exclusion.observed.statistic(0.0), exclusion.asimov(signal).statistic(0.0))
         exclusion.require_free_estimate()
         if fitted.asimov < 1e-3:
@@ -103,17 +103,17 @@ class Asymptotic(Runner):
 
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
-        value = self._signal(value)
+        value = self.signal_value(value)
         self._exclusion.require_sensitivity(value)
         return self._cls(value, self._calculated_at(value), *self._cautions(value))
 
     def scan(self, values: Any = None) -> CLsScan:
         """CLs at each of some values of the POI; by default at 30 that span the limit and its band."""
         if values is None:
-            limits = self._exclusion.limits(0.95, self._signal(None))[0]
-            reach = 1.2 * max((limit for limit in limits if limit < inf), default=self._signal(None))
+            limits = self._exclusion.limits(0.95, self.signal_value(None))[0]
+            reach = 1.2 * max((limit for limit in limits if limit < inf), default=self.signal_value(None))
             values = np.linspace(0, min(reach, self.poi.upper), 31)[1:]
-        return self._scan([self._signal(value) for value in np.unique(self._values(values)).tolist()])
+        return self._scan([self.signal_value(value) for value in np.unique(scan_values(values)).tolist()])
 
     def _scan(self, values: list[float]) -> CLsScan:
         points = tuple(self._cls(value, self._exclusion.statistics(value)) for value in values)
@@ -121,7 +121,7 @@ class Asymptotic(Runner):
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
         """The value of the POI at which CLs falls to 1 - ``cl``, observed and expected."""
-        limits, tested = self._exclusion.limits(cl, self._signal(None))
+        limits, tested = self._exclusion.limits(cl, self.signal_value(None))
         notes, observed = self._exclusion.check_limits(limits), limits[0]
         confirmed = self._calculated_at(min(tested, key=lambda value: abs(value - observed)))
         result = Limit(

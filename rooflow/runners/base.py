@@ -61,6 +61,16 @@ def check_level(cl: float) -> float:
     return float(cl)
 
 
+def scan_values(values: Any) -> Array:
+    try:
+        array = np.array(values, float, ndmin=1)
+    except (TypeError, ValueError):
+        array = np.empty(0)
+    if array.ndim != 1 or not array.size or not np.isfinite(array).all():
+        raise ModelError(f"the values to scan are {str(values)[:60]}; give a list of finite numbers")
+    return array
+
+
 def beyond_bound(what: str, name: str, bound: float) -> BoundError:
     return BoundError(
         f"{what} lies beyond the bound {bound:g} that the model sets on {name!r}; widen the range with "
@@ -105,7 +115,7 @@ class Runner:
 
     def __init__(self, model: Model, *, engine: EngineName = "auto", poi: str | None = None) -> None:
         self.model = model
-        self.engine, self._notes = select_engine(model, engine)
+        self.engine, self.notes = select_engine(model, engine)
         self._poi = poi or next(iter(self.engine.pois), None)
         if self.engine.weighted:
             raise ModelError(
@@ -132,11 +142,10 @@ class Runner:
     @cached_property
     def calculator(self) -> RootObject:
         """The configured RooStats calculator. A runner on Newton makes one on request."""
-        return self.engine.calculator(self.method) or select_engine(self.model, "roostats")[0].calculator(
-            self.method
-        )
+        engine = self.engine if self.engine.has_calculators else select_engine(self.model, "roostats")[0]
+        return engine.calculator(self.method, self.poi.name)
 
-    def _signal(self, value: float | None) -> float:
+    def signal_value(self, value: float | None) -> float:
         """A value of the POI to test: the one given, else the model's nominal signal."""
         if value is None:
             value = self.poi.value if self.poi.value > 0 else min(1.0, self.poi.upper)
@@ -148,7 +157,7 @@ class Runner:
 
     def _about(self, *notes: str | None) -> dict[str, Any]:
         """The fields that every result has."""
-        said = dict.fromkeys(note for note in (*self._notes, *notes) if note)
+        said = dict.fromkeys(note for note in (*self.notes, *notes) if note)
         return {"method": self.method, "engine": self.engine.name, "notes": tuple(said)}
 
     def _blinded(self, result: AnyResult) -> AnyResult:
@@ -156,13 +165,6 @@ class Runner:
         if not self.engine.blind:
             return result
         hidden: dict[str, Any] = {name: None for name in _OBSERVED_FIELDS if hasattr(result, name)}
-        return replace(result, **hidden, **({"is_bound": False} if hasattr(result, "is_bound") else {}))
-
-    def _values(self, values: Any) -> Array:
-        try:
-            array = np.array(values, float, ndmin=1)
-        except (TypeError, ValueError):
-            array = np.empty(0)
-        if array.ndim != 1 or not array.size or not np.isfinite(array).all():
-            raise ModelError(f"the values to scan are {str(values)[:60]}; give a list of finite numbers")
-        return array
+        if hasattr(result, "is_bound"):
+            hidden["is_bound"] = False
+        return replace(result, **hidden)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from math import inf, sqrt
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -59,10 +58,12 @@ class Bayesian(Runner):
         poi: str | None = None,
     ) -> None:
         super().__init__(model, engine=engine, poi=poi)
-        if not (isinstance(precision, Real) and 1e-4 <= precision < 1):
+        if not (isinstance(precision, int | float) and 1e-4 <= precision < 1):
             raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-4 to 1, such as 0.01")
-        self._prior, self._precision = Prior(prior), precision
-        self._seed, self._workers = whole_number("seed", seed, 0, 2**63), Workers(workers)
+        self._prior = Prior(prior)
+        self._precision: float = precision
+        self._seed = whole_number("seed", seed, 0, 2**63)
+        self._workers = Workers(workers)
         self._integrated: dict[float, Marginal | None] = {}
 
     def _answer(
@@ -103,8 +104,10 @@ class Bayesian(Runner):
                 return marginal, whole, errors.tolist()
             if size >= _LONGEST_CHAIN:
                 raise FitError(
-                    f"sampling did not converge with {chains.size} samples (R-hat {whole.r_hat:.3f}, relative error "
-                    f"{excess * self._precision:.2g}); ask for less precision, or check that the posterior is proper"
+                    f"sampling did not converge with {chains.size} samples (R-hat {whole.r_hat:.3f}, "
+                    "relative error "
+                    f"{excess * self._precision:.2g}); ask for less precision, "
+                    "or check that the posterior is proper"
                 )
             size = min(int(size * min(max(1.3 * excess**2, 2), 16)), _LONGEST_CHAIN)
 

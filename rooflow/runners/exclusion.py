@@ -62,19 +62,20 @@ class Exclusion:
     def limits(self, cl: float, guess: float) -> tuple[list[float], list[float]]:
         """The observed and the five expected limits, infinite where out of bounds; and the values tested."""
         alpha, end = 1 - check_level(cl), self._poi.upper
+        guess = self.background.modest(guess)
         self.require_sensitivity(guess)
+        revisions = self.observed.revisions + self.background.revisions
         levels = formulas.band_levels(alpha)
         asimov = RisingCurve(lambda value: sqrt(self.background.statistic(value)), end)
         band = {edge: asimov.solve(levels[edge], guess) for edge in (2, 1, 3, 0, 4)}
 
-        revisions = self.observed.revisions
         observed = RisingCurve(
             lambda v: formulas.straightened(formulas.log_cls(*self.statistics(v)[:2])), end
         )
         for edge in filter(None, band.values()):
             observed.add(min((abs(x - edge), x) for x, _ in asimov.points)[1])
         limit = observed.solve(formulas.straightened(log(alpha)), guess)
-        if self.observed.revisions > revisions:
+        if self.observed.revisions + self.background.revisions > revisions:
             return self.limits(cl, guess)
         limits = [inf if edge is None else edge for edge in (limit, *(band[i] for i in range(5)))]
         return limits, [value for value, _ in observed.points]
@@ -87,6 +88,7 @@ class Exclusion:
             raise beyond_bound(unbounded[0], name, bound)
         if limits[0] == inf:
             raise ModelError(
-                f"no value of {name!r} is excluded, since nuisance parameters can hide any signal; constrain them"
+                f"no value of {name!r} is excluded, since nuisance parameters can hide any signal; "
+                "constrain them"
             )
         return [f"{label} is infinite: nuisance parameters can hide any signal" for label in unbounded]

@@ -46,3 +46,11 @@ def band_levels(alpha: float) -> Band:
 def straightened(log_cls_value: float) -> float:
     """Map ln CLs to a scale on which it grows nearly in proportion to the signal."""
     return -quantile(exp(log_cls_value) / 2) if log_cls_value > -700 else sqrt(-2 * log_cls_value)
+
+
+def z_with_error(p_value: float, error: float) -> tuple[float, float]:
+    """A significance, which a deficit leaves at zero, and its error."""
+    if p_value == 0:
+        return inf, inf
+    z = -quantile(p_value) if p_value < 0.5 else 0.0
+    return z, error * sqrt(2 * pi) * exp(z * z / 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from math import exp, floor, inf, isfinite, log, pi, sqrt
+from math import exp, floor, inf, isfinite, log, sqrt
 from numbers import Real
 from typing import Any, Literal
 
@@ -12,9 +12,10 @@ from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError, unknown
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, HypothesisTest, Interval, Limit, Significance, ToyDistribution
+from rooflow.results.base import SIGMAS
 from rooflow.runners.base import Runner, check_level
 from rooflow.runners.exclusion import Exclusion
-from rooflow.runners.formulas import quantile
+from rooflow.runners.formulas import log_tail, quantile, z_with_error
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, edge_or_zero, zero_note
 from rooflow.runners.toy_cls import ExclusionToys, smoothed_tail, upper_bound
@@ -115,7 +116,7 @@ class Frequentist(Runner):
 
     def significance(self, signal: float | None = None) -> Significance:
         """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
-        name, signal = self.poi.name, self._signal(signal)
+        name, signal = self.poi.name, self.signal_value(signal)
         exclusion = Exclusion(self.engine, self.poi)
         exclusion.require_free_estimate()
         exclusion.require_sensitivity(signal)
@@ -124,11 +125,13 @@ class Frequentist(Runner):
         p_value, error, fields = self._tested(test, lambda toys: min(max(toys // 10, min(toys, 200)), 10**5))
         null, alt = fields["null_toys"], fields["alt_toys"]
         step = 0.5 / sqrt(alt.size)
-        low, median, high = (_z(*null.tail(alt.quantile(0.5 + shift * step))) for shift in (-1, 0, 1))
+        low, median, high = (
+            z_with_error(*null.tail(alt.quantile(0.5 + shift * step))) for shift in (-1, 0, 1)
+        )
         resolved = high[0] < inf
         if not resolved:
             fields["notes"] += ("the expected Z is beyond what these toys resolve",)
-        z, z_error = _z(p_value, error)
+        z, z_error = z_with_error(p_value, error)
         result = Significance(
             poi=name,
             z=z,
@@ -212,7 +215,7 @@ class Frequentist(Runner):
 
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
-        value, points = self._signal(value), self._points()
+        value, points = self.signal_value(value), self._points()
         Exclusion(self.engine, self.poi).require_sensitivity(value)
 
         def toys_at(size: int) -> ExclusionToys:
@@ -239,9 +242,11 @@ class Frequentist(Runner):
         """The value of the POI at which CLs falls to 1 - ``cl``: observed and, with ``band``, expected."""
         alpha, points = 1 - check_level(cl), self._points()
         exclusion, tested = Exclusion(self.engine, self.poi), dict[float, ExclusionToys]()
-        guesses = exclusion.limits(cl, self._signal(None))[0]
+        guesses = exclusion.limits(cl, self.signal_value(None))[0]
 
         def measure(curve: int, values: Sequence[float], toys: int) -> list[Measured]:
+            # With fewer toys than this, none would lie in the tail at the crossing.
+            toys = max(toys, int(2 / (alpha * exp(log_tail(-SIGMAS[curve - 1] if curve else 0)))))
             # CLb is the larger tail by 1 / alpha, so its toys are needed less.
             found = self._exclusion_toys(points, values, toys, min(toys, max(toys // 4, _SEARCH_TOYS)))
             tested.update(zip(values, found, strict=True))
@@ -321,14 +326,6 @@ class Frequentist(Runner):
                 *(self._precision_note(edge, reach) for edge in (lower, upper)),
             ),
         )
-
-
-def _z(p_value: float, error: float) -> tuple[float, float]:
-    """A significance, which a deficit leaves at zero, and its error."""
-    if p_value == 0:
-        return inf, inf
-    z = -quantile(p_value) if p_value < 0.5 else 0.0
-    return z, error * sqrt(2 * pi) * exp(z * z / 2)
 
 
 def _tail_note(toys: ToyDistribution, observed: float) -> str | None:

@@ -29,7 +29,8 @@ class Marginal(NamedTuple):
 
 def _improper(name: str, reason: str) -> ModelError:
     return ModelError(
-        f"the posterior of {name!r} is improper: {reason}; constrain the parameters, or give a prior that falls"
+        f"the posterior of {name!r} is improper: {reason}; constrain the parameters, "
+        "or give a prior that falls"
     )
 
 
@@ -75,7 +76,7 @@ def integrated(profile: Profile, prior: Prior) -> Marginal | None:
     scale, size = 2 * sigma, 33
     while size < 1100:
         # Even steps in u are even near the peak, and geometric in a long tail.
-        u = np.linspace(*(asinh((end - centre) / scale) for end in ends), size)
+        u = np.linspace(asinh((ends[0] - centre) / scale), asinh((ends[1] - centre) / scale), size)
         values = np.concatenate([ends[:1], centre + scale * np.sinh(u[1:-1]), ends[1:]])
         try:
             log_density = profile.engine.marginal(
@@ -143,7 +144,7 @@ def histograms(chains: Array, bounds: tuple[float, float]) -> tuple[Marginal, li
         if abs(edges[end] - bound) < 0.01 * (edges[-1] - edges[0]):
             edges[end] = bound
     parts = [
-        Marginal(edges, np.histogram(part, edges)[0] * 1.0)
+        Marginal(edges, np.histogram(part, edges)[0].astype(float))
         for part in chains.reshape(-1, chains.shape[1] // _PARTS_PER_CHAIN)
     ]
     return Marginal(edges, np.sum([part.likelihood for part in parts], axis=0)), parts

@@ -48,6 +48,7 @@ class Prior:
         near, nearer = self.density(edge + distances) * distances
         if nearer > 0.1 * near:
             raise ModelError(
-                f"the posterior is improper, or too nearly so: the prior rises like 1/x at {edge:g}, where the "
+                f"the posterior is improper, or too nearly so: the prior rises like 1/x at {edge:g}, "
+                "where the "
                 "likelihood does not vanish; use a prior such as '1/sqrt'"
             )

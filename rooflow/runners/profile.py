@@ -8,6 +8,7 @@ from rooflow.runners.base import checked_fit
 from rooflow.runners.search import RisingCurve
 
 _DEEPER = 1e-5
+_NEARBY = 0.1
 
 
 class Profile:
@@ -27,7 +28,7 @@ class Profile:
         self._best = best
         self._fits: dict[float, Minimum] = {}
         self.revisions = 0
-        """How often a conditional fit has led to a deeper free one, which outdates earlier statistics."""
+        """How often an earlier fit was replaced by a deeper one, which outdates earlier statistics."""
 
     @property
     def best(self) -> Minimum:
@@ -48,22 +49,33 @@ class Profile:
         if value not in self._fits:
             known = [fit for fit in (self._best, *self._fits.values()) if fit and fit.nll < inf]
             nearest = min(known, key=lambda fit: abs(fit.values[self.position] - value), default=None)
-            start = nearest.values if nearest else None
-            fit = self._fits[value] = checked_fit(
-                self.engine, self.data, fixed={self.name: value}, start=start
-            )
-            if (
-                self._best
-                and fit.nll < self._best.nll - _DEEPER
-                and self.bounds[0] <= value <= self.bounds[1]
-            ):
-                self._best = self._free_fit(fit.values)
-                self.revisions += 1
+            self._refit(value, nearest.values if nearest else None)
         return self._fits[value]
+
+    def _refit(self, value: float, start: Array | None) -> None:
+        """Fit at a value, and redo the fits that this shows to have missed a deeper minimum."""
+        fit = self._fits[value] = checked_fit(self.engine, self.data, fixed={self.name: value}, start=start)
+        if self._best and fit.nll < self._best.nll - _DEEPER and self.bounds[0] <= value <= self.bounds[1]:
+            self._best = self._free_fit(fit.values)
+            self.revisions += 1
+        for other in [v for v in self._fits if 0 < abs(v - value) <= _NEARBY * abs(value)]:
+            moved = self.engine.point({self.name: other}, fit.values)
+            if self.engine.nll(self.data, moved[None])[0] < self._fits[other].nll * (1 - 1e-8) - _DEEPER:
+                self.revisions += 1
+                self._refit(other, moved)
 
     def statistic(self, value: float) -> float:
         """-2 ln lambda."""
         return max(2 * (self.at(value).nll - self.best.nll), 0.0)
+
+    def modest(self, value: float) -> float:
+        """A positive value, lowered if need be until it is not absurdly far from a best fit at zero."""
+        for _ in range(30):
+            point = self.engine.point({self.name: value}, self.best.values)
+            if self.engine.nll(self.data, point[None])[0] < self.best.nll + 1e4:
+                break
+            value /= 10
+        return value
 
     def sigma(self) -> float:
         """A scale for searches: the parabolic error, or failing that the parameter's own size."""

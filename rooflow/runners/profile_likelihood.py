@@ -13,7 +13,7 @@ from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Interval, Limit, ProfileScan
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, no_effect
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, no_effect, scan_values
 from rooflow.runners.formulas import quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
@@ -135,7 +135,7 @@ class ProfileLikelihood(Runner):
     def _axis(self, profile: Profile, given: Any, count: int) -> Array:
         low, high = profile.bounds
         if given is not None:
-            axis = self._values(given)
+            axis = scan_values(given)
             if axis.min() < low or axis.max() > high:
                 raise beyond_bound("part of the scan", profile.name, low if axis.min() < low else high)
             return axis

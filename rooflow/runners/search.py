@@ -51,8 +51,18 @@ class RisingCurve:
                 x = max(x if trusted and x < high else high / 10, high / 1e3)
             elif not low < x < high or (step > 4 and step % 2):
                 x = sqrt(low * high)
-            self.add(x)
+            try:
+                self.add(x)
+            except FitError:
+                # Far out on a plateau, fits run out of precision before the curve could rise again.
+                if high == inf and self._has_levelled_off():
+                    return None
+                raise
         raise FitError("the search for a crossing did not converge; scan the likelihood to see why")
+
+    def _has_levelled_off(self) -> bool:
+        far, height = self.points[-1]
+        return any(x < far / 100 and 0 < height < 1.01 * y for x, y in self.points)
 
     def _is_settled(self, x: float, level: float) -> bool:
         i = bisect_left(self.points, (x, 0.0))

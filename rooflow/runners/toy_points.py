@@ -33,7 +33,8 @@ class ToyPoints:
             self._observed[key] = self._engine.statistic(self._engine.observed, test, self._truth(test.null))
             if isnan(self._observed[key]):
                 raise FitError(
-                    f"the statistic at {_text(test.null)} has no value on the observed data; check the fit there"
+                    f"the statistic at {_text(test.null)} has no value on the observed data; "
+                    "check the fit there"
                 )
         return self._observed[key]
 

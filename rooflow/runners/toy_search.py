@@ -15,6 +15,7 @@ from rooflow.errors import FitError
 _MAX_WALK = 100
 _SIGNIFICANT = 2.5
 _SURE = 3.0
+_LARGEST_DROP = 10
 
 
 class Measured(NamedTuple):
@@ -80,7 +81,8 @@ class ToySearch:
             slope = slope or (inner.y - outer.y) / abs(outer.x - inner.x)
             bend = middle.y - (1 - share) * inner.y - share * outer.y
             noise = hypot(middle.error, (1 - share) * inner.error, share * outer.error)
-            if abs(bend) < _SIGNIFICANT * noise:
+            # Evenly spaced steps can line up by chance, so a line is trusted only across a small drop.
+            if abs(bend) < _SIGNIFICANT * noise and inner.y - outer.y < _LARGEST_DROP * noise:
                 x, error = _line_crossing(points)
                 break
             if middle.y > 0:
@@ -92,7 +94,7 @@ class ToySearch:
             if abs(outer.x - inner.x) < precision * self.scale(middle.x):
                 x, error = (inner.x + outer.x) / 2, abs(outer.x - inner.x) / sqrt(12)
                 break
-        return Crossing(x, hypot(error, doubt))
+        return Crossing(x, max(error, doubt))
 
 
 def _line_crossing(points: Sequence[Measured]) -> Crossing:

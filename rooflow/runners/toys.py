@@ -78,7 +78,8 @@ class ToySource:
         step = self._engine.batch_size(draw.point, hybrid=self._hybrid)
         if size > MAX_BATCHES * step:
             raise ModelError(
-                f"{size:g} toys are more than the limit of {MAX_BATCHES * step:g} for this model; ask for fewer"
+                f"{size:g} toys are more than the limit of {MAX_BATCHES * step:g} for this model; "
+                "ask for fewer"
             )
         starts = enumerate(range(0, size, step))
         return others + [
@@ -124,7 +125,8 @@ class ToySource:
         distribution = ToyDistribution.of(batches, draw.resolution)
         if distribution.failed - lost > _MAX_FAILED * size:
             raise FitError(
-                f"{distribution.failed - lost} of {size} toys gave no statistic, too many to leave out; look for "
+                f"{distribution.failed - lost} of {size} toys gave no statistic, too many to leave out; "
+                "look for "
                 "yields that can turn negative, and for parameters that a toy cannot determine"
             )
         return distribution

@@ -134,12 +134,14 @@ def _check_sample(sample: SampleSpec, bins: int) -> None:
                 and (lowest >= 0 if modifier.width is None else lowest > 0)
             ):
                 raise ModelError(
-                    f"the normalisation {modifier.parameter!r} has factors {modifier.down} and {modifier.up}; "
+                    f"the normalisation {modifier.parameter!r} has factors {modifier.down} and "
+                    f"{modifier.up}; "
                     "give positive factors, such as 0.9 and 1.1"
                 )
         elif isinstance(modifier, BinFactors) and len(modifier.parameters) != bins:
             raise ModelError(
-                f"{modifier.name!r} has {len(modifier.parameters)} bins where {bins} are needed; make the lengths agree"
+                f"{modifier.name!r} has {len(modifier.parameters)} bins where {bins} are needed; "
+                "make the lengths agree"
             )
 
 
@@ -162,7 +164,8 @@ def _check_prediction(channel: ChannelSpec, values: Mapping[str, float]) -> None
         total += yields
     for i in np.flatnonzero((channel.observed > 0) & ~reachable):
         raise ModelError(
-            f"bin {i} has {channel.observed[i]:g} events observed but none predicted; merge the bin or add a background"
+            f"bin {i} has {channel.observed[i]:g} events observed but none predicted; "
+            "merge the bin or add a background"
         )
     for i in np.flatnonzero(total < 0):
         raise ModelError(

@@ -25,7 +25,7 @@ class BestFit:
         self.floating = [self.engine.position(name) for name in self.fit.errors]
         self.covariance = np.zeros((len(self.point), len(self.point)))
         self.covariance[np.ix_(self.floating, self.floating)] = self.fit.covariance
-        self._notes = self.fit.notes
+        self.notes = self.fit.notes
 
     @classmethod
     def around_poi(cls, model: Model, engine: EngineName, poi: str | None) -> tuple[Self, str]:
@@ -43,7 +43,7 @@ class BestFit:
                     "below zero, as when no events are seen, so its error cannot be taken apart; "
                     "study expected data with a signal instead"
                 ) from None
-            best._notes += (f"{name} is near zero, and may be negative here",)
+            best.notes += (f"{name} is near zero, and may be negative here",)
         parameter = best.engine.parameters[best.engine.position(name)]
         if (bound := at_bound(parameter, best.fit.values[name])) is not None:
             raise beyond_bound("the best fit", name, bound)
@@ -53,5 +53,5 @@ class BestFit:
 
     def about(self, method: str, *notes: str | None) -> dict[str, Any]:
         """The fields that every result has."""
-        said = dict.fromkeys(note for note in (*self._notes, *notes) if note)
+        said = dict.fromkeys(note for note in (*self.notes, *notes) if note)
         return {"method": method, "engine": self.engine.name, "notes": tuple(said)}

@@ -13,7 +13,7 @@ from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results.toy_studies import Coverage, Injection
-from rooflow.runners.base import Runner, beyond_bound, check_level, checked_fit
+from rooflow.runners.base import Runner, beyond_bound, check_level, checked_fit, scan_values
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
@@ -70,9 +70,9 @@ def coverage(
         if name == parameter.name or not (isinstance(value, Real) and isfinite(value)):
             raise ModelError(f"truth has {name!r} = {value!r}; give finite values, and the POI's as injected")
     if injected is None:
-        injected = [value for value in runner._signal(None) * np.arange(3) if value <= parameter.upper]
+        injected = [value for value in runner.signal_value(None) * np.arange(3) if value <= parameter.upper]
     points, estimates = [], []
-    for value in runner._values(injected).tolist():
+    for value in scan_values(injected).tolist():
         if not parameter.lower <= value <= parameter.upper:
             raise beyond_bound(
                 f"the injected value {value:g}",
@@ -103,7 +103,7 @@ def coverage(
         estimates=tuple(estimates),
         method="toys",
         engine=fitter.name,
-        notes=(*runner._notes, *[note] * clipped),
+        notes=(*runner.notes, *[note] * clipped),
     )
 
 

@@ -98,7 +98,7 @@ def grid(
         for point, found in zip(points, outcomes, strict=True)
     )
     used = ", ".join(sorted({found["engine"] for found in outcomes if "engine" in found})) or engine
-    return Grid(points=rows, coordinates=coordinates, method="asymptotic", engine=used)
+    return Grid(points=rows, coordinates=coordinates, cl=cl, method="asymptotic", engine=used)
 
 
 def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:

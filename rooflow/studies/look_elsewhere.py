@@ -16,8 +16,7 @@ from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
 from rooflow.runners.base import Runner, at_bound, beyond_bound, checked_fit
-from rooflow.runners.formulas import log_tail
-from rooflow.runners.frequentist import _z
+from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
 from rooflow.spec import BinnedSpec
@@ -120,7 +119,7 @@ def global_significance(
     largest, along_one = max(local, key=lambda test: test.z), len(axes) == 1
     tail, error = maxima.tail(largest.z**2)
     p_value = tail or upper_bound(maxima)
-    z, z_error = _z(p_value, error)
+    z, z_error = z_with_error(p_value, error)
     notes = [] if tail else ["no toy lies beyond the data, so this is a 95% bound; use more toys"]
     notes += [f"{failed} failed toys are left out"] if failed else []
     extrapolated = extrapolated_error = None
@@ -150,7 +149,7 @@ def global_significance(
         null_toys=maxima,
         method="toys",
         engine=first.engine.name,
-        notes=(*runners[0]._notes, *notes),
+        notes=(*runners[0].notes, *notes),
     )
 
 

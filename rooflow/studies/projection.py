@@ -11,7 +11,7 @@ from rooflow._types import Array, RootObject
 from rooflow.engines.residuals import poisson_deviances
 from rooflow.engines.roostats import RooStatsEngine
 from rooflow.engines.roostats.binned import BinnedChannel
-from rooflow.engines.roostats.channels import Channel, Events
+from rooflow.engines.roostats.channels import Channel, Events, term_fractions
 from rooflow.engines.roostats.guards import Keeper, as_set, session
 from rooflow.engines.roostats.quadrature import limits, weighted_nodes
 from rooflow.engines.roostats.vectorised import Vectorised
@@ -49,7 +49,7 @@ def projection(
     """
     engine, notes = engine_without_blind(model, "roostats")
     assert isinstance(engine, RooStatsEngine)
-    likelihood = engine._likelihood
+    likelihood = engine.likelihood
     wanted = [
         (channel, events, axis)
         for channel, events in zip(likelihood.structure.channels, engine.observed.events, strict=True)
@@ -185,12 +185,8 @@ def _parts(channel: Channel) -> list[tuple[str, float, RootObject]]:
     terms = list(pdf.pdfList())
     if not all(term.dependsOn(node) for term in terms for node in channel.observables):
         return []
-    sizes = [node.getVal() for node in pdf.coefList()]
-    sizes = sizes or [term.expectedEvents(as_set(channel.observables)) for term in terms]
-    if len(sizes) < len(terms):
-        sizes.append(1 - sum(sizes))
-    total = sum(sizes) or 1.0
-    return [(label(term), size / total, term) for term, size in zip(terms, sizes, strict=True)]
+    shares = term_fractions(pdf, as_set(channel.observables))
+    return [(label(term), share, term) for term, share in zip(terms, shares, strict=True)]
 
 
 def _pulls(observed: Array, expected: Array, variances: Array | None) -> Array:

@@ -10,7 +10,8 @@ from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
 from rooflow.runners.asymptotic import Asymptotic
-from rooflow.runners.frequentist import Frequentist, _z
+from rooflow.runners.formulas import z_with_error
+from rooflow.runners.frequentist import Frequentist
 
 _CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance
 _ENOUGH_BEYOND = 10  # toys in a tail
@@ -100,7 +101,7 @@ def _significance(null: ToyDistribution, observed: float | None) -> tuple[str, f
         if not len(reached) or null.beyond(reached[0]) < _ENOUGH_BEYOND or reached[0] == inf:
             return None
         name, z = "Z of a small excess", sqrt(reached[0])
-    return name, z, *_z(*null.tail(z**2))
+    return name, z, *z_with_error(*null.tail(z**2))
 
 
 def _check(quantity: str, asymptotic: float, toy: float, error: float, tolerance: float) -> Check:

@@ -10,7 +10,7 @@ from rooflow._root import label, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.converters.data import states
 from rooflow.engines.roostats.binned import BinnedChannel, TemplateChannel
-from rooflow.engines.roostats.channels import Channel, Events
+from rooflow.engines.roostats.channels import Channel, Events, term_fractions
 from rooflow.engines.roostats.guards import as_set, session
 from rooflow.engines.roostats.likelihood import Likelihood
 from rooflow.engines.roostats.quadrature import MAX_POINTS, grid, limits, steps_of
@@ -114,7 +114,7 @@ class WorkspacePredictor:
         def rows() -> Array:
             table = shares()
             if len(terms) > 1:
-                table[:-1] *= _fractions(pdf, normalisation)[:, None]
+                table[:-1] *= term_fractions(pdf, normalisation)[:, None]
             # Without a yield the pdf describes the observed number of events, or else one event.
             return table * (channel.total() if channel.extended else (channel.size or 1) / table[-1].sum())
 
@@ -159,16 +159,6 @@ def _fitted_edges(channel: BinnedChannel) -> Array:
     edges = channel.edges[0]
     first, last = np.searchsorted(edges, [channel.centres[0].min(), channel.centres[0].max()])
     return edges[first - 1 : last + 1]
-
-
-def _fractions(pdf: RootObject, normalisation: RootObject) -> Array:
-    """The share of each term of a RooAddPdf."""
-    sizes = [node.getVal() for node in pdf.coefList()] or [
-        term.expectedEvents(normalisation) for term in pdf.pdfList()
-    ]
-    if len(sizes) < len(pdf.pdfList()):
-        sizes.append(1 - sum(sizes))
-    return np.array(sizes) / (sum(sizes) or 1.0)
 
 
 def _integrator(

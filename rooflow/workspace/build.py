@@ -66,11 +66,11 @@ def _size(spec: BinnedSpec) -> int:
 
 def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
     names, ranges = recipe.names.new_for_all(p.name for p in spec.parameters), finite_ranges(spec)
-    variables = {p.name: _variable(recipe, names[p.name], p, ranges[p.name]) for p in spec.parameters}
+    variables = {p.name: add_variable(recipe, names[p.name], p, ranges[p.name]) for p in spec.parameters}
     constraints, global_observables = {}, []
     for parameter in spec.parameters:
         if parameter.constraint is not None:
-            constraints[parameter.name], measured = _constraint(
+            constraints[parameter.name], measured = add_constraint(
                 recipe, variables[parameter.name], parameter.constraint
             )
             global_observables.append(measured)
@@ -81,7 +81,7 @@ def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
     built = form(recipe, spec, Yields(recipe, spec, variables), constraints)
     pdf = recipe.finish(built.pdf)
     recipe.workspace.Import(built.data)
-    _configure(
+    configure(
         recipe.workspace,
         spec,
         pdf,
@@ -91,7 +91,7 @@ def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
     )
 
 
-def _variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range) -> RootObject:
+def add_variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range) -> RootObject:
     variable = recipe.variable(name, parameter.value, (limits.lower, limits.upper))
     variable.setConstant(parameter.fixed)
     variable.setError(0.0 if parameter.fixed else limits.step)
@@ -100,7 +100,7 @@ def _variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range) ->
     return variable
 
 
-def _constraint(
+def add_constraint(
     recipe: Recipe, variable: RootObject, constraint: Constraint
 ) -> tuple[RootObject, RootObject]:
     """The pdf and its global observable, whose range must not truncate it."""
@@ -193,7 +193,7 @@ def _template_form(
         observables.append(recipe.variable(recipe.names.new(f"obs_x_{prefix}"), 0.5, (0, bins)))
         observables[-1].setBins(bins)
         terms = yields.terms(channel, prefix, observables[-1])
-        total = _sum_pdf(recipe, channel, position, prefix, terms, observables[-1])
+        total = sum_pdf(recipe, channel, position, prefix, terms, observables[-1])
         own_constraints = [constraints[name] for name in read[position] if name in constraints]
         pdfs[prefix] = recipe.combined("PROD", f"model_{prefix}", [*own_constraints, total])
     category = recipe.category("channelCat", list(pdfs))
@@ -206,7 +206,7 @@ def _parameters_read(channel: ChannelSpec) -> dict[str, None]:
     return dict.fromkeys([*names, *filter(None, channel.pooled_errors)])
 
 
-def _sum_pdf(
+def sum_pdf(
     recipe: Recipe,
     channel: ChannelSpec,
     position: int,
@@ -258,7 +258,7 @@ def _binned_data(spec: BinnedSpec, observables: list[RootObject], category: Root
     return data
 
 
-def _configure(
+def configure(
     workspace: RootObject,
     spec: BinnedSpec,
     pdf: RootObject,

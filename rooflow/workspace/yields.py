@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rooflow._types import Array, RootObject
+from rooflow.likelihood.layout import norm_terms
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -19,6 +20,7 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.expression import variable
+from rooflow.workspace.norm_formulas import dips_below_zero, written_out
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.root_model import ROLE, set_label
 
@@ -175,6 +177,13 @@ class Yields:
                 coded.append((m, _EXPONENTIAL))
             else:
                 blended.append(_Shift(m.parameter, np.log([m.down]), np.log([m.up]), m.width))
+        if coded:
+            terms = norm_terms(np.array([m.down for m, _ in coded]), np.array([m.up for m, _ in coded]))
+            for index in np.flatnonzero(dips_below_zero(terms))[::-1]:
+                if coded[index][1] == _POLYNOMIAL:
+                    parameter = coded.pop(index)[0].parameter
+                    formula = written_out(variable(parameter), terms[index].tolist(), smooth=True)
+                    factors.append(self._formula(FormulaFactor(f"{name}_{parameter}_factor", formula)))
         if coded:
             parameters = [self._variables[m.parameter] for m, _ in coded]
             lows, highs, codes = zip(*((float(m.down), float(m.up), code) for m, code in coded), strict=True)

@@ -17,13 +17,7 @@ from rooflow.errors import ModelError
 
 BINNED_FILES = [
     *(f"pyhf/{name}.json" for name in ("one_bin", "wide_200_bins", "four_top")),
-    pytest.param(
-        "pyhf/stau_bkgonly.json",
-        marks=pytest.mark.xfail(
-            reason="two of its normsys dip below zero, where the built workspace clips and pyhf does not",
-            strict=True,
-        ),
-    ),
+    "pyhf/stau_bkgonly.json",
     "pyhf/sbottom/RegionA/BkgOnly.json",
     *(f"workspaces/{n}.root" for n in ("histfactory_gauss", "histfactory_lognorm", "sbottom_A_1300_205_60")),
     "histfactory_xml/example/config/example.xml",

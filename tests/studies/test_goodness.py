@@ -109,9 +109,8 @@ def test_toys_depend_on_the_seed_alone(engine):
 
     alone = toys(workers=1)
     assert alone == toys(workers=2) != toys(workers=1, seed=1)
-    if engine == "newton":
-        with ThreadPoolExecutor(2) as executor:
-            assert alone == toys(executor=executor)
+    with ThreadPoolExecutor(2) as executor:
+        assert alone == toys(executor=executor)
 
 
 def test_no_toy_beyond_the_data_gives_a_bound():

@@ -3,7 +3,8 @@
 The bins' NLL is convex in their totals, so it lies above its tangent at a minimum. With the
 tangent in its place the NLL is a lower bound that nearly separates by parameter. A parameter along
 which that bound only rises cannot lead anywhere deeper. The others get a fresh descent from each
-dip, alone and then together.
+dip, alone and then together. Where the bound is far from a parabola, what it neglects may matter,
+and small models also start afresh from scattered points.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ from rooflow.engines.newton.fisher import Fisher, new_fisher
 from rooflow.likelihood.interpolation import norm_factors, smooth_abs
 from rooflow.likelihood.jit import entry, kernel, record
 from rooflow.likelihood.layout import Signed
-from rooflow.likelihood.nll import constraint_nll
+from rooflow.likelihood.nll import constraint_nll, differentiate, evaluate
 from rooflow.likelihood.state import State, copy_into, set_data
 
 _PROBES = np.array(
@@ -24,6 +25,9 @@ _DEEPER = 1e-6
 _MARGIN = 0.05  # for what the bound neglects
 _MAX_COMBINED = 5
 _MAX_ROUNDS = 50
+_RESTART_BUDGET = 2000  # entries of the layout
+_MAX_RESTARTS = 12
+_STRAINED = 0.5  # of a unit Gaussian's curvature
 
 
 @record
@@ -31,6 +35,8 @@ class Solver:
     state: State
     fisher: Fisher
     probed_factors: Array  # per norm entry and probe
+    has_shifts: Signed  # per parameter
+    restarts: int
 
 
 @entry
@@ -43,7 +49,15 @@ def new_solver(state: State) -> Solver:
             norm_factors(layout.norm_terms, start[g], start[g + 1], x, width, factor, unused, unused)
         for e in range(entries):
             probed[e, k] = factor[e]
-    return Solver(state, new_fisher(state), probed)
+    has_shifts, norms, shapes = (
+        np.zeros(len(state.gradient), np.int64),
+        layout.norm_group_start,
+        layout.shape_group_start,
+    )
+    for p in range(len(has_shifts)):
+        has_shifts[p] = norms[p] < norms[p + 1] or shapes[p] < shapes[p + 1]
+    restarts = min(_RESTART_BUDGET // (entries + len(layout.shape_row) + len(layout.row_bin)), _MAX_RESTARTS)
+    return Solver(state, new_fisher(state), probed, has_shifts, restarts)
 
 
 @kernel
@@ -81,8 +95,7 @@ def _lower_bounds(solver: Solver, x: Array, bounds: Array) -> None:
         np.zeros(len(_PROBES)),
     )
     for p, here in enumerate(x):
-        if groups[p] == groups[p + 1] and norm_groups[p] == norm_groups[p + 1]:
-            bounds[p, 0] = np.nan
+        if not solver.has_shifts[p]:
             continue
         present = constraint_nll(kinds[p], here, auxiliary[p], scale[p], scale_below[p])
         for k, probe in enumerate(_PROBES):
@@ -111,65 +124,100 @@ def _lower_bounds(solver: Solver, x: Array, bounds: Array) -> None:
 
 
 @kernel
-def _find_dips(
-    solver: Solver, x: Array, nll: float, lower: Array, upper: Array, parameters: Signed, values: Array
-) -> int:
-    """List the parameters and values from which a descent might end deeper, at most one on each side."""
+def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array) -> tuple[Array, bool]:
+    """Where a descent might end deeper, at most once on each side of each parameter.
+
+    A row holds the parameter, a value to start from, and the ridge that parts it from ``x``. Also
+    whether the model is strained: so far from linear that the bound may not tell of every dip.
+    """
     state, layout, found = solver.state, solver.state.layout, 0
-    bounds = np.empty((len(x), len(_PROBES)))
+    strained = False
+    bounds, dips = np.empty((len(x), len(_PROBES))), np.empty((2 * len(x), 3))
     _lower_bounds(solver, x, bounds)
     for p, here in enumerate(x):
-        if lower[p] == upper[p] or np.isnan(bounds[p, 0]):
+        if lower[p] == upper[p] or not solver.has_shifts[p]:
             continue
         for side in (-1, 1):
-            ridge, deepest, where = 0.0, np.inf, 0.0
+            height, ridge, deepest, start = 0.0, here, np.inf, here
             for i in range(len(_PROBES)):
                 k = i if side > 0 else len(_PROBES) - 1 - i
-                probe, bound = _PROBES[k], bounds[p, k]
+                probe, bound = min(max(_PROBES[k], lower[p]), upper[p]), bounds[p, k]
                 if side * (probe - here) < 0.05:
                     continue
-                if bound < ridge - 1e-9 and bound < min(deepest, _MARGIN + 0.03 * probe * probe):
-                    scale, below = layout.constraint_scale[p], layout.constraint_scale_below[p]
-                    start = min(max(probe, lower[p]), upper[p])
+                if bound < _STRAINED * (probe - here) ** 2 / 2 and probe * probe / 2 < nll + 1:
+                    strained = True
+                if bound >= height - 1e-9:
+                    if deepest < np.inf:
+                        break
+                    height, ridge = bound, probe
+                elif bound < min(deepest, _MARGIN + 0.03 * probe * probe):
                     # No term is negative, so a constraint alone must not cost more than the whole.
-                    cost = constraint_nll(
-                        layout.constraint_kind[p], 0.7 * start + 0.3 * here, state.auxiliary[p], scale, below
-                    )
-                    if cost < nll and start != here:
-                        deepest, where = bound, start
-                ridge = max(ridge, bound)
+                    scale, below = layout.constraint_scale[p], layout.constraint_scale_below[p]
+                    nearer = 0.7 * probe + 0.3 * ridge
+                    cost = constraint_nll(layout.constraint_kind[p], nearer, state.auxiliary[p], scale, below)
+                    # Past a ridge, the mirror image is about where the bound is back at its level.
+                    if cost < nll and not (
+                        ridge != here and deepest < 0 and abs(start - ridge) > abs(here - ridge)
+                    ):
+                        deepest, start = bound, probe
             if deepest < np.inf:
-                parameters[found], values[found] = p, where
+                dips[found, 0], dips[found, 1] = p, start
+                dips[found, 2] = ridge if ridge != here else here + 0.25 * (start - here)
                 found += 1
-    return found
+    return dips[:found], strained or found > 0
+
+
+@kernel
+def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: Array, rival: float) -> float:
+    """Move ``x`` into the dips and descend there. Return the NLL if it ends below ``rival``, else that."""
+    low, high = lower.copy(), upper.copy()
+    for i in range(len(dips)):
+        p, start, ridge = int(dips[i, 0]), dips[i, 1], dips[i, 2]
+        # Without a fence, the first long step would often lead straight back.
+        low[p], high[p] = (ridge, upper[p]) if start > ridge else (lower[p], ridge)
+        x[p] = start
+    nll, status = minimise(solver.state, solver.fisher, x, low, high, rival)
+    if status == CONVERGED and nll < rival:
+        nll, status = minimise(solver.state, solver.fisher, x, lower, upper, rival)
+    return nll if status == CONVERGED and nll < rival else rival
 
 
 @kernel
 def _deepest(solver: Solver, x: Array, lower: Array, upper: Array) -> tuple[float, bool]:
+    """Return the NLL, NaN for a failure, and whether the model is strained there."""
     state, fisher = solver.state, solver.fisher
     nll, status = minimise(state, fisher, x, lower, upper, np.inf)
     if status != CONVERGED or nll == np.inf or len(state.norm_factor) + len(state.shape_slope) == 0:
-        return nll, status == CONVERGED
-    parameters, values, trial = np.empty(2 * len(x), np.int64), np.empty(2 * len(x)), np.empty(len(x))
+        return nll if status == CONVERGED else np.nan, False
+    trial, strained = np.empty(len(x)), False
     for _ in range(_MAX_ROUNDS):
-        dips, before = _find_dips(solver, x, nll, lower, upper, parameters, values), nll
-        combinations = 1 << dips if dips <= _MAX_COMBINED else 0
-        for attempt in range(dips + combinations):
-            chosen = attempt - dips
-            if chosen >= 0 and (nll < before or chosen & (chosen - 1) == 0):
+        dips, strained = _find_dips(solver, x, nll, lower, upper)
+        count, before = len(dips), nll
+        chosen = np.empty((count, 3))
+        for attempt in range(count + (1 << count if count <= _MAX_COMBINED else 0)):
+            subset, size = attempt - count, 0
+            for i in range(count):
+                if i == attempt or (subset >= 0 and subset >> i & 1):
+                    copy_into(chosen[size], dips[i])
+                    size += 1
+            if subset >= 0 and (size < 2 or nll < before):
                 continue
             copy_into(trial, x)
-            for i in range(dips):
-                if i == attempt or (chosen >= 0 and chosen >> i & 1):
-                    trial[parameters[i]] = values[i]
-            reached, status = minimise(state, fisher, trial, lower, upper, nll - _DEEPER)
-            if status == CONVERGED and reached < nll - _DEEPER:
+            reached = _descend_beyond(solver, chosen[:size], trial, lower, upper, nll - _DEEPER)
+            if reached < nll - _DEEPER:
                 nll = reached
                 copy_into(x, trial)
         if nll == before:
             break
-        nll = minimise(state, fisher, x, lower, upper, np.inf)[0]
-    return nll, True
+        evaluate(state, x)
+        differentiate(state)
+    return nll, strained
+
+
+@kernel
+def _scattered(attempt: int, p: int) -> float:
+    """An offset within +-2 sigma. Irrational strides cover the combinations evenly, without a seed."""
+    return 4 * ((attempt * (p + 2.1) ** 0.5 + 0.37 * p) % 1) - 2
 
 
 @entry
@@ -180,12 +228,20 @@ def fit_batch(
     nlls = np.empty(len(points))
     for i in range(len(points)):
         set_data(solver.state, counts[i], auxiliary[i])
-        x = points[i]
-        for attempt in range(2):
-            for p in range(len(x)):
-                x[p] = min(max(nominal[p] if attempt else x[p], lower[p]), upper[p])
-            nll, converged = _deepest(solver, x, lower, upper)
-            nlls[i] = nll if converged else np.nan
-            if nlls[i] < np.inf:
-                break
+        nlls[i], trial, restarts, attempt = np.nan, np.empty(len(nominal)), 0, 0
+        while attempt <= restarts:
+            for p in range(len(trial)):
+                start = nominal[p] if attempt else points[i, p]
+                if attempt > 1 and solver.has_shifts[p]:
+                    start += _scattered(attempt, p)
+                trial[p] = min(max(start, lower[p]), upper[p])
+            nll, strained = _deepest(solver, trial, lower, upper)
+            if nll < nlls[i] - _DEEPER or np.isnan(nlls[i]):
+                nlls[i] = nll
+                copy_into(points[i], trial)
+            if not nlls[i] < np.inf:
+                restarts = max(restarts, 3)
+            elif strained:
+                restarts = max(restarts, solver.restarts)
+            attempt += 1
     return nlls

@@ -20,7 +20,7 @@ from rooflow.engines.newton.fisher import (
     solve,
 )
 from rooflow.likelihood.jit import kernel
-from rooflow.likelihood.layout import Signed
+from rooflow.likelihood.layout import LOG_NORMAL, POISSON, Signed
 from rooflow.likelihood.nll import curvature_along, differentiate, evaluate, poisson_information
 from rooflow.likelihood.state import State, copy_into
 
@@ -30,25 +30,28 @@ FAILED, CONVERGED, ABANDONED = range(3)
 _NEAR = 0.5
 _LAST_STEP = 2e-6  # Newton's convergence leaves an error near the square of this
 _NEGLIGIBLE = 1e-16
+_ABSURD = 1e5  # an NLL so large that its last digits decide nothing
+_FLATTEST = 1e-2  # the least curvature, relative to Fisher's, that a step relies on
 _MAX_STEPS = 300
 _MAX_FISHER_STEPS = 12
 _MAX_CRAWLS = 6
+_GOLDEN = (3 - 5**0.5) / 2
 
 
 @kernel
 def _set_weights(state: State, fisher: Fisher, near: bool) -> None:
-    work, weight, softness = state.real, fisher.weight, state.softness
-    expected, slopes = work.expected, work.expected_by_total
+    work, weight, tempering = state.real, fisher.weight, state.tempering
+    expected, slopes, rounding = work.expected, work.expected_by_total, state.softness / tempering
     for b, count in enumerate(state.counts):
         information, slope = poisson_information(count, expected[b]), slopes[b]
         if near:
-            information = (count * information * information if count > 0 else 0.0) + 1e-2 / max(
-                expected[b], 1.0
-            )
-        weight[b] = max(information * slope * slope, 1e-100)
-        if softness > 0 and count < expected[b]:
+            information = count * information * information if count > 0 else 0.0
+            information += 1e-2 / max(expected[b], 1.0)
+        information *= slope * slope
+        if rounding > 0 and count < expected[b]:
             # The curvature of the rounded floor itself.
-            weight[b] += (1 - count / expected[b]) * 2 * (slope * (1 - slope)) ** 1.5 / softness
+            information += (1 - count / expected[b]) * 2 * abs(slope * (1 - slope)) ** 1.5 / rounding
+        weight[b] = max(tempering * information, 1e-100)
 
 
 @kernel
@@ -65,9 +68,10 @@ def _refine(state: State, fisher: Fisher, held: Signed, step: Array, decrement: 
             if held[p]:
                 product[p] = residual[p] = 0.0
         curvature = dot(search, product)
-        if not curvature > 1e-9 * remaining:
-            if iteration:
-                add_multiple(step, 1.0, search)
+        if not curvature > _FLATTEST * remaining:
+            if not iteration:
+                step.fill(0.0)
+            add_multiple(step, 1 / _FLATTEST if curvature > 0 else 1.0, search)
             return False
         if not iteration:
             step.fill(0.0)
@@ -132,31 +136,52 @@ def _straighten(
 
 
 @kernel
+def _lowest_along(state: State, x: Array, step: Array, lower: Array, upper: Array, longest: float) -> float:
+    """The best length of a step, by golden section. Only at a corner does its curvature show."""
+    trial, low, high = np.empty(len(x)), 0.0, longest
+    best = _GOLDEN * high
+    _project(x, step, best, lower, upper, trial)
+    lowest = evaluate(state, trial)
+    for _ in range(45):
+        length = low + high - best if lowest < np.inf else _GOLDEN * best
+        _project(x, step, length, lower, upper, trial)
+        reached = evaluate(state, trial)
+        if reached < lowest or lowest == np.inf:
+            best, length, lowest = length, best, reached
+        low, high = (low, length) if length > best else (length, high)
+        if not low < best < high:
+            break
+    return best
+
+
+@kernel
 def _line_search(
     state: State,
     fisher: Fisher,
     x: Array,
-    lower: Array,
-    upper: Array,
+    bounds: tuple[Array, Array],
     step: Array,
     nll: float,
     decrement: float,
 ) -> tuple[float, float]:
     """Move ``x`` downhill. Return its NLL and the share of the step taken, 1 if a bound ended it."""
-    to_bound = 1.0
-    for p in range(len(x)):
+    lower, upper, to_bound, auxiliary = bounds[0].copy(), bounds[1], 1.0, state.auxiliary
+    for p, kind in enumerate(state.layout.constraint_kind):
+        if kind in (POISSON, LOG_NORMAL) and auxiliary[p] > 0:
+            lower[p] = max(lower[p], 0.1 * x[p])  # the NLL is infinite at zero
         if step[p] != 0:
             # Just past the bound, so that the projection lands on it exactly.
-            to_bound = min(to_bound, (1 + 1e-12) * ((upper[p] if step[p] > 0 else lower[p]) - x[p]) / step[p])
+            reach = ((upper[p] if step[p] > 0 else lower[p]) - x[p]) / step[p]
+            to_bound = min(to_bound, (1 + 1e-12) * reach)
     trial, totals, length = np.empty(len(x)), state.real.total.copy(), 1.0
-    rounding = 0.0
-    for b, total in enumerate(totals):
-        rounding += 1e-15 * abs(total * state.real.nll_by_total[b])
-    while length > 1e-12 or length == to_bound:
-        enough = nll * (1 + 1e-14) + rounding - 0.05 * min(length * decrement, nll)
+    rounding = 1e-14 * nll
+    for b, by_total in enumerate(state.real.nll_by_total):
+        rounding += 1e-15 * abs(totals[b] * by_total)
+    while length > 1e-14 or length == to_bound:
+        enough = nll + rounding - 0.05 * min(length * decrement, nll)
         _project(x, step, length, lower, upper, trial)
         reached = evaluate(state, trial)
-        if enough + 1 < reached < np.inf and length <= to_bound:
+        if enough + min(1.0, decrement) < reached < np.inf and length <= to_bound:
             wanted = totals.copy()
             add_bin_changes(state, fisher, length, step, wanted)
             for _ in range(6):
@@ -164,6 +189,12 @@ def _line_search(
                 if reached <= enough or not reached - nll < 0.5 * (previous - nll):
                     break
         if reached <= enough:
+            if state.softness > 0 and length < to_bound and nll - reached > 0.8 * length * decrement:
+                best = _lowest_along(state, x, step, lower, upper, min(5 * length, 1.0))
+                _project(x, step, best, lower, upper, step)
+                if evaluate(state, step) < reached:
+                    trial = step
+                reached = evaluate(state, trial)
             copy_into(x, trial)
             return reached, 1.0 if length == to_bound else length
         shorter = length * (0.5 if length > 0.1 else 0.2)
@@ -189,40 +220,49 @@ def descend(
         decrement, exact = _find_step(state, fisher, x, lower, upper, near, step)
         if not math.isfinite(decrement):
             break
-        if decrement <= _NEGLIGIBLE * (1 + nll):
+        if decrement <= (1e-9 * nll if nll > _ABSURD else _NEGLIGIBLE * (1 + nll)):
             return nll, CONVERGED if decrement > -1e-9 else FAILED
         if exact and decrement < _NEAR and nll - 2 * decrement > rival:
             return nll, ABANDONED
         before = nll
-        nll, share = _line_search(state, fisher, x, lower, upper, step, nll, decrement)
+        nll, share = _line_search(state, fisher, x, (lower, upper), step, nll, decrement)
         as_promised = abs(before - nll - decrement / 2) <= 0.1 * decrement + 1e-11 * (1 + nll)
         if (exact and as_promised and decrement < _LAST_STEP * min(1.0, 1e-4 + nll)) or decrement < 1e-12:
             differentiate(state)
             return nll, CONVERGED
-        crawls += share < 1e-3
+        crawls += share < 1e-3 and state.softness == 0
         if share == 0 or crawls > _MAX_CRAWLS:
             differentiate(state)
-            return nll, CONVERGED if decrement < 1e-8 * (1 + 1e-4 * nll) else FAILED
+            return nll, CONVERGED if decrement < 1e-7 * (1 + 1e-2 * nll) else FAILED
         near = state.softness > 0 or decrement < 4 * _NEAR or (count >= _MAX_FISHER_STEPS and count % 3 > 0)
     return nll, FAILED
+
+
+@kernel
+def anneal(
+    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
+) -> tuple[float, int]:
+    """Descend through easier problems: first the counts weigh little, then only corners are rounded."""
+    state.softness, state.tempering, status = 0.1, 1 / max(1.0, 0.1 * state.counts.max()), FAILED
+    while state.softness > 5e-9:
+        softened, status = descend(state, fisher, x, lower, upper, np.inf)
+        if state.softness < 2e-3 and status == CONVERGED and softened > rival + 1e3 * state.softness:
+            status = ABANDONED
+            break
+        if state.tempering < 1:
+            state.tempering = min(10 * state.tempering, 1.0)
+        else:
+            state.softness /= 10
+    state.softness, state.tempering = 0.0, 1.0
+    nll = evaluate(state, x)
+    differentiate(state)
+    return nll, status
 
 
 @kernel
 def minimise(
     state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
 ) -> tuple[float, int]:
-    """`descend`, also where the minimum lies on a corner of a floor or the start predicts no events.
-
-    Then the corners are rounded, and sharpened again in stages.
-    """
+    """`descend`, also where the minimum lies on a corner of a floor or the start predicts no events."""
     nll, status = descend(state, fisher, x, lower, upper, rival)
-    if status != FAILED:
-        return nll, status
-    for stage in range(1, 9):
-        state.softness = 0.1**stage
-        softened, status = descend(state, fisher, x, lower, upper, np.inf)
-        if stage >= 3 and status == CONVERGED and softened > rival + 1e3 * state.softness:
-            status = ABANDONED
-            break
-    state.softness = 0.0
-    return evaluate(state, x), status
+    return (nll, status) if status != FAILED else anneal(state, fisher, x, lower, upper, rival)

@@ -28,22 +28,22 @@ class NewtonEngine(Engine):
     thread_safe = True
 
     def __init__(self, spec: BinnedSpec) -> None:
-        self._spec = spec
-        self._likelihood = BinnedLikelihood(spec)
+        self.spec = spec
+        self.likelihood = BinnedLikelihood(spec)
         self._per_thread = threading.local()
         self.pois = spec.pois
         self.parameters = tuple(
             replace(p, fixed=False) if p.fixed and p.name in spec.pois else p for p in spec.parameters
         )
-        self.observed: Counts = self._likelihood.observed
+        self.observed: Counts = self.likelihood.observed
         self._lower = np.array([p.value if p.fixed else p.lower for p in self.parameters], float)
         self._upper = np.array([p.value if p.fixed else p.upper for p in self.parameters], float)
-        layout = self._likelihood.layout
+        layout = self.likelihood.layout
         entries = 100 + 10 * len(layout.row_bin) + len(layout.norm_sample) + len(layout.shape_row)
         self._fits_per_call = max(_ENTRIES_PER_CALL // entries, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NewtonEngine, (self._spec,)
+        return NewtonEngine, (self.spec,)
 
     def _ranges(self, fixed: Mapping[str, float] | None, bounds: Bounds | None) -> tuple[Array, Array]:
         lower, upper = self._lower.copy(), self._upper.copy()
@@ -63,8 +63,8 @@ class NewtonEngine(Engine):
     ) -> Any:
         """A `Minimum` whose fields have a row for each data set."""
         if not hasattr(self._per_thread, "solver"):
-            self._per_thread.solver = new_solver(self._likelihood.state)
-        nominal = self._likelihood.nominal
+            self._per_thread.solver = new_solver(self.likelihood.state)
+        nominal = self.likelihood.nominal
         points = np.empty((len(data.bins), len(nominal)))
         points[:] = nominal if start is None else start
         nll: Any = fit_batch(self._per_thread.solver, *data, *self._ranges(fixed, bounds), nominal, points)
@@ -85,27 +85,27 @@ class NewtonEngine(Engine):
 
     def covariance(self, data: Counts, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
         lower, upper = self._ranges(fixed, None)
-        hessian = self._likelihood.derivatives(point, data)[1]
+        hessian = self.likelihood.derivatives(point, data)[1]
         return invert_hessian(hessian, floating=lower < upper, at_bound=(point <= lower) | (point >= upper))
 
     def nll(self, data: Counts, points: Array) -> Array:
-        return self._likelihood.nll(points, data)
+        return self.likelihood.nll(points, data)
 
     def expected(self, point: Array) -> Counts:
-        return self._likelihood.expected(point)
+        return self.likelihood.expected(point)
 
     def expected_counts(self, point: Array) -> Array:
         return self.expected(point).bins
 
     def generate(self, point: Array, seed: int) -> Counts:
-        toy = sampling.draw(self._likelihood, point, 1, np.random.default_rng(seed))
+        toy = sampling.draw(self.likelihood, point, 1, np.random.default_rng(seed))
         return Counts(toy.bins[0], toy.auxiliary[0])
 
     def frame(self, data: Counts) -> Any:
-        return bin_table(self._spec, data.bins)
+        return bin_table(self.spec, data.bins)
 
     def _is_enumerable(self, point: Array, hybrid: bool) -> bool:
-        return not hybrid and sampling.has_few_outcomes(self._likelihood, point, self._lower < self._upper)
+        return not hybrid and sampling.has_few_outcomes(self.likelihood, point, self._lower < self._upper)
 
     def batch_size(self, point: Array, *, hybrid: bool) -> int:
         return 10**9 if self._is_enumerable(point, hybrid) else max(self._fits_per_call, 10)
@@ -114,12 +114,12 @@ class NewtonEngine(Engine):
         rng, repeats = np.random.default_rng(seed), np.ones(0, np.int64)
         if self._is_enumerable(point, hybrid):
             data, repeats = sampling.draw_distinct(
-                self._likelihood, point, self._lower < self._upper, size, rng
+                self.likelihood, point, self._lower < self._upper, size, rng
             )
         elif hybrid:
-            data = sampling.draw_hybrid(self._likelihood, point, (self._lower, self._upper), size, rng)
+            data = sampling.draw_hybrid(self.likelihood, point, (self._lower, self._upper), size, rng)
         else:
-            data = sampling.draw(self._likelihood, point, size, rng)
+            data = sampling.draw(self.likelihood, point, size, rng)
         if test.function is not None:
             values = np.array([self.statistic(Counts(*toy), test) for toy in zip(*data, strict=True)])
         else:
@@ -133,10 +133,10 @@ class NewtonEngine(Engine):
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
         from rooflow.engines.newton.quadrature import integrate_nuisances
 
-        return integrate_nuisances(self._likelihood, profile, *self._ranges({name: 0.0}, None))
+        return integrate_nuisances(self.likelihood, profile, *self._ranges({name: 0.0}, None))
 
     def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
         from rooflow.engines.newton.hamiltonian import sample_posterior
 
         ranges = self._ranges(None, {name: bounds})
-        return sample_posterior(self._likelihood, best.values, ranges, self.position(name), size, seed)
+        return sample_posterior(self.likelihood, best.values, ranges, self.position(name), size, seed)

@@ -108,10 +108,10 @@ def sample_posterior(
         draws = np.empty((_DRAWS_PER_CALL + 1, len(x)))
         draws[0] = x
         momenta, uniforms = rng.standard_normal(draws[1:].shape) @ whitening, rng.random((_DRAWS_PER_CALL, 2))
-        data = tuple(likelihood.observed)
+        data = likelihood.observed.bins, likelihood.observed.auxiliary
         acceptance = _advance(
             likelihood.state, data, start.copy(), floating, bounds, covariance, momenta, uniforms, step, draws
-        )  # type: ignore[arg-type]
+        )
         return draws[1:], acceptance
 
     warm_up = []

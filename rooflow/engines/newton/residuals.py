@@ -10,9 +10,9 @@ from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON
 
 
 def blocks(engine: NewtonEngine, data: Counts, point: Array, floating: frozenset[str]) -> list[Block]:
-    mean, layout = engine.expected(point), engine._likelihood.layout
+    mean, layout = engine.expected(point), engine.likelihood.layout
     found, start = [], 0
-    for channel in engine._spec.channels:
+    for channel in engine.spec.channels:
         size = len(channel.observed)
         bins, start = slice(start, start + size), start + size
         found.append(Block((channel.name,) * size, "poisson", data.bins[bins], mean.bins[bins]))

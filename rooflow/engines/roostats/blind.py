@@ -17,7 +17,8 @@ class BlindEngine(RooStatsEngine):
 
     def __init__(self, model: RootModel, values: Mapping[str, float]) -> None:
         super().__init__(model)
-        structure, seen = self._likelihood.structure, self.observed
+        self._values = values
+        structure, seen = self.likelihood.structure, self.observed
         pdfs = [*(c.pdf for c in structure.channels), *(reading.term.pdf for reading in structure.readings)]
         if sum(bool(pdf.getAttribute(BLIND)) for pdf in pdfs) != len(blind_channels(model)):
             raise ModelError(
@@ -32,6 +33,9 @@ class BlindEngine(RooStatsEngine):
             for index, channel in enumerate(structure.channels)
         )
         structure.observed = Data(tuple(events), measured)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BlindEngine, (self._source, self._values)
 
     # RooStats' calculators would read the workspace's data, in which the blind channels are empty.
 

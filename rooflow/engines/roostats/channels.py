@@ -173,3 +173,13 @@ class UnbinnedChannel(Channel):
             raise self._not_a_distribution()
         arrays = {str(name): values for name, values in dataset.to_numpy().items()}
         return np.array([arrays[observable.GetName()] for observable in self.observables], float)
+
+
+def term_fractions(pdf: RootObject, normalisation: RootObject) -> Array:
+    """The share of each term of a RooAddPdf."""
+    sizes = [node.getVal() for node in pdf.coefList()] or [
+        term.expectedEvents(normalisation) for term in pdf.pdfList()
+    ]
+    if len(sizes) < len(pdf.pdfList()):
+        sizes.append(1 - sum(sizes))
+    return np.array(sizes) / (sum(sizes) or 1.0)

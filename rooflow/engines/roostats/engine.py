@@ -23,6 +23,7 @@ from rooflow.engines.roostats.stage import Stage, stock_obstacle
 from rooflow.engines.roostats.valleys import bottom
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.generation import seeded
+from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import RootModel
 
 _SAME_LIKELIHOOD = 0.05  # the most by which condensing may change the NLL, if its Hessian is to stand
@@ -34,24 +35,30 @@ class RooStatsEngine(Engine):
     """Fits with RooMinimizer and drives RooStats' calculators, on its own copy of a workspace."""
 
     name = "roostats"
+    has_calculators = True
 
     def __init__(self, model: RootModel) -> None:
         with session():
-            self._likelihood = Likelihood(model)
-            self._pulls = pull_parameters(self._likelihood)
-        self.parameters, self.pois = self._likelihood.parameters, model.pois
-        self._objective, self._rough_objective = Objective(self._likelihood), Objective(self._likelihood)
+            self.likelihood = Likelihood(model)
+            # The likelihood's own copy is taken apart, so an intact one is kept for other processes.
+            self._source = checked_copy(model)
+            self._pulls = pull_parameters(self.likelihood)
+        self.parameters, self.pois = self.likelihood.parameters, model.pois
+        self._objective, self._rough_objective = Objective(self.likelihood), Objective(self.likelihood)
         self._last_condensed: tuple[Data | None, Data | None] = (None, None)
         self._last_conditional: tuple[Mapping[str, float] | None, Array] = (None, np.zeros(0))
         self._remembering = frequentist.Remembering()
-        observed = self._likelihood.structure.observed
+        observed = self.likelihood.structure.observed
         self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RooStatsEngine, (self._source,)
 
     @property
     def observed(self) -> Data:
-        if self._likelihood.structure.observed is None:
+        if self.likelihood.structure.observed is None:
             raise ModelError("the model has no data; give it some with with_data")
-        return self._likelihood.structure.observed
+        return self.likelihood.structure.observed
 
     def _region(self, fixed: Mapping[str, float], bounds: Bounds) -> Region:
         lower, upper = (np.array([getattr(p, side) for p in self.parameters]) for side in ("lower", "upper"))
@@ -68,7 +75,7 @@ class RooStatsEngine(Engine):
         if data is not self._last_condensed[0]:
             allowed = [
                 isinstance(channel, UnbinnedChannel) and not any(o.isCategory() for o in channel.observables)
-                for channel in self._likelihood.structure.channels
+                for channel in self.likelihood.structure.channels
             ]
             self._last_condensed = data, condensed(data, allowed)
         small = self._last_condensed[1]
@@ -79,9 +86,9 @@ class RooStatsEngine(Engine):
     @cached_property
     def _sigmas(self) -> Array:
         """First guesses, found once so that no fit depends on those before it."""
-        stored, errors = self.point({}), self._likelihood.errors
+        stored, errors = self.point({}), self.likelihood.errors
         guesses = np.where(errors > 0, errors, np.where(stored == 0, 1.0, 0.1 * np.abs(stored)))
-        if self._likelihood.structure.observed is None:
+        if self.likelihood.structure.observed is None:
             return guesses
         objective = self._use(self.observed)
         if (nll := objective(stored)) == np.inf:
@@ -107,7 +114,7 @@ class RooStatsEngine(Engine):
             starts = chained([first], other_starts(first, stored, region))
             valid = next((point for point in starts if objective(point) < np.inf), None)
             if valid is None:
-                return Minimum(first, np.inf, self._likelihood.impossible(data, first))
+                return Minimum(first, np.inf, self.likelihood.impossible(data, first))
             best = deepest(objective, bottom(objective, valid, region, sigmas), region, sigmas, self._pulls)
             if objective is self._objective:
                 return best
@@ -136,30 +143,30 @@ class RooStatsEngine(Engine):
             return np.array([self._objective(point) for point in np.atleast_2d(points)])
 
     def _require_sizes(self) -> None:
-        if not all(channel.extended for channel in self._likelihood.structure.channels):
+        if not all(channel.extended for channel in self.likelihood.structure.channels):
             _ = self.observed  # which sets the number of events
 
     def expected(self, point: Array) -> Data:
         self._require_sizes()
         with session():
-            return sampling.asimov(self._likelihood, point)
+            return sampling.asimov(self.likelihood, point)
 
     def generate(self, point: Array, seed: int) -> Data:
         self._require_sizes()
         with session(), seeded(seed):
-            return next(sampling.toys(self._likelihood, point, np.random.default_rng(seed)))
+            return next(sampling.toys(self.likelihood, point, np.random.default_rng(seed)))
 
     def frame(self, data: Data) -> Any:
-        return frame_of(self._likelihood.structure, data)
+        return frame_of(self.likelihood.structure, data)
 
     def expected_counts(self, point: Array) -> Array | None:
         with session():
-            means = self._likelihood.means(point)
+            means = self.likelihood.means(point)
         return np.maximum(means, 0.0) if len(means) else None
 
     @cached_property
     def _stage(self) -> Stage:
-        return Stage(self._likelihood)
+        return Stage(self.likelihood)
 
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
         observed, rng = self.observed, np.random.default_rng(seed)
@@ -170,8 +177,8 @@ class RooStatsEngine(Engine):
         def values_at(truth: Array) -> Iterator[float]:
             if hybrid:
                 held = {self.position(name) for name in (*test.null, *test.alternative)}
-                return map(statistic, sampling.hybrid_toys(self._likelihood, observed, truth, held, rng))
-            return map(statistic, sampling.toys(self._likelihood, truth, rng))
+                return map(statistic, sampling.hybrid_toys(self.likelihood, observed, truth, held, rng))
+            return map(statistic, sampling.toys(self.likelihood, truth, rng))
 
         with session(), seeded(seed):
             unbounded = dict.fromkeys([p.name for p in self.parameters if not p.fixed], (-np.inf, np.inf))
@@ -182,7 +189,7 @@ class RooStatsEngine(Engine):
         # The calculator's own fit for the Asimov data is loose, so it is given ours as nominal values.
         truth = self.point(test.alternative) if prefit else self._conditional(test.alternative, start)
         with session():
-            if reason := asymptotic.obstacle(self._likelihood, fitted, truth):
+            if reason := asymptotic.obstacle(self.likelihood, fitted, truth):
                 return asymptotic.from_fits(fitted, reason)
             self._set_stage(self._stage, self.point({test.poi: start[self.position(test.poi)]}, truth), test)
             return asymptotic.calculated(self._stage, test, fitted)
@@ -205,7 +212,7 @@ class RooStatsEngine(Engine):
         self, data: Data, name: str, delta_nll: float, best: Minimum, sigma: float
     ) -> tuple[float | None, float | None]:
         found = None
-        is_stock = data is self._likelihood.structure.observed and not stock_obstacle(self._likelihood)
+        is_stock = data is self.likelihood.structure.observed and not stock_obstacle(self.likelihood)
         if is_stock and 0 < sigma < np.inf and delta_nll < _MAX_DELTA_NLL:
             with session():
                 reach = 20 * sigma * max(np.sqrt(2 * delta_nll), 1)
@@ -255,7 +262,7 @@ class RooStatsEngine(Engine):
         signal = parameter.value or min(1.0, parameter.upper)
         test = Test("exclusion", {name: signal}, {name: 0.0}, (0.0, parameter.upper))
         with session():
-            stage = Stage(self._likelihood)
+            stage = Stage(self.likelihood)
             if kind in ("asymptotic", "frequentist"):
                 self._set_stage(stage, best.values, test)
             else:
@@ -268,7 +275,7 @@ class RooStatsEngine(Engine):
             match kind:
                 case "asymptotic":
                     point = self.point(test.alternative, best.values)
-                    if reason := asymptotic.obstacle(self._likelihood, Asymptotics(0.0, 0.0), point):
+                    if reason := asymptotic.obstacle(self.likelihood, Asymptotics(0.0, 0.0), point):
                         raise ModelError(f"AsymptoticCalculator {reason}; use the runner's own methods")
                     made = asymptotic.configured(stage, stage.keep, test, nominal=False)
                 case "frequentist":

@@ -255,6 +255,8 @@ def _fitted_part(channel: Channel, events: Events) -> Events:
     are_counts = isinstance(channel, BinnedChannel) and all(map(_at_centres, columns, channel.edges))
     if variances is None and not are_counts and np.any((weights != 1) & (weights != 0)):
         variances = weights**2
+    if variances is None and (weights < 0).any():
+        raise ModelError(f"the data for {label(channel.pdf)!r} have a negative count; give observed counts")
     if isinstance(channel, BinnedChannel):
         return channel.counted(Events(columns, weights, variances))
     chosen = channel.inside(columns) if channel.ranged else slice(None)

@@ -16,7 +16,7 @@ from rooflow.workspace.root_model import CHANNEL_POSITION
 
 
 def blocks(engine: RooStatsEngine, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
-    likelihood = engine._likelihood
+    likelihood = engine.likelihood
     structure = likelihood.structure
     with session():
         likelihood.variables.set(point)

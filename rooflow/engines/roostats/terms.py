@@ -4,7 +4,7 @@ RooFit multiplies probabilities, which underflow at 38 sigma, and renormalises t
 the measured variable. The common kinds are therefore rewritten as logarithms.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -36,6 +36,8 @@ class Form:
     measured: RootObject
     centre: RootObject
     widths: tuple[RootObject, ...] = ()
+    unit: RootObject = None
+    """What the centre must be divided by, if anything."""
 
 
 def form_of(pdf: RootObject, measured: set[str]) -> Form | None:
@@ -53,11 +55,20 @@ def form_of(pdf: RootObject, measured: set[str]) -> Form | None:
         ]
     elif isinstance(pdf, root().RooLognormal) and not pdf.useStandardParametrization():
         forms = [Form("lognormal", pdf.getX(), pdf.getMedian(), (pdf.getShapeK(),))]
+    elif isinstance(pdf, root().RooGamma) and _is_number(pdf.getMu(), 0):
+        # HistFactory's way to write a Poisson count: a gamma distribution of shape count + 1.
+        shape = list(pdf.getGamma().list()) if isinstance(pdf.getGamma(), root().RooAddition) else []
+        if len(shape) == 2 and _is_number(shape[1], 1) and pdf.getBeta().isConstant():
+            forms = [Form("poisson", shape[0], pdf.getX(), unit=pdf.getBeta())]
     for form in forms:
         others = {leaf.GetName() for node in (form.centre, *form.widths) for leaf in leaves(node)}
         if form.measured.GetName() in measured and others.isdisjoint(measured):
             return form
     return None
+
+
+def _is_number(node: RootObject, value: float) -> bool:
+    return bool(node.isConstant() and node.getVal() == value)
 
 
 def leaves(node: RootObject) -> list[RootObject]:
@@ -121,6 +132,8 @@ class CommonTerm(Term):
     """A factor with a `Form`, whose measured value is in ``variable``."""
 
     def __init__(self, keep: Keeper, pdf: RootObject, form: Form, variable: RootObject) -> None:
+        if form.unit is not None:
+            form = replace(form, centre=keep.node("RooFormulaVar", "mean", "@0/@1", [form.centre, form.unit]))
         self.pdf, self.measured, self.form, self.kind = pdf, [variable], form, form.kind
         self.nll = keep.node("RooFormulaVar", "term", _NLLS[form.kind], [variable, form.centre, *form.widths])
 

@@ -120,10 +120,12 @@ class _Assembly:
             name = parameter.name
             limits = _range_in_pdf(parameter, ranges[name], foreign.get(name))
             self._variables[name] = recipe.finish(
-                build._variable(recipe, names.get(name, name), parameter, limits)
+                build.add_variable(recipe, names.get(name, name), parameter, limits)
             )
             if parameter.constraint is not None:
-                constraint, measured = build._constraint(recipe, self._variables[name], parameter.constraint)
+                constraint, measured = build.add_constraint(
+                    recipe, self._variables[name], parameter.constraint
+                )
                 self._constraints.append(constraint)
                 self._measured.append(measured)
         functions = {name: self._import(stored) for name, stored in terms.functions.items()}
@@ -161,7 +163,7 @@ class _Assembly:
         name, bins = self.recipe.names.new(f"obs_x_{prefix}"), len(channel.observed)
         axis = self._observables[name] = self.recipe.variable(name, 0.5, (0, bins))
         axis.setBins(bins)
-        total = build._sum_pdf(
+        total = build.sum_pdf(
             self.recipe, channel, position, prefix, self._yields.terms(channel, prefix, axis), axis
         )
         return total, pd.DataFrame({name: np.arange(bins) + 0.5, WEIGHT: channel.observed})
@@ -206,7 +208,7 @@ class _Assembly:
                     node.setConstant(True)
         parameters = tuple(Parameter(name, v.getVal(), fixed=v.isConstant()) for name, v in variables.items())
         spec = replace(self._spec, parameters=parameters, groups=self._terms.groups(variables))
-        build._configure(self.recipe.workspace, spec, pdf, variables, observables, measured)
+        build.configure(self.recipe.workspace, spec, pdf, variables, observables, measured)
 
 
 def _dataset(frames: Sequence[pd.DataFrame], observables: Sequence[RootObject]) -> RootObject:

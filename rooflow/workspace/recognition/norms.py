@@ -6,13 +6,13 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import RootObject
-from rooflow.likelihood.layout import _norm_terms as norm_terms
+from rooflow.likelihood.layout import norm_terms
 from rooflow.spec import Expression, NormShift
 from rooflow.spec.expression import number
-from rooflow.workspace.recognition.scalars import Scalars, Unrecognised, joined, polynomial
+from rooflow.workspace.norm_formulas import dips_below_zero, joined, written_out
+from rooflow.workspace.recognition.scalars import Scalars, Unrecognised
 
 _EXPONENTIAL, _POLYNOMIAL = (1,), (4, 5)
-_POWERS = np.linspace(-1, 1, 401)[:, None] ** np.arange(1, 7)
 
 
 def read_norms(node: RootObject, scalars: Scalars) -> tuple[list[NormShift], Expression | None]:
@@ -30,7 +30,7 @@ def read_norms(node: RootObject, scalars: Scalars) -> tuple[list[NormShift], Exp
     if not (np.isfinite([downs, ups]).all() and (np.array([downs, ups]) >= 0).all()):
         raise Unrecognised(f"the normalisation {label(node)!r} has a negative or endless factor")
     terms = norm_terms(downs, ups)
-    dips = (_POWERS @ terms[:, 2:].T).min(axis=0) < -1 - 1e-12
+    dips = dips_below_zero(terms)
     shifts, formulas = [], []
     for i, (argument, code) in enumerate(zip(node.variables(), codes, strict=True)):
         smooth = code in _POLYNOMIAL
@@ -38,22 +38,10 @@ def read_norms(node: RootObject, scalars: Scalars) -> tuple[list[NormShift], Exp
             down, up = float(downs[i]), float(ups[i])
             shifts.append(NormShift(scalars.parameter(argument), down, up, None if smooth else 0.0))
         elif smooth or math.isclose(downs[i] * ups[i], 1, rel_tol=1e-15):
-            formulas.append(_written_out(scalars.formula(argument), terms[i].tolist(), smooth=smooth))
+            formulas.append(written_out(scalars.formula(argument), terms[i].tolist(), smooth=smooth))
         else:
             raise Unrecognised(f"the normalisation {label(node)!r} has a kink in a function of parameters")
     if not formulas:
         return shifts, None
     product = joined("*", formulas)
     return shifts, Expression("max", (product, number(0))) if dips.any() else product
-
-
-def _written_out(x: Expression, terms: list[float], *, smooth: bool) -> Expression:
-    log_up, log_down, *coefficients = map(number, terms)
-    if not smooth:
-        return Expression("exp", (joined("*", [log_up, x]),))
-    # The three pieces add up to x, so that the slope is right exactly at a joint too.
-    capped = Expression("min", (x, number(1)))
-    inner = Expression("max", (capped, number(-1)))
-    above, below = joined("-", [x, capped]), joined("-", [inner, capped])
-    exponent = joined("+", [joined("*", [log_up, above]), joined("*", [log_down, below])])
-    return joined("*", [polynomial(inner, [number(1), *coefficients]), Expression("exp", (exponent,))])

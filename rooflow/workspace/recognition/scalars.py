@@ -1,13 +1,13 @@
 """The nodes that do not depend on an observable, as numbers and formulas."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from functools import reduce
+from collections.abc import Collection, Iterator
 
 from rooflow._root import label
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.spec.expression import Expression, number, parse_formula, variable
+from rooflow.workspace.norm_formulas import joined, polynomial
 
 _MAX_OPERATIONS = 5000
 
@@ -33,11 +33,6 @@ def factors(node: RootObject) -> Iterator[RootObject]:
 def summands(node: RootObject) -> list[RootObject]:
     """The terms of a sum, or else the node itself."""
     return list(node.list()) if node.ClassName() == "RooAddition" else [node]
-
-
-def joined(operation: str, parts: Iterable[Expression]) -> Expression:
-    """``parts`` with a binary operation between them."""
-    return reduce(lambda left, right: Expression(operation, (left, right)), parts)
 
 
 def parsed(node: RootObject) -> tuple[Expression, dict[str, RootObject]]:
@@ -136,11 +131,6 @@ class Scalars:
                 expression, nodes = parsed(node)
                 return expression.substituted({n: self.formula(nodes[n]) for n in expression.variables()})
         raise foreign(node, "a function")
-
-
-def polynomial(x: Expression, coefficients: list[Expression]) -> Expression:
-    """The polynomial with these coefficients of 1, x, x^2, ..."""
-    return reduce(lambda rest, c: joined("+", [c, joined("*", [x, rest])]), reversed(coefficients))
 
 
 def _short_enough(expression: Expression, name: str) -> Expression:
