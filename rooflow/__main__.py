@@ -1,6 +1,6 @@
 """``python -m rooflow``."""
 
-from rooflow.cli import main
+from rooflow.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

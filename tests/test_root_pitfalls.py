@@ -224,16 +224,12 @@ def test_runners_are_quiet_and_change_nothing(capfd):
 
 
 def test_parts_outlive_their_model():
-    config, data, pdf = two_bins().model_config, two_bins().data, on_off().workspace["s"]
+    config, data, variable = two_bins().model_config, two_bins().data, on_off().workspace["s"]
     calculator = rf.Asymptotic(on_off(30), engine="roostats").calculator
     gc.collect()
     _ = [two_bins().workspace for _ in range(3)]  # reuses any memory that was freed
-    assert (data.sumEntries(), pdf.getVal(), config.GetPdf().getVal(config.GetObservables()) > 0) == (
-        99,
-        15,
-        True,
-    )
+    assert (data.sumEntries(), variable.getVal(), config.GetPdf().canBeExtended()) == (99, 15, True)
     with quiet():
-        assert calculator.GetHypoTest().CLs() == pytest.approx(
-            rf.Asymptotic(on_off(30)).cls().observed, rel=0.01
-        )
+        result = calculator.GetHypoTest()
+    cls = rf.Asymptotic(on_off(30)).cls().observed
+    assert result.NullPValue() / result.AlternatePValue() == pytest.approx(cls, rel=0.01)

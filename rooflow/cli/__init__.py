@@ -1,6 +1,7 @@
 """The ``rooflow`` command. Statistics are imported only once a command runs, so that help is instant."""
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -20,6 +21,15 @@ def make_parser() -> argparse.ArgumentParser:
     for module in (inference, gof, diagnostics, report, grid, build, merge):
         module.register(commands)
     return parser
+
+
+def program() -> int:
+    """`main` as a process of its own."""
+    # Imports and parsing make a great many objects that all stay, so collecting often is wasted.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -55,9 +55,12 @@ class BinnedLikelihood:
 
     def expected(self, points: Array) -> Counts:
         """Asimov data at a point, or at each row of points."""
-        bins = self._evaluate(self.observed, points, bins=True, rows=False)[1]
         scale = np.where(self.layout.constraint_kind == POISSON, self.layout.constraint_scale, 1.0)
-        return Counts(bins if points.ndim == 2 else bins[0], points * scale)
+        return Counts(self.expected_counts(points), points * scale)
+
+    def expected_counts(self, points: Array) -> Array:
+        bins = self._evaluate(self.observed, points, bins=True, rows=False)[1]
+        return bins if points.ndim == 2 else bins[0]
 
     def sample_yields(self, points: Array) -> Array:
         """For each row of points, the yields by channel, then sample, then bin.

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, dataclass_transform
 from zlib import crc32
 
 from numba import njit
-from numba.core import config, event, types
+from numba.core import caching, config, event, types
+from numba.core.runtime import rtsys
 from numba.experimental import structref
 
 _compiler: Any = njit  # numba's annotations leave out options and settings
@@ -30,12 +31,21 @@ def _cache_folder() -> str:
     return str(Path(_settings.CACHE_DIR or user_cache, "rooflow", f"{digest:08x}"))
 
 
+class _QuickCache(caching.FunctionCache):
+    """Loads without first importing all that compiling would need, which takes longer than most jobs."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = _compiler(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     folder, previous = _cache_folder(), _settings.CACHE_DIR
     _settings.CACHE_DIR = folder
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = _QuickCache(function)
     except RuntimeError:
         logging.getLogger("rooflow").debug("no folder can be written: compiling in every process")
     finally:

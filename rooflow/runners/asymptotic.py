@@ -55,10 +55,11 @@ class Asymptotic(Runner):
         """Notes on bounds, and on low counts in the bins that decide the test of a signal of this size."""
         name, observed = self.poi.name, self._exclusion.observed
         notes = bound_notes(self.engine, observed.best.values, skip=name)
-        points = (self.engine.point({name: signal}, observed.best.values) for signal in (0.0, value))
-        background, with_signal = map(self.engine.expected_counts, points)
-        if background is None or with_signal is None:
+        background = self.engine.expected_counts(self.engine.point({name: 0.0}, observed.best.values))
+        if background is None or background.min() >= _FEW_EVENTS:
             return notes
+        with_signal = self.engine.expected_counts(self.engine.point({name: value}, observed.best.values))
+        assert with_signal is not None
         weight = (np.sqrt(np.abs(with_signal)) - np.sqrt(np.abs(background))) ** 2
         if background @ weight >= _FEW_EVENTS * weight.max():
             return notes

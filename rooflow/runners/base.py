@@ -98,7 +98,7 @@ def bound_notes(engine: Engine, point: Array, *, skip: str | None = None) -> tup
     notes = tuple(
         f"{p.name!r} is fitted at its bound {bound:g}, so the result depends on that bound"
         for p, value in zip(engine.parameters, point.tolist(), strict=True)
-        if (p.upper < inf or p.lower not in (0, -inf))
+        if not p.lower + 1e-6 * abs(value) < value < p.upper - 1e-6 * abs(value)
         and not p.fixed
         and p.name != skip
         and (bound := at_bound(p, value))

@@ -106,7 +106,7 @@ def integrated(profile: Profile, prior: Prior) -> Marginal | None:
             )
         if not widen:
             # Halving a cubic spline's step divides its error by 16.
-            if np.abs(prior.cumulative(edges, half) - cumulative).max() < 1.5e-3:
+            if np.abs(prior.cumulative(edges, half) - cumulative).max() < 5e-4:
                 return Marginal(edges, full)
             size = 2 * size - 1
     return None

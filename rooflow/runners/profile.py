@@ -8,6 +8,7 @@ from rooflow.runners.base import checked_fit
 from rooflow.runners.search import RisingCurve
 
 _DEEPER = 1e-5
+_OTHER_MINIMUM = 1e-3
 _NEARBY = 0.1
 
 
@@ -60,7 +61,10 @@ class Profile:
             self.revisions += 1
         for other in [v for v in self._fits if 0 < abs(v - value) <= _NEARBY * abs(value)]:
             moved = self.engine.point({self.name: other}, fit.values)
-            if self.engine.nll(self.data, moved[None])[0] < self._fits[other].nll * (1 - 1e-8) - _DEEPER:
+            if (
+                self.engine.nll(self.data, moved[None])[0]
+                < self._fits[other].nll * (1 - 1e-8) - _OTHER_MINIMUM
+            ):
                 self.revisions += 1
                 self._refit(other, moved)
 

@@ -45,7 +45,7 @@ class ProfileLikelihood(Runner):
     >>> from rooflow import on_off
     >>> interval = ProfileLikelihood(on_off(on=57, off=447, tau=10)).interval()
     >>> round(interval.lower, 2), round(interval.upper, 2)
-    (4.75, 20.46)
+    (4.76, 20.45)
     """
 
     method = "profile"

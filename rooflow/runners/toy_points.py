@@ -1,15 +1,18 @@
 """The toys and the observed statistic at each value of the POI that a method asks about."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from math import isnan
+from pickle import PicklingError
 from typing import Any
+from uuid import uuid4
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Test
 from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
 from rooflow.runners.base import checked_fit
-from rooflow.runners.toys import Draw, ToySource
+from rooflow.runners.toys import FUNCTION_MARK, Draw, ToySource
 
 _TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
 
@@ -20,6 +23,7 @@ class ToyPoints:
     def __init__(self, engine: Engine, source: ToySource, hybrid: bool) -> None:
         self._engine, self._source, self._hybrid = engine, source, hybrid
         self._truths: dict[str, Array] = {}
+        self._digests: dict[object, str] = {}
         self._observed: dict[str, float] = {}
         self._toys: dict[str, tuple[int, ToyDistribution]] = {}
 
@@ -39,16 +43,14 @@ class ToyPoints:
         return self._observed[key]
 
     def _draw(self, test: Test, truth: Mapping[str, float]) -> Draw:
-        question, resolution = (
-            f"{_describe(test)} under {_text(truth)}{' hybrid' if self._hybrid else ''}",
-            _TIE,
-        )
-        if test.function is not None:
-            # Functions cannot be compared between runs, but their values can.
-            other = self._engine.statistic(self._engine.generate(self._truth(test.null), 1), test)
-            question += f" giving {self.observed(test):.9g} and {other:.9g}"
-            resolution = 1e-12 * min(abs(self.observed(test)), 1e300)
-        return Draw(question, test, self._truth(truth), resolution)
+        question = f"{_describe(test)} under {_text(truth)}{' hybrid' if self._hybrid else ''}"
+        if test.function is None:
+            return Draw(question, test, self._truth(truth), _TIE)
+        observed = self.observed(test)
+        if test.function not in self._digests:
+            self._digests[test.function] = _digest(test.function)
+        question += f"{FUNCTION_MARK}{self._digests[test.function]} giving {observed:.9g}"
+        return Draw(question, test, self._truth(truth), 1e-12 * min(abs(observed), 1e300))
 
     def distributions(
         self, requests: Sequence[tuple[Test, Mapping[str, float], int]]
@@ -64,6 +66,16 @@ class ToyPoints:
         """The fields ``toys`` and ``failed`` of a result."""
         failed = sum(toys.failed for _, toys in self._toys.values())
         return {"toys": sum(toys.size for _, toys in self._toys.values()) + failed, "failed": failed}
+
+
+def _digest(function: object) -> str:
+    """Differs for different functions, so that one's toys never answer for another."""
+    import cloudpickle
+
+    try:
+        return sha256(cloudpickle.dumps(function)).hexdigest()[:16]
+    except (PicklingError, TypeError, OSError):
+        return uuid4().hex
 
 
 def _text(values: Mapping[str, float]) -> str:

@@ -18,6 +18,7 @@ from rooflow.runners.workers import Crashed, Workers
 
 MAX_TOYS = 10**12
 MAX_BATCHES = 10**6
+FUNCTION_MARK = " by the function "  # what follows it can vary between runs, and so must not seed toys
 _MAX_FAILED = 0.02
 _MAX_CRASHED = 0.25
 
@@ -46,9 +47,8 @@ def derived_seed(seed: int, purpose: str, number: int) -> int:
 
 def _run_batch(shared: tuple[Engine, bool], job: tuple[Draw, BatchKey]) -> Toys:
     (engine, hybrid), (draw, key) = shared, job
-    return engine.toys(
-        draw.test, draw.point, key.size, derived_seed(key.seed, key.question, key.number), hybrid=hybrid
-    )
+    seed = derived_seed(key.seed, key.question.partition(FUNCTION_MARK)[0], key.number)
+    return engine.toys(draw.test, draw.point, key.size, seed, hybrid=hybrid)
 
 
 class ToySource:
@@ -61,6 +61,7 @@ class ToySource:
         self._seed = whole_number("seed", seed, 0, 2**63)
         self._checkpoint = None if checkpoint is None else Checkpoint(checkpoint, engine)
         self._batches: Batches = self._checkpoint.batches if self._checkpoint else {}
+        self._warmed_up = False
         self._crashed: set[BatchKey] = set()
         self._pooled: dict[str, dict[tuple[int, int], BatchKey]] = {}
         if any(key.seed != self._seed for key in self._batches):
@@ -101,6 +102,10 @@ class ToySource:
 
     def _run(self, jobs: list[tuple[Draw, BatchKey]]) -> None:
         threads = self._engine.thread_safe and all(draw.test.function is None for draw, _ in jobs)
+        if not threads and len(jobs) > 1 and not self._warmed_up:
+            # One toy here lets forked workers inherit the bindings that PyROOT compiles on first use.
+            self._warmed_up = True
+            self._engine.toys(jobs[0][0].test, jobs[0][0].point, 1, 1, hybrid=self._hybrid)
         running = self._workers.run(_run_batch, (self._engine, self._hybrid), jobs, threads=threads)
         try:
             with progress_bar("toys", sum(key.size for _, key in jobs), "toy") as bar, closing(running):

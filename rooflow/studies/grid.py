@@ -54,7 +54,7 @@ def grid(
     >>> from rooflow import counting
     >>> result = grid(counting(observed=5, signal=1, backgrounds=(5, 2)), {"low": [3], "high": [7]})
     >>> result.to_pandas()["cls_observed"].round(3).tolist()
-    [0.331, 0.038]
+    [0.337, 0.038]
     """
     if (signals is None) == (patches is None):
         raise ModelError("a grid needs either signals or patches; give exactly one")

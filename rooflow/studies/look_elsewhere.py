@@ -15,7 +15,7 @@ from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import Runner, at_bound, beyond_bound, checked_fit
+from rooflow.runners.base import Runner, at_bound, beyond_bound, checked_fit, scan_values
 from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
@@ -71,7 +71,7 @@ def global_significance(
     axes: dict[str, list[float]] = {}
     if signals is None:
         runners = [Runner(model, engine=engine, poi=poi)]
-        axes = {name: np.unique(runners[0]._values(values)).tolist() for name, values in given.items()}
+        axes = {name: np.unique(scan_values(values)).tolist() for name, values in given.items()}
         if runners[0].poi.name in axes:
             raise ModelError(
                 f"{runners[0].poi.name!r} is the POI; scan a parameter of the signal, such as its mass"

@@ -23,6 +23,7 @@ POSITION = "rooflow.position"  # on a parameter, since streaming reorders a name
 EDGES = "rooflow.edges"  # on a channel's pdf
 BLIND = "rooflow.blind"  # on a channel's pdf
 ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_errors or floor
+NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down and up factors
 GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
 ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
 

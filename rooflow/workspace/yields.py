@@ -1,5 +1,6 @@
 """The RooFit functions that give the yields of a channel's samples."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from rooflow.spec import (
 from rooflow.spec.expression import variable
 from rooflow.workspace.norm_formulas import dips_below_zero, written_out
 from rooflow.workspace.recipe import Recipe
-from rooflow.workspace.root_model import ROLE, set_label
+from rooflow.workspace.root_model import NORM_SHIFT, ROLE, set_label
 
 _LINEAR, _EXPONENTIAL, _POLYNOMIAL = 0, 1, 4  # HistFactory's interpolation codes
 
@@ -181,9 +182,10 @@ class Yields:
             terms = norm_terms(np.array([m.down for m, _ in coded]), np.array([m.up for m, _ in coded]))
             for index in np.flatnonzero(dips_below_zero(terms))[::-1]:
                 if coded[index][1] == _POLYNOMIAL:
-                    parameter = coded.pop(index)[0].parameter
-                    formula = written_out(variable(parameter), terms[index].tolist(), smooth=True)
-                    factors.append(self._formula(FormulaFactor(f"{name}_{parameter}_factor", formula)))
+                    shift = coded.pop(index)[0]
+                    formula = written_out(variable(shift.parameter), terms[index].tolist(), smooth=True)
+                    factors.append(self._formula(FormulaFactor(f"{name}_{shift.parameter}_factor", formula)))
+                    factors[-1].setStringAttribute(NORM_SHIFT, json.dumps([shift.down, shift.up]))
         if coded:
             parameters = [self._variables[m.parameter] for m, _ in coded]
             lows, highs, codes = zip(*((float(m.down), float(m.up), code) for m, code in coded), strict=True)

@@ -100,6 +100,7 @@ def test_patches_apply_in_order(tmp_path):
 
 def test_measurement_settings_are_pyhfs():
     workspace = json.loads((CASES / "staterror_two_channels.json").read_text())
+    workspace["channels"][0]["samples"].pop()  # pyhf needs the same samples in both channels
     workspace["channels"].reverse()
     settings_ = {"name": "mcstat", "auxdata": [1.1, 0.9, 1.0, 1.2], "bounds": [[0.1, 3]] * 4}
     workspace["measurements"][0]["config"]["parameters"].append(settings_)

@@ -29,8 +29,9 @@ def test_on_off(engine):
 def test_four_leptons_through_a_file(engine, tmp_path):
     four_leptons().save(tmp_path / "model.root")
     model = rf.load(tmp_path / "model.root")
+    error = np.sqrt(25 + 2 * 0.3**2 + (0.9017 * 1.3) ** 2) / 17.3
     fit, profile = rf.fit(model, engine=engine), rf.ProfileLikelihood(model, engine=engine)
-    assert (fit.values["mu"], fit.errors["mu"]) == pytest.approx((0.9017, 0.296), abs=1e-3)
+    assert (fit.values["mu"], fit.errors["mu"]) == pytest.approx((0.9017, error), abs=1e-4)
     assert rf.Asymptotic(model, engine=engine).significance().z == pytest.approx(4.1502, rel=1e-3)
     interval = profile.interval()
     assert (interval.lower, interval.upper, profile.upper_limit().observed) == pytest.approx(

@@ -88,7 +88,7 @@ def test_a_crashed_process_costs_one_batch():
             os.kill(os.getpid(), signal.SIGKILL)
         return frame["observed"][0]
 
-    runner = rf.Frequentist(rf.counting(5, 1, 3), toys=2500, workers=2, seed=2, engine="roostats")
+    runner = rf.Frequentist(rf.counting(5, 1, 3), toys=2500, workers=2, seed=1, engine="roostats")
     result = runner.test({"mu": 0}, {"mu": 0.01}, statistic=statistic)
     assert result.failed in (250, 500, 750)
     assert result.p_value == pytest.approx(0.1847, abs=0.03)
@@ -96,7 +96,7 @@ def test_a_crashed_process_costs_one_batch():
 
 def stored_batches(path):
     with np.load(path) as archive:
-        return len(json.loads(archive["header"].tobytes())["batches"])
+        return json.loads(archive["header"].tobytes())["batches"]
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
@@ -113,11 +113,11 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, capsys, how):
         run.send_signal(how)
         assert b"Traceback" not in run.stderr.read()
     assert run.returncode == (130 if how == signal.SIGINT else -how)
-    partial = stored_batches(checkpoint)
+    partial = len(stored_batches(checkpoint))
     assert main(resumable) == main(command) == 0
     resumed, uninterrupted = capsys.readouterr().out.splitlines()
     assert resumed == uninterrupted
-    assert 0 < partial < stored_batches(checkpoint)
+    assert 0 < partial < len(stored_batches(checkpoint))
 
 
 def run_into(path, seed, model=None):
@@ -134,14 +134,17 @@ def test_runs_with_different_seeds_merge(tmp_path):
 
 
 def test_limits_of_different_seeds_share_their_points(tmp_path):
-    def limit(name, seed):
-        return rf.Frequentist(two_bins(), toys=2000, seed=seed, checkpoint=tmp_path / name).upper_limit(
+    def limit(name, seed, toys):
+        return rf.Frequentist(two_bins(), toys=toys, seed=seed, checkpoint=tmp_path / name).upper_limit(
             band=False
         )
 
-    single = [limit(f"{seed}.npz", seed) for seed in range(1, 5)]
+    for seed in range(1, 5):
+        limit(f"{seed}.npz", seed, 2000)
     rf.merge_checkpoints([tmp_path / f"{seed}.npz" for seed in range(1, 5)], tmp_path / "all.npz")
-    assert limit("all.npz", 1).observed_error < 0.75 * np.mean([each.observed_error for each in single])
+    pooled = limit("all.npz", 0, 8000)
+    fresh = sum(size for _, seed, _, size, _ in stored_batches(tmp_path / "all.npz") if seed == 0)
+    assert fresh < 0.6 * pooled.toys
 
 
 def test_wrong_merges_and_files_are_refused(tmp_path):

@@ -25,8 +25,6 @@ _DEEPER = 1e-6
 _MARGIN = 0.05  # for what the bound neglects
 _MAX_COMBINED = 5
 _MAX_ROUNDS = 50
-_RESTART_BUDGET = 2000  # entries of the layout
-_MAX_RESTARTS = 12
 _STRAINED = 0.5  # of a unit Gaussian's curvature
 
 
@@ -36,7 +34,6 @@ class Solver:
     fisher: Fisher
     probed_factors: Array  # per norm entry and probe
     has_shifts: Signed  # per parameter
-    restarts: int
 
 
 @entry
@@ -56,8 +53,7 @@ def new_solver(state: State) -> Solver:
     )
     for p in range(len(has_shifts)):
         has_shifts[p] = norms[p] < norms[p + 1] or shapes[p] < shapes[p + 1]
-    restarts = min(_RESTART_BUDGET // (entries + len(layout.shape_row) + len(layout.row_bin)), _MAX_RESTARTS)
-    return Solver(state, new_fisher(state), probed, has_shifts, restarts)
+    return Solver(state, new_fisher(state), probed, has_shifts)
 
 
 @kernel
@@ -222,7 +218,14 @@ def _scattered(attempt: int, p: int) -> float:
 
 @entry
 def fit_batch(
-    solver: Solver, counts: Array, auxiliary: Array, lower: Array, upper: Array, nominal: Array, points: Array
+    solver: Solver,
+    counts: Array,
+    auxiliary: Array,
+    lower: Array,
+    upper: Array,
+    nominal: Array,
+    points: Array,
+    most_restarts: int,
 ) -> Array:
     """Move each row of ``points`` to the deepest minimum for its data. Return the NLLs, NaN for failures."""
     nlls = np.empty(len(points))
@@ -242,6 +245,6 @@ def fit_batch(
             if not nlls[i] < np.inf:
                 restarts = max(restarts, 3)
             elif strained:
-                restarts = max(restarts, solver.restarts)
+                restarts = max(restarts, most_restarts)
             attempt += 1
     return nlls

@@ -40,6 +40,9 @@ class NewtonEngine(Engine):
         self._upper = np.array([p.value if p.fixed else p.upper for p in self.parameters], float)
         layout = self.likelihood.layout
         entries = 100 + 10 * len(layout.row_bin) + len(layout.norm_sample) + len(layout.shape_row)
+        shifting = np.count_nonzero(np.diff(layout.norm_group_start) + np.diff(layout.shape_group_start))
+        # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
+        self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30)
         self._fits_per_call = max(_ENTRIES_PER_CALL // entries, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -60,6 +63,7 @@ class NewtonEngine(Engine):
         fixed: Mapping[str, float] | None = None,
         bounds: Bounds | None = None,
         start: Array | None = None,
+        restarts: int,
     ) -> Any:
         """A `Minimum` whose fields have a row for each data set."""
         if not hasattr(self._per_thread, "solver"):
@@ -67,7 +71,9 @@ class NewtonEngine(Engine):
         nominal = self.likelihood.nominal
         points = np.empty((len(data.bins), len(nominal)))
         points[:] = nominal if start is None else start
-        nll: Any = fit_batch(self._per_thread.solver, *data, *self._ranges(fixed, bounds), nominal, points)
+        nll: Any = fit_batch(
+            self._per_thread.solver, *data, *self._ranges(fixed, bounds), nominal, points, restarts
+        )
         return Minimum(points, nll, nll == nll)
 
     def fit(
@@ -79,7 +85,11 @@ class NewtonEngine(Engine):
         start: Array | None = None,
     ) -> Minimum:
         rows = self._fit_rows(
-            Counts(data.bins[None], data.auxiliary[None]), fixed=fixed, bounds=bounds, start=start
+            Counts(data.bins[None], data.auxiliary[None]),
+            fixed=fixed,
+            bounds=bounds,
+            start=start,
+            restarts=self._restarts,
         )
         return Minimum(rows.values[0], rows.nll.item(), rows.converged.item())
 
@@ -95,7 +105,7 @@ class NewtonEngine(Engine):
         return self.likelihood.expected(point)
 
     def expected_counts(self, point: Array) -> Array:
-        return self.expected(point).bins
+        return self.likelihood.expected_counts(point)
 
     def generate(self, point: Array, seed: int) -> Counts:
         toy = sampling.draw(self.likelihood, point, 1, np.random.default_rng(seed))
@@ -126,7 +136,12 @@ class NewtonEngine(Engine):
             step = self._fits_per_call
             parts = (Counts(*(a[i : i + step] for a in data)) for i in range(0, len(data.bins), step))
             values = np.concatenate(
-                [self._likelihood_ratio(partial(self._fit_rows, p), test, point) for p in parts]
+                [
+                    self._likelihood_ratio(
+                        partial(self._fit_rows, p, restarts=self._restarts // 6), test, point
+                    )
+                    for p in parts
+                ]
             )
         return Toys(values, repeats if repeats.size else np.ones(size, np.int64))
 

@@ -1,5 +1,6 @@
 """The terms of a channel's yield as samples."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -23,6 +24,7 @@ from rooflow.spec import (
 from rooflow.workspace.recognition.norms import read_norms
 from rooflow.workspace.recognition.scalars import Scalars, Unrecognised, arguments, factors, summands
 from rooflow.workspace.recognition.templates import Templates, rescaled
+from rooflow.workspace.root_model import NORM_SHIFT
 
 _ELEMENT = re.compile(r"(.+)(?:\[\d+\]|_bin_\d+)", re.DOTALL)
 
@@ -102,7 +104,11 @@ class Samples:
                 for m in exponent.modifiers
                 if isinstance(m, ShapeShift)
             ]
-        return ones, [self._named(node, self._scalars.formula(node))]
+        formula = self._scalars.formula(node)
+        if (ends := node.getStringAttribute(NORM_SHIFT)) and len(names := formula.variables()) == 1:
+            down, up = json.loads(ends)
+            return ones, [NormShift(names[0], down, up)]
+        return ones, [self._named(node, formula)]
 
     def _named(self, node: RootObject, expression: Expression) -> FormulaFactor:
         name = label(node)
