@@ -5,9 +5,10 @@ import sys
 from functools import partial
 
 import jsonpatch
+import numpy as np
 import pandas as pd
 import peers
-from harness import Timing, duration, group, heading, in_new_process, line, output_of, row, timed
+from harness import Timing, duration, group, heading, in_new_process, line, or_failure, output_of, row, timed
 from inputs import SBOTTOM, SCRATCH, pyhf_file
 
 _NEXTSTAT = "import sys, nextstat as n; n.set_threads(1); print(n.hypotest(1.0, n.from_pyhf(open(sys.argv[1]).read())))"
@@ -46,11 +47,12 @@ def grid():
         model = peers.nextstat().from_pyhf(
             json.dumps(jsonpatch.apply_patch(background, json.loads(patch.read_text())))
         )
-        one = timed(partial(peers.nextstat().hypotest, 1.0, model), once=True)
+        one = or_failure(partial(timed, partial(peers.nextstat().hypotest, 1.0, model), once=True))
+        one = one or Timing(0.0, np.nan)
         seconds, answers = seconds + one.seconds, [*answers, one.answer]
     differ = ((pd.read_csv(table).cls_observed / answers - 1).abs() > 0.01).sum()
     row(
-        f"The whole command; {differ} points differ by over 1%",
+        f"The whole command; {differ} points differ by over 1%, and NextStat fails on {np.isnan(answers).sum()}",
         Timing(ours.seconds),
         {"NextStat's tests alone": Timing(seconds)},
     )

@@ -40,6 +40,16 @@ def label(node: RootObject) -> str:
     return str(node.getStringAttribute(LABEL_ATTRIBUTE) or node.GetName())
 
 
+@contextmanager
+def lent(thing: RootObject) -> Iterator[None]:
+    """Keep Python's ownership, which PyROOT gives up whenever an object is passed by pointer."""
+    is_owned = thing.__python_owns__
+    try:
+        yield
+    finally:
+        thing.__python_owns__ = is_owned
+
+
 @cache
 def tie_parts_to_workspaces() -> None:
     """Make what is taken from a workspace keep it alive, where PyROOT would leave it dangling."""

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +24,9 @@ from rooflow.spec import (
     ShapeShift,
     parse_formula,
 )
-from rooflow.workspace import build, root_model
+from rooflow.workspace import root_model
 from rooflow.workspace.build import build_workspace
+from rooflow.workspace.factory import run_factory
 from rooflow.workspace.root_model import label
 
 
@@ -166,10 +168,39 @@ def stock_nlls(model, points):
     return np.array(values)
 
 
-@pytest.mark.parametrize("factory_size", [0, 1000], ids=["constructors", "factory"])
+def replayed(model):
+    """The model with its pdf made again by RooFit's factory, from the recorded strings."""
+    source, workspace = model.workspace, root().RooWorkspace("w")
+    with quiet():
+        for text in model.factory_strings:
+            own = re.match(r"(?:\w+::)?(\w+)", text)[1]
+            for name in re.findall(r"\w+", text):
+                if name != own and source.arg(name) and not workspace.arg(name):  # histograms and the like
+                    workspace.Import(source.arg(name), RecycleConflictNodes=True)
+            made, original = run_factory(workspace, text), source.arg(own)
+            if made.ClassName() == "RooRealVar" and original:
+                made.setRange(original.getMin(), original.getMax())
+                made.setBinning(original.getBinning())
+            elif made.ClassName() == "PiecewiseInterpolation":
+                made.setPositiveDefinite(original.positiveDefinite())
+                for parameter, code in zip(made.paramList(), original.interpolationCodes(), strict=True):
+                    made.setInterpCode(parameter, code)
+    return workspace
+
+
 @pytest.mark.parametrize("bins", [1, 3])
-def test_stock_nll_is_the_spec_likelihood(bins, factory_size, monkeypatch):
-    monkeypatch.setattr(build, "MAX_FACTORY_SIZE", factory_size)
+def test_factory_strings_make_the_same_nodes(bins):
+    model = build_workspace(every_feature(bins))
+    workspace = replayed(model)
+    assert workspace[model.pdf.GetName()].ClassName() == model.pdf.ClassName()
+    for original in model.workspace.allFunctions():
+        made = workspace[original.GetName()]
+        assert {s.GetName() for s in made.servers()} == {s.GetName() for s in original.servers()}
+        assert made.getVal() == pytest.approx(original.getVal(), rel=1e-12)
+
+
+@pytest.mark.parametrize("bins", [1, 3])
+def test_stock_nll_is_the_spec_likelihood(bins):
     spec = every_feature(bins)
     model = pickle.loads(pickle.dumps(build_workspace(spec)))
     # RooFit leaves out the constraint of a parameter that nothing reads.

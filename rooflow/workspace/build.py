@@ -36,8 +36,6 @@ from rooflow.workspace.root_model import RootModel, mark_default_bounds, set_lab
 from rooflow.workspace.yields import Term, Yields
 
 MAX_COUNTING_CHANNELS = 8
-MAX_FACTORY_SIZE = 100
-"""The most parameters, templates and modifiers for which the factory itself runs the strings."""
 
 
 class _Built(NamedTuple):
@@ -49,19 +47,10 @@ class _Built(NamedTuple):
 def build_workspace(spec: BinnedSpec) -> RootModel:
     """The workspace ``w`` of a spec, with its data and its signal and background-only ModelConfigs."""
     with quiet():
-        recipe = Recipe(use_factory=_size(spec) <= MAX_FACTORY_SIZE)
+        recipe = Recipe()
         _fill(recipe, spec)
         recipe.release()
     return RootModel(recipe.workspace, factory_strings=tuple(recipe.strings))
-
-
-def _size(spec: BinnedSpec) -> int:
-    return len(spec.parameters) + sum(
-        (1 + len(sample.modifiers)) * (len(sample.nominal) if sample.normalised else 1)
-        + sum(len(m.parameters) for m in sample.modifiers if isinstance(m, BinFactors)) // 10
-        for channel in spec.channels
-        for sample in channel.samples
-    )
 
 
 def _fill(recipe: Recipe, spec: BinnedSpec) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rooflow._root import owned, root
+from rooflow._root import lent, owned, root
 from rooflow._types import RootObject
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, SIGNAL_CONFIG
 
@@ -21,7 +21,8 @@ def add_model_configs(
     """
     as_set = root().RooArgSet
     for name in (SIGNAL_CONFIG, BACKGROUND_CONFIG):
-        config = root().RooStats.ModelConfig(name, workspace)
+        with lent(workspace):
+            config = root().RooStats.ModelConfig(name, workspace)
         config.SetPdf(pdf)
         config.SetObservables(as_set(observables))
         config.SetGlobalObservables(as_set(global_observables))

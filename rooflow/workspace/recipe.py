@@ -8,7 +8,6 @@ import numpy as np
 from rooflow._root import root
 from rooflow._types import Array, RootObject
 from rooflow.spec.expression import FUNCTIONS
-from rooflow.workspace.factory import run_factory
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG
 
@@ -38,22 +37,19 @@ def node_list(nodes: Sequence[RootObject]) -> RootObject:
 class Recipe:
     """A workspace in the making. Every method takes the wanted name, and makes it safe and unique.
 
-    The factory compiles each call and clones the tree below each node. So, unless ``use_factory``,
-    the constructors that the strings stand for are called instead, and `finish` imports the tree once.
+    The factory compiles each call, keeps over a megabyte for a small model, and clones the tree below
+    each node. So the constructors that the strings stand for are called, and `finish` imports the tree.
     """
 
-    def __init__(self, *, use_factory: bool) -> None:
+    def __init__(self) -> None:
         self.workspace = root().RooWorkspace("w", "w")
         self.names = Names(_RESERVED)
         self.strings: list[str] = []
-        self._use_factory = use_factory
         self._loose: list[RootObject] = []
         self._shared: dict[Any, RootObject] = {}
 
     def _make(self, text: str, class_name: str, name: str, *arguments: Any) -> RootObject:
         self.strings.append(text)
-        if self._use_factory:
-            return run_factory(self.workspace, text)
         return self._construct(class_name, name, *arguments)
 
     def _construct(self, class_name: str, name: str, *arguments: Any) -> RootObject:
@@ -104,7 +100,7 @@ class Recipe:
         name = self.names.new(wanted)
         listed = ",".join(f"{state}={index}" for index, state in enumerate(states))
         made = self._make(f"{name}[{listed}]", "RooCategory", name)
-        for index, state in enumerate(() if self._use_factory else states):
+        for index, state in enumerate(states):
             made.defineType(state, index)
         return made
 
@@ -113,14 +109,13 @@ class Recipe:
         name = self.names.new(wanted)
         listed = ",".join(f"{state}={pdf.GetName()}" for state, pdf in pdfs.items())
         made = self._make(f"SIMUL::{name}({category.GetName()},{listed})", "RooSimultaneous", name, category)
-        for state, pdf in () if self._use_factory else pdfs.items():
+        for state, pdf in pdfs.items():
             made.addPdf(pdf, state)
         return made
 
     def imported(self, class_name: str, wanted: str, *arguments: Any) -> RootObject:
         """An object that the factory language cannot describe."""
-        made = self._construct(class_name, self.names.new(wanted), *arguments)
-        return self.finish(made) if self._use_factory else made
+        return self._construct(class_name, self.names.new(wanted), *arguments)
 
     def histogram(self, wanted: str, observable: RootObject, contents: Array) -> RootObject:
         """A RooHistFunc. Those with the same contents are one object."""

@@ -99,6 +99,7 @@ def toy_statistics(
         calculator.SetConditionalMLEsAlt(as_set(variables))
         calculator.SetToys(size, 0)
         result = keep(calculator.GetHypoTest())
+        sampler.values = None  # PyROOT never frees the sampler, which would keep the whole engine
         if sampler.error is not None:
             raise sampler.error
         if not result:

@@ -105,7 +105,7 @@ class _Assembly:
         observables: Mapping[str, RootObject],
         mass: float | None,
     ) -> None:
-        self.recipe = recipe = Recipe(use_factory=False)
+        self.recipe = recipe = Recipe()
         self._spec, self._terms, self._mass = spec, terms, mass
         for name in (*foreign, *observables):
             recipe.names.new(name)
