@@ -75,6 +75,9 @@ def other_jobs():
 @group
 def diagnostics():
     import cabinetry
+    import iminuit
+
+    iminuit._core.MnPrint.global_level = 0
 
     heading("Diagnostics")
     for name in ("sbottom A", "four-top"):

@@ -11,7 +11,41 @@ import peers
 from harness import Timing, duration, group, heading, in_new_process, line, or_failure, output_of, row, timed
 from inputs import SBOTTOM, SCRATCH, pyhf_file
 
-_NEXTSTAT = "import sys, nextstat as n; n.set_threads(1); print(n.hypotest(1.0, n.from_pyhf(open(sys.argv[1]).read())))"
+_NEXTSTAT = """import sys, nextstat
+nextstat.set_threads(1)
+print(nextstat.hypotest(1.0, nextstat.from_pyhf(open(sys.argv[1]).read())))
+"""
+_WARM = "rf.fit(generated(3, 2))\n"
+_ROUNDS = """def model(i): return rf.counting(20 + i % 7, (7, 1 + i / 1e4), (15, 2))
+for i in range({}): rf.Asymptotic(model(i), engine={!r}).cls()"""
+_GROWING = {
+    "A limit: 200 and 2,000 bins with their own parameters": (
+        200,
+        "model = generated({}, 20)\nrf.Asymptotic(model).upper_limit()",
+    ),
+    "A fit with all errors, on the same": (200, "model = generated({}, 20)\nrf.fit(model)"),
+    "A limit: 250 and 2,500 nuisances on 30 bins": (
+        250,
+        "model = generated(30, {})\nrf.Asymptotic(model).upper_limit()",
+    ),
+    "Opening their pyhf file": (
+        250,
+        "rf.export(generated(30, {}), SCRATCH / 'm.json')\nrf.load(SCRATCH / 'm.json')",
+    ),
+    "Opening their ROOT file": (
+        250,
+        "generated(30, {}).save(path := SCRATCH / 'm.root')\nrf.load(path)\nrf.load(path).binned_spec()",
+    ),
+    "A grid of 200 and 2,000 signals": (
+        200,
+        "rf.grid(generated(30, 50), np.random.default_rng(1).uniform(0, 30, ({}, 30)))",
+    ),
+    "An unbinned fit of 1 and 10 million events": (
+        10**6,
+        "rf.fit(double_exponential(400))\nmodel = double_exponential({})\nrf.fit(model)",
+    ),
+    "10^8 and 10^9 on/off toys": (10**8, "rf.Frequentist(rf.on_off(86, 447, 10), toys={}).significance()"),
+}
 
 
 @group
@@ -52,7 +86,7 @@ def grid():
         seconds, answers = seconds + one.seconds, [*answers, one.answer]
     differ = ((pd.read_csv(table).cls_observed / answers - 1).abs() > 0.01).sum()
     row(
-        f"The whole command; {differ} points differ by over 1%, and NextStat fails on {np.isnan(answers).sum()}",
+        f"The command; {differ} points differ by over 1%, and NextStat fails on {np.isnan(answers).sum()}",
         Timing(ours.seconds),
         {"NextStat's tests alone": Timing(seconds)},
     )
@@ -63,18 +97,8 @@ def sizes():
     heading(
         "Growth with size, each in a new process", "Job", "Usual size", "Ten times that", "Peak memory there"
     )
-    warm = "rf.Asymptotic(generated(3, 2)).cls()\n"
-    for job, sizes, code in (
-        ("A limit: 200 and 2,000 bins with their own parameters", (200, 2000), warm + "model = generated({}, 20)\nrf.Asymptotic(model).upper_limit()"),
-        ("A fit with errors, on the same", (200, 2000), warm + "model = generated({}, 20)\nrf.fit(generated(3, 2))\nrf.fit(model)"),
-        ("A limit: 250 and 2,500 nuisances on 30 bins", (250, 2500), warm + "model = generated(30, {})\nrf.Asymptotic(model).upper_limit()"),
-        ("Opening their pyhf file", (250, 2500), "rf.export(generated(30, {}), SCRATCH / 'm.json')\nrf.load(SCRATCH / 'm.json')"),
-        ("Opening their ROOT file", (250, 2500), "generated(30, {}).save(SCRATCH / 'm.root')\nrf.load(SCRATCH / 'm.root')\nrf.load(SCRATCH / 'm.root').binned_spec()"),
-        ("A grid of 200 and 2,000 signals", (200, 2000), warm + "rf.grid(generated(30, 50), np.random.default_rng(1).uniform(0, 30, ({}, 30)))"),
-        ("An unbinned fit of 1 and 10 million events", (10**6, 10**7), "rf.fit(double_exponential(400))\nmodel = double_exponential({})\nrf.fit(model)"),
-        ("10^8 and 10^9 on/off toys", (10**8, 10**9), warm + "rf.Frequentist(rf.on_off(86, 447, 10), toys={}).significance()"),
-    ):  # fmt: skip
-        (small, _), (large, memory) = (in_new_process(code.format(size)) for size in sizes)
+    for job, (size, code) in _GROWING.items():
+        (small, _), (large, memory) = (in_new_process(_WARM + code.format(n)) for n in (size, 10 * size))
         line(job, duration(small), duration(large), f"{memory:.0f} MB")
 
 
@@ -86,8 +110,7 @@ def memory():
             f"One CLs, {name}",
             f"{in_new_process(f'rf.Asymptotic(rf.load(pyhf_file({name!r}))).cls()')[1]:.0f} MB",
         )
-    rounds = "for i in range({}): rf.Asymptotic(rf.counting(20 + i % 7, (7, 1 + i / 1e4), (15, 2)), engine={!r}).cls()"
-    for engine, few, many in (("newton", 1000, 10_000), ("roostats", 100, 500)):
-        less, more = (in_new_process(rounds.format(count, engine))[1] for count in (few, many))
+    for engine, few, many in (("newton", 1000, 10_000), ("roostats", 1000, 3000)):
+        less, more = (in_new_process(_ROUNDS.format(count, engine))[1] for count in (few, many))
         growth = f"{1000 * (more - less) / (many - few):.1f} kB more for each round from {few:,} on"
         line(f"{many:,} rounds of building and testing, {engine} engine", f"{more:.0f} MB; {growth}")

@@ -90,7 +90,7 @@ def in_new_process(code: str) -> tuple[float, float]:
         last,
     ]
     script += [
-        "print(time.perf_counter() - start, *(r.split()[1] for r in open('/proc/self/status') if 'VmHWM' in r))"
+        "print(time.perf_counter() - start, open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     ]
     seconds, kilobytes = map(float, output_of(sys.executable, "-c", "\n".join(script)).split()[-2:])
     return seconds, kilobytes / 1000

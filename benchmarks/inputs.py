@@ -51,7 +51,7 @@ def pyhf_file(name):
 
 
 def generated(bins, nuisances, samples=5):
-    """Templates with a statistical factor in every bin. Each nuisance moves the size and shape of a sample."""
+    """Templates with a statistical factor in every bin. Each nuisance moves a sample's size and shape."""
     rng = np.random.default_rng(1)
     yields = rng.uniform(20, 200, (samples, bins))
     modifiers = [[] for _ in range(samples)]

@@ -71,7 +71,8 @@ def workers():
         ("RooStats, four leptons", four_leptons(), 1500),
     ):
 
-        def job(workers, model=model, toys=toys, engine=name.split(",")[0].lower()):
+        def job(workers, model=model, toys=toys, name=name):
+            engine = name.split(",")[0].lower()
             return rf.Frequentist(model, toys=toys, workers=workers, engine=engine).cls(1.0).observed
 
         with all_cores():

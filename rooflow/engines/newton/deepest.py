@@ -23,6 +23,7 @@ _PROBES = np.array(
 )
 _DEEPER = 1e-6
 _MARGIN = 0.05  # for what the bound neglects
+_FARTHEST = 1.5  # where the bound falls at once; a start far out on an exponential costs many steps
 _MAX_COMBINED = 5
 _MAX_ROUNDS = 50
 _STRAINED = 0.5  # of a unit Gaussian's curvature
@@ -152,9 +153,8 @@ def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array)
                     nearer = 0.7 * probe + 0.3 * ridge
                     cost = constraint_nll(layout.constraint_kind[p], nearer, state.auxiliary[p], scale, below)
                     # Past a ridge, the mirror image is about where the bound is back at its level.
-                    if cost < nll and not (
-                        ridge != here and deepest < 0 and abs(start - ridge) > abs(here - ridge)
-                    ):
+                    far_enough = abs(start - ridge) > (abs(here - ridge) if ridge != here else _FARTHEST)
+                    if cost < nll and not (deepest < 0 and far_enough):
                         deepest, start = bound, probe
             if deepest < np.inf:
                 dips[found, 0], dips[found, 1] = p, start
@@ -196,6 +196,10 @@ def _deepest(solver: Solver, x: Array, lower: Array, upper: Array) -> tuple[floa
                 if i == attempt or (subset >= 0 and subset >> i & 1):
                     copy_into(chosen[size], dips[i])
                     size += 1
+            # A parameter's two dips are neighbours in the list, and cannot be taken together.
+            for i in range(1, size):
+                if chosen[i, 0] == chosen[i - 1, 0]:
+                    size = 0
             if subset >= 0 and (size < 2 or nll < before):
                 continue
             copy_into(trial, x)

@@ -222,7 +222,8 @@ def descend(
             break
         if decrement <= (1e-9 * nll if nll > _ABSURD else _NEGLIGIBLE * (1 + nll)):
             return nll, CONVERGED if decrement > -1e-9 else FAILED
-        if exact and decrement < _NEAR and nll - 2 * decrement > rival:
+        is_predictable = exact and decrement < _NEAR
+        if nll - 2 * decrement > (rival if is_predictable else rival + 2 if count else np.inf):
             return nll, ABANDONED
         before = nll
         nll, share = _line_search(state, fisher, x, (lower, upper), step, nll, decrement)

@@ -42,7 +42,7 @@ class NewtonEngine(Engine):
         entries = 100 + 10 * len(layout.row_bin) + len(layout.norm_sample) + len(layout.shape_row)
         shifting = np.count_nonzero(np.diff(layout.norm_group_start) + np.diff(layout.shape_group_start))
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
-        self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30)
+        self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // entries, 30)
         self._fits_per_call = max(_ENTRIES_PER_CALL // entries, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,11 +2,23 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from rooflow._types import Array
 from rooflow.likelihood.binned import BinnedLikelihood
 
 _FLAT = 1e-12  # relative to the curvature along the parameters themselves
+
+
+def _well_conditioned_inverse(matrix: Array) -> Array | None:
+    """By Cholesky's method, at a tenth of the cost of the eigenvectors that a singular matrix needs."""
+    if not matrix.size:
+        return None
+    factor, failed = lapack.dpotrf(matrix)
+    if failed or np.diag(factor).min() ** 2 < 1e4 * _FLAT:
+        return None
+    upper = lapack.dpotri(factor)[0]
+    return upper + np.triu(upper, 1).T
 
 
 def invert_hessian(hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDArray[np.bool_]) -> Array:
@@ -16,7 +28,11 @@ def invert_hessian(hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDA
     block = np.ix_(known, known)
     scale = 1 / np.sqrt(np.diag(hessian)[known])
     scales = np.outer(scale, scale)
-    curvatures, directions = np.linalg.eigh((hessian + hessian.T)[block] * scales / 2)
+    scaled = (hessian + hessian.T)[block] * scales / 2
+    if known.sum() == floating.sum() and (inverse := _well_conditioned_inverse(scaled)) is not None:
+        covariance[block] = inverse * scales
+        return covariance
+    curvatures, directions = np.linalg.eigh(scaled)
     flat = curvatures < _FLAT
     if flat.any() and (known & at_bound).any():
         # On a bound, the NLL need not bend upwards at all.

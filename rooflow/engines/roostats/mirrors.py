@@ -11,6 +11,8 @@ from rooflow.engines.roostats.valleys import bottom
 
 _PULLS = np.array([0.1, 0.25, 0.5, 0.8, 1.2, 2.0])
 _LEAST_PROMISE = 1e-4
+_FEW_PULLS = 10
+_SCATTERED_STARTS = 12
 _MAX_REFITS = 40
 _REFIT_BUDGET = 500  # refits times floating parameters
 
@@ -35,6 +37,17 @@ def deepest(
     """Refit from every other value of a pull, its mirror image for one, that promises a gain."""
     floating = {index: pulls[index] for index in region.free.tolist() if index in pulls}
     starts = _promising(objective, best, region, floating)
+    if starts and len(floating) <= _FEW_PULLS:
+        # Moving one pull at a time misses minima that need several to change sides.
+        rng, indices = np.random.default_rng(0), list(floating)
+        for _ in range(min(3 * len(indices), _SCATTERED_STARTS)):
+            point = best.values.copy()
+            point[indices] = rng.uniform(-2, 2, len(indices)) * list(floating.values())
+            point = np.clip(point, region.lower, region.upper)
+            if objective(point) < np.inf:
+                trial = bottom(objective, point, region, sigmas)
+                if trial.nll < best.nll - TOLERANCE:
+                    best, starts = trial, _promising(objective, trial, region, floating)
     for _ in range(np.clip(_REFIT_BUDGET // max(len(region.free), 1), 2, _MAX_REFITS)):
         if not starts:
             break
