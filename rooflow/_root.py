@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,7 +20,9 @@ LABEL_ATTRIBUTE = "rooflow.label"
 def root() -> RootObject:
     """Import ROOT on first use."""
     try:
-        import ROOT
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\s*This distribution of ROOT is in alpha stage")
+            import ROOT
     except ImportError as error:
         raise RooflowError(
             "this needs ROOT, which cannot be imported; install it with "

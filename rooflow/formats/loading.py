@@ -15,6 +15,7 @@ from rooflow.model import Model
 
 _FORMATS = {
     ".json": "pyhf file",
+    ".hs3": "HS3 file",
     ".root": "ROOT file",
     ".xml": "HistFactory file",
     ".yaml": "model file",
@@ -71,7 +72,7 @@ def load(
     if file.suffix.lower() not in _FORMATS:
         raise ModelError(f"{file}: {unknown('file ending', file.suffix, _FORMATS)}")
     kind = _FORMATS[file.suffix.lower()]
-    document: Any = read_json(file) if kind == "pyhf file" else None
+    document: Any = read_json(file) if kind in ("pyhf file", "HS3 file") else None
     if isinstance(document, dict) and "distributions" in document and "channels" not in document:
         kind = "HS3 file"
     if unused := sorted(options.keys() - _OPTIONS.get(kind, set()) - {"compile_macros"}):

@@ -104,6 +104,8 @@ class Asymptotic(Runner):
 
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
+        if value == 0:
+            return self._scan([0.0]).points[0]
         value = self.signal_value(value)
         self._exclusion.require_sensitivity(value)
         return self._cls(value, self._calculated_at(value), *self._cautions(value))
@@ -114,7 +116,9 @@ class Asymptotic(Runner):
             limits = self._exclusion.limits(0.95, self.signal_value(None))[0]
             reach = 1.2 * max((limit for limit in limits if limit < inf), default=self.signal_value(None))
             values = np.linspace(0, min(reach, self.poi.upper), 31)[1:]
-        return self._scan([self.signal_value(value) for value in np.unique(scan_values(values)).tolist()])
+        return self._scan(
+            [value and self.signal_value(value) for value in np.unique(scan_values(values)).tolist()]
+        )
 
     def _scan(self, values: list[float]) -> CLsScan:
         points = tuple(self._cls(value, self._exclusion.statistics(value)) for value in values)

@@ -114,6 +114,8 @@ class Runner:
     method: ClassVar[Literal["asymptotic", "frequentist", "profile", "bayesian"]]
 
     def __init__(self, model: Model, *, engine: EngineName = "auto", poi: str | None = None) -> None:
+        if isinstance(model, Model) and poi and any(p.name == poi and p.fixed for p in model.parameters):
+            model = model.with_poi(*dict.fromkeys((*model.pois, poi)))  # which makes it float
         self.model = model
         self.engine, self.notes = select_engine(model, engine)
         self._poi = poi or next(iter(self.engine.pois), None)

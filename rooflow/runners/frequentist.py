@@ -270,13 +270,16 @@ class Frequentist(Runner):
                 _resolving_clb(tested[min(tested, key=lambda value: abs(value - crossings[0].x))])
         notes = exclusion.check_limits([crossing.x for crossing in crossings])
         observed, *expected = crossings
+        edges = [edge.x for edge in expected]
+        # Each edge has its own noise, and the outer ones have the most.
+        edges = [min(edges[i:3]) if i < 2 else max(edges[2 : i + 1]) for i in range(len(edges))]
         scan = tuple(self._cls(value, tested[value]) for value in sorted(tested))
         result = Limit(
             poi=self.poi.name,
             cl=cl,
             observed=observed.x,
             observed_error=observed.error,
-            expected=Band(*(edge.x for edge in expected)) if band else None,
+            expected=Band(*edges) if band else None,
             expected_error=Band(*(edge.error for edge in expected)) if band else None,
             scan=CLsScan(poi=self.poi.name, points=scan, **self._about()),
             **points.totals(),

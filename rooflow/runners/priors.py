@@ -15,7 +15,7 @@ class Prior:
     """A density that need not be normalised."""
 
     def __init__(self, given: str | Callable[[Any], Any]) -> None:
-        if not callable(given) and given not in _STANDARD:
+        if not callable(given) and str(given) not in _STANDARD:
             raise unknown("prior", given, _STANDARD)
         self.is_standard = not callable(given)
         self.name = getattr(given, "__name__", "function") if callable(given) else given

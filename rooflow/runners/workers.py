@@ -9,6 +9,7 @@ from concurrent import futures
 from contextlib import closing, nullcontext
 from functools import lru_cache, partial
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 from rooflow._progress import progress_bar
@@ -28,14 +29,14 @@ class Workers:
     """Runs ``function(shared, job)`` for many jobs. The results do not depend on where that happens."""
 
     def __init__(self, count: int | None = None, executor: Any = None) -> None:
-        if count is not None and not (isinstance(count, int) and count >= 1):
+        if count is not None and not (isinstance(count, Integral) and count >= 1):
             raise ModelError(f"workers is {count!r}; give a whole number from 1, or None for all cores")
         if hasattr(executor, "get_executor"):  # a Dask client
             executor = executor.get_executor(pure=False)
         if executor is not None and not hasattr(executor, "submit"):
             raise ModelError(f"executor is {executor!r}; give a concurrent.futures executor or a Dask client")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._count = count or cores or 1
+        self._count = int(count or cores or 1)
         self._executor = executor
 
     def map(

@@ -120,3 +120,15 @@ def test_bad_confidence_level(cl):
 def test_far_tail_of_the_normal():
     z = [-9, 0, 5, 34.9, 35.1, 400]
     assert [log_tail(value) for value in z] == pytest.approx(stats.norm.logsf(z), rel=1e-11, abs=1e-15)
+
+
+@both_engines
+def test_a_fixed_parameter_floats_when_it_is_the_one_asked_about(engine):
+    interval = rf.ProfileLikelihood(on_off().fixed("b"), poi="b", engine=engine).interval()
+    assert (interval.lower, interval.upper) == pytest.approx((42.619, 46.848), abs=2e-3)
+
+
+@both_engines
+def test_scans_may_start_at_zero(engine):
+    assert rf.Asymptotic(on_off(), engine=engine).scan([0, 5]).points[0].observed == 1
+    assert rf.ProfileLikelihood(on_off(), engine=engine).scan({"b": [0, 44.7]}).statistic[0] == np.inf

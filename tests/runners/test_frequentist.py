@@ -167,3 +167,9 @@ def test_unresolved_clb_is_refused():
 def test_bad_options(options):
     with pytest.raises(rf.ModelError, match=next(iter(options))):
         rf.Frequentist(on_off(), **options)
+
+
+def test_few_toys_still_give_a_limit_with_an_ordered_band():
+    limit = rf.Frequentist(rf.counting(1010, 50, 1000), toys=300).upper_limit()
+    assert list(limit.expected) == sorted(limit.expected)
+    assert_within_errors(limit.observed, limit.observed_error, 1.41771)

@@ -14,7 +14,7 @@ from rooflow.engines.newton.deepest import fit_batch, new_solver
 from rooflow.engines.newton.hessian import invert_hessian
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.likelihood.binned import BinnedLikelihood, Counts
-from rooflow.spec import BinnedSpec
+from rooflow.spec import BinnedSpec, LogNormal, Poisson
 from rooflow.spec.tables import bin_table
 
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
@@ -91,7 +91,15 @@ class NewtonEngine(Engine):
             start=start,
             restarts=self._restarts,
         )
+        if not rows.converged.item() and any(self._excludes(data, *held) for held in (fixed or {}).items()):
+            return Minimum(rows.values[0], np.inf, True)
         return Minimum(rows.values[0], rows.nll.item(), rows.converged.item())
+
+    def _excludes(self, data: Counts, name: str, value: float) -> bool:
+        """Whether a parameter's own constraint rules a value out."""
+        position = self.position(name)
+        needs_positive = isinstance(self.parameters[position].constraint, Poisson | LogNormal)
+        return needs_positive and (value < 0 or (value == 0 and data.auxiliary[position] > 0))
 
     def covariance(self, data: Counts, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
         lower, upper = self._ranges(fixed, None)

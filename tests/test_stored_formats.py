@@ -1,0 +1,24 @@
+"""Files in each version of rooflow's own formats. They are never rewritten: a new version adds new ones."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from examples import two_bins
+
+import rooflow as rf
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_workspace_version_1():
+    model = rf.load(STORED / "workspace_1.root")
+    assert model.parameters == two_bins().parameters
+    stored, built = (rf.Asymptotic(each, engine="newton").cls().observed for each in (model, two_bins()))
+    assert stored == pytest.approx(built, rel=1e-6)
+
+
+def test_checkpoint_version_1(tmp_path):
+    checkpoint = shutil.copy(STORED / "checkpoint_1.npz", tmp_path)
+    result = rf.Frequentist(two_bins(), toys=10, seed=2, checkpoint=checkpoint).cls()
+    assert (result.null_toys.size, result.alt_toys.size) == (50, 50)
