@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from rooflow._types import RootObject
 from rooflow.errors import RooflowError
@@ -56,8 +56,20 @@ def lent(thing: RootObject) -> Iterator[None]:
 @cache
 def tie_parts_to_workspaces() -> None:
     """Make what is taken from a workspace keep it alive, where PyROOT would leave it dangling."""
-    for method in ("arg", "cat", "data", "factory", "function", "obj", "pdf", "var", "allVars", "set"):
-        getattr(root().RooWorkspace, method).__set_lifeline__ = True
+
+    # cppyy's own lifelines cannot be switched on for a method that has been called before.
+    def tying(method: Any) -> Any:
+        def tied(workspace: RootObject, *arguments: Any, **options: Any) -> RootObject:
+            part = method(workspace, *arguments, **options)
+            part.keeps_alive = workspace
+            return part
+
+        tied.__doc__ = method.__doc__
+        return tied
+
+    kind = root().RooWorkspace
+    for name in ("arg", "cat", "data", "factory", "function", "obj", "pdf", "var", "allVars", "set"):
+        setattr(kind, name, tying(getattr(kind, name)))
 
 
 class Log:

@@ -131,7 +131,7 @@ class Model:
         from rooflow.workspace.macros import require_compiled
 
         require_compiled(self.root_model.workspace)
-        return _with_macros, (self.root_model,)
+        return Model, (self.root_model,)
 
     def __repr__(self) -> str:
         floating = sum(not parameter.fixed for parameter in self.parameters)
@@ -281,11 +281,3 @@ class Model:
         from rooflow.workspace.edits.channels import with_channels
 
         return Model(with_channels(self.root_model, {name: name for name in names}))
-
-
-def _with_macros(source: RootModel) -> Model:
-    """An unpickled model. Its macros had been compiled where it was pickled, and a pickle is code anyway."""
-    from rooflow.workspace.macros import compile_macros
-
-    compile_macros(source.workspace)
-    return Model(source)

@@ -1,6 +1,7 @@
 """HistFactory inputs with every element of its XML."""
 
 import numpy as np
+from reference_data import require_xml_reader
 
 from rooflow._root import quiet, root
 
@@ -60,6 +61,7 @@ CONTROL_REGION = """<!DOCTYPE Channel SYSTEM 'HistFactorySchema.dtd'>
 
 def write_inputs(folder, *, stat="Poisson", two_axes=False):
     """Write the XML and its histograms, on uneven bins. Returns the top file."""
+    require_xml_reader()
     for name in ("config", "data"):
         (folder / name).mkdir(parents=True)
     with quiet(), root().TFile(str(folder / "data/shapes.root"), "RECREATE") as file:

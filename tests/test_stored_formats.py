@@ -13,7 +13,7 @@ STORED = Path(__file__).parent / "stored"
 
 def test_workspace_version_1():
     model = rf.load(STORED / "workspace_1.root")
-    assert model.parameters == two_bins().parameters
+    assert model.binned_spec().parameters == two_bins().parameters
     stored, built = (rf.Asymptotic(each, engine="newton").cls().observed for each in (model, two_bins()))
     assert stored == pytest.approx(built, rel=1e-6)
 

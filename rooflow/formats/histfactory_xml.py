@@ -206,6 +206,11 @@ def _written(tree: Element, path: Path) -> str:
 
 def _built(top: str) -> RootObject:
     histfactory = root().RooStats.HistFactory
+    if not hasattr(histfactory, "ConfigParser"):
+        raise ModelError(
+            "this build of ROOT has no XML reader, as with its PyPI wheel; use conda-forge's ROOT, or "
+            "convert the model with hist2workspace or `pyhf xml2json`"
+        )
     with explained("HistFactory"), root().TDirectory.TContext():
         measurements = histfactory.ConfigParser().GetMeasurementsFromXML(top)
         measurement = measurements[0]

@@ -49,6 +49,7 @@ def constraint_nll(kind: int, x: float, observed: float, scale: float, scale_bel
 def evaluate(state: State, point: Array) -> float:
     """The NLL, infinite where it is undefined. It leaves the state ready for `differentiate`."""
     layout, work = state.layout, state.real
+    state.evaluations += 1
     copy_into(work.slots, point)
     interpolate(state, point)
     predict(state, work)

@@ -48,6 +48,7 @@ class State:
     auxiliary: Array  # per parameter: its global observable
     softness: float  # rounds the corners of floors and of piecewise interpolation; 0 is exact
     tempering: float  # the weight of the bins against the constraints; 1 is exact
+    evaluations: int
     real: Pass
     complex: Pass
     norm_factor: Array  # per norm entry, with the two derivatives of its logarithm
@@ -98,6 +99,7 @@ def new_state(arrays: Layout) -> State:
         np.zeros(parameters),
         0.0,
         1.0,
+        0,
         _new_pass(layout, np.float64),
         _new_pass(layout, np.complex128),
         np.zeros(norms),

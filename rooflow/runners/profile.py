@@ -50,23 +50,39 @@ class Profile:
         if value not in self._fits:
             known = [fit for fit in (self._best, *self._fits.values()) if fit and fit.nll < inf]
             nearest = min(known, key=lambda fit: abs(fit.values[self.position] - value), default=None)
-            self._refit(value, nearest.values if nearest else None)
+            self._keep(value, self._conditional_fit(value, nearest.values if nearest else None))
+            if self._undercuts_a_neighbour(value):
+                self._sweep_from(value)
         return self._fits[value]
 
-    def _refit(self, value: float, start: Array | None) -> None:
-        """Fit at a value, and redo the fits that this shows to have missed a deeper minimum."""
-        fit = self._fits[value] = checked_fit(self.engine, self.data, fixed={self.name: value}, start=start)
+    def _conditional_fit(self, value: float, start: Array | None) -> Minimum:
+        return checked_fit(self.engine, self.data, fixed={self.name: value}, start=start)
+
+    def _keep(self, value: float, fit: Minimum) -> None:
+        self._fits[value] = fit
         if self._best and fit.nll < self._best.nll - _DEEPER and self.bounds[0] <= value <= self.bounds[1]:
             self._best = self._free_fit(fit.values)
             self.revisions += 1
-        for other in [v for v in self._fits if 0 < abs(v - value) <= _NEARBY * abs(value)]:
-            moved = self.engine.point({self.name: other}, fit.values)
-            if (
-                self.engine.nll(self.data, moved[None])[0]
-                < self._fits[other].nll * (1 - 1e-8) - _OTHER_MINIMUM
-            ):
-                self.revisions += 1
-                self._refit(other, moved)
+
+    def _undercuts_a_neighbour(self, value: float) -> bool:
+        """Whether the fit at a value shows, without refitting, that a nearby one missed a deeper minimum."""
+        for other, theirs in self._fits.items():
+            if 0 < abs(other - value) <= _NEARBY * abs(value):
+                moved = self.engine.point({self.name: other}, self._fits[value].values)
+                if self.engine.nll(self.data, moved[None])[0] < theirs.nll * (1 - 1e-8) - _OTHER_MINIMUM:
+                    return True
+        return False
+
+    def _sweep_from(self, value: float) -> None:
+        """Follow the minimum at a value through the earlier fits on both sides, keeping the deeper."""
+        self.revisions += 1
+        for side in (-1, 1):
+            last = self._fits[value]
+            for distance, other in sorted((side * (v - value), v) for v in self._fits):
+                if distance > 0:
+                    last = self._conditional_fit(other, last.values)
+                    if last.nll < self._fits[other].nll:
+                        self._keep(other, last)
 
     def statistic(self, value: float) -> float:
         """-2 ln lambda."""

@@ -4,9 +4,9 @@ import json
 import math
 import pickle
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
-from rooflow._root import LABEL_ATTRIBUTE, owned, root
+from rooflow._root import LABEL_ATTRIBUTE, owned, quiet, root
 from rooflow._root import label as label
 from rooflow._types import RootObject
 from rooflow.errors import unknown
@@ -113,6 +113,14 @@ class RootModel:
             for name, variable in self.variables().items()
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (
+            pickle.dumps(self.workspace),
+            self.config_name,
+            self.data_name,
+            self.factory_strings,
+        )
+
     def copy(self) -> Self:
         """An independent copy."""
         histograms = (root().RooHistFunc, root().RooHistPdf)
@@ -120,3 +128,14 @@ class RootModel:
             # The copy constructor would leave these pointing at the original's tables.
             return replace(self, workspace=owned(pickle.loads(pickle.dumps(self.workspace))))
         return replace(self, workspace=root().RooWorkspace(self.workspace))
+
+
+def _unpickled(streamed: bytes, *names: Any) -> RootModel:
+    """Its macros had been compiled where it was pickled, and a pickle is code anyway."""
+    from rooflow.workspace.macros import compile_macros
+
+    with quiet():
+        _ = root().RooWorkspace  # unpickling crashes ROOT 6.40 if it is the first use of ROOT
+        workspace = owned(pickle.loads(streamed))
+    compile_macros(workspace)
+    return RootModel(workspace, *names)

@@ -5,11 +5,16 @@ import subprocess
 
 import pytest
 from histfactory_inputs import write_inputs
-from reference_data import reference_file
+from reference_data import reference_file, require_xml_reader
 from stock_likelihood import nll_spread
 
 import rooflow as rf
 from rooflow.errors import ModelError
+
+
+@pytest.fixture(autouse=True)
+def _xml_reader():
+    require_xml_reader()
 
 
 @pytest.fixture

@@ -169,7 +169,7 @@ COUNTING = "version: 1\ncounting:\n  observed: 5\n"
             "unknown function",
         ),
         pytest.param(BOMB, "aliases written out", id="bomb"),
-        pytest.param("[" * 100_000, "nested more than", id="deep"),
+        pytest.param("[" * 100_000, "nested more than|nesting depth", id="deep"),
     ],
 )
 def test_refusals(read, text, message):

@@ -59,6 +59,13 @@ def test_roostats_toys_run_on_dask(client):
     assert remote == local
 
 
+def test_a_model_with_a_macro_runs_on_dask(client):
+    pdf = rf.formula("dbexp(x,a,3,9)", x=(0, 20), a=(0.4, 0, 1))
+    model = rf.parametric(pdf, data={"x": [0.5, 1, 2, 4, 9]}, macros=[PROJECT / "macros" / "models.cc"])
+    remote, local = (rf.ProfileLikelihood(model, executor=e).scan([0.2, 0.7]) for e in (client, None))
+    assert np.array_equal(remote.statistic, local.statistic)
+
+
 def test_a_dask_worker_is_killed_mid_run(client):
     def executed(dask_worker):
         return dask_worker.state.executed_count

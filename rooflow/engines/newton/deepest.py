@@ -25,6 +25,7 @@ _DEEPER = 1e-6
 _MARGIN = 0.05  # for what the bound neglects
 _FARTHEST = 1.5  # where the bound falls at once; a start far out on an exponential costs many steps
 _MAX_COMBINED = 5
+_EFFORT = 20_000  # evaluations, after which a fit starts no more; only corners cost that many
 _MAX_ROUNDS = 50
 _STRAINED = 0.5  # of a unit Gaussian's curvature
 
@@ -236,7 +237,8 @@ def fit_batch(
     for i in range(len(points)):
         set_data(solver.state, counts[i], auxiliary[i])
         nlls[i], trial, restarts, attempt = np.nan, np.empty(len(nominal)), 0, 0
-        while attempt <= restarts:
+        solver.state.evaluations = 0
+        while attempt <= restarts and (solver.state.evaluations < _EFFORT or not nlls[i] < np.inf):
             for p in range(len(trial)):
                 start = nominal[p] if attempt else points[i, p]
                 if attempt > 1 and solver.has_shifts[p]:

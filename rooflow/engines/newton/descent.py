@@ -240,14 +240,23 @@ def descend(
 
 
 @kernel
-def anneal(
-    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
+def _anneal(
+    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float, tempered: bool
 ) -> tuple[float, int]:
-    """Descend through easier problems: first the counts weigh little, then only corners are rounded."""
-    state.softness, state.tempering, status = 0.1, 1 / max(1.0, 0.1 * state.counts.max()), FAILED
+    """Descend through problems whose corners are rounded less and less.
+
+    Tempered, the counts at first weigh little too. That is surer to converge, but may change basins.
+    """
+    state.softness, softened, status = 0.1 if tempered else 0.01, np.inf, FAILED
+    state.tempering = 1 / max(1.0, 0.1 * state.counts.max()) if tempered else 1.0
     while state.softness > 5e-9:
+        previous = softened
         softened, status = descend(state, fisher, x, lower, upper, np.inf)
-        if state.softness < 2e-3 and status == CONVERGED and softened > rival + 1e3 * state.softness:
+        if status == FAILED and not tempered:
+            break
+        # Each stage of sharpening changes the NLL by a fraction of what the last did.
+        is_hopeless = softened - abs(previous - softened) > rival - 2e-5
+        if state.softness < 0.05 and status == CONVERGED and is_hopeless:
             status = ABANDONED
             break
         if state.tempering < 1:
@@ -266,4 +275,7 @@ def minimise(
 ) -> tuple[float, int]:
     """`descend`, also where the minimum lies on a corner of a floor or the start predicts no events."""
     nll, status = descend(state, fisher, x, lower, upper, rival)
-    return (nll, status) if status != FAILED else anneal(state, fisher, x, lower, upper, rival)
+    for attempt in range(2):
+        if status == FAILED:
+            nll, status = _anneal(state, fisher, x, lower, upper, rival, attempt > 0)
+    return nll, status

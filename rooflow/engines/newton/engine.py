@@ -19,6 +19,7 @@ from rooflow.spec.tables import bin_table
 
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
+_TRACE = 1e-6
 
 
 class NewtonEngine(Engine):
@@ -110,7 +111,10 @@ class NewtonEngine(Engine):
         return self.likelihood.nll(points, data)
 
     def expected(self, point: Array) -> Counts:
-        return self.likelihood.expected(point)
+        data = self.likelihood.expected(point)
+        # A fit that empties a bin leaves a trace in it, which as a count would forbid emptying it.
+        data.bins[data.bins < _TRACE] = 0.0
+        return data
 
     def expected_counts(self, point: Array) -> Array:
         return self.likelihood.expected_counts(point)
