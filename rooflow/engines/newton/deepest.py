@@ -27,7 +27,7 @@ _FARTHEST = 1.5  # where the bound falls at once; a start far out on an exponent
 _MAX_COMBINED = 5
 _EFFORT = 20_000  # evaluations, after which a fit starts no more; only corners cost that many
 _MAX_ROUNDS = 50
-_STRAINED = 0.5  # of a unit Gaussian's curvature
+_STRAINED = 0.5  # the departure from a unit Gaussian's curvature
 
 
 @record
@@ -142,7 +142,7 @@ def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array)
                 probe, bound = min(max(_PROBES[k], lower[p]), upper[p]), bounds[p, k]
                 if side * (probe - here) < 0.05:
                     continue
-                if bound < _STRAINED * (probe - here) ** 2 / 2 and probe * probe / 2 < nll + 1:
+                if abs(2 * bound / (probe - here) ** 2 - 1) > _STRAINED and probe * probe / 2 < nll + 1:
                     strained = True
                 if bound >= height - 1e-9:
                     if deepest < np.inf:
