@@ -8,6 +8,7 @@ from harness import group, heading, or_failure, row, timed, timed_up_to
 from inputs import LHC, SCRATCH, SYNTHETIC, pyhf_file
 
 import rooflow as rf
+from rooflow._root import quiet
 
 
 def beside_nextstat(name, ours, theirs, **options):
@@ -75,9 +76,6 @@ def other_jobs():
 @group
 def diagnostics():
     import cabinetry
-    import iminuit
-
-    iminuit._core.MnPrint.global_level = 0
 
     heading("Diagnostics")
     for name in ("sbottom A", "four-top"):
@@ -90,6 +88,7 @@ def diagnostics():
     path = pyhf_file("sbottom A")
     data, pdf = peers.pyhf_model(path)
 
+    @quiet()
     def cabinetry_yields():
         cabinetry.model_utils._YIELD_STDEV_CACHE.clear()
         cabinetry.model_utils.prediction(pdf, fit_results=cabinetry.fit.fit(pdf, data))
@@ -99,14 +98,17 @@ def diagnostics():
         timed(lambda m: rf.yields(m) and None, partial(rf.load, path)),
         {"cabinetry": timed(cabinetry_yields)},
     )
-    theirs = timed(lambda: cabinetry.fit.fit(pdf, data, goodness_of_fit=True) and None)
+    with quiet():
+        theirs = timed(lambda: cabinetry.fit.fit(pdf, data, goodness_of_fit=True) and None)
     row(
         "Goodness of fit, sbottom A",
         timed(lambda m: rf.goodness_of_fit(m, toys=0) and None, partial(rf.load, path)),
         {"cabinetry": theirs},
     )
 
-    data, pdf = peers.pyhf_model(pyhf_file("four-top"))
+    ranking = """import cabinetry, peers
+data, pdf = peers.pyhf_model(pyhf_file("four-top"))
+cabinetry.fit.ranking(pdf, data)"""
     report = timed(
         lambda m: rf.write_report(m, SCRATCH / "report.html") and None,
         partial(rf.load, pyhf_file("four-top")),
@@ -115,5 +117,5 @@ def diagnostics():
     row(
         "The whole report, four-top",
         report,
-        {"cabinetry's ranking": timed_up_to(40, lambda: cabinetry.fit.ranking(pdf, data))},
+        {"cabinetry's ranking": timed_up_to(40, ranking)},
     )

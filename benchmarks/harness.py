@@ -23,10 +23,6 @@ class Timing(NamedTuple):
     unfinished: bool = False
 
 
-class _OutOfTime(BaseException):
-    pass
-
-
 def group(function: Callable[[], None]) -> Callable[[], None]:
     GROUPS[function.__name__] = function
     return function
@@ -59,20 +55,15 @@ def or_failure(timing: Callable[[], Timing]) -> Timing | None:
         return None
 
 
-def timed_up_to(seconds: int, job: Callable[[], Any]) -> Timing:
-    """One run of a Python job, which is stopped when its time is up."""
-
-    def stop(*_: Any) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGALRM, stop)
-    signal.alarm(seconds)
+def timed_up_to(seconds: int, code: str) -> Timing:
+    """The last line of some code in a new process, which is stopped when its time is up."""
+    *setup, last = code.strip().splitlines()
     try:
-        return timed(job, once=True)
-    except _OutOfTime:
+        return Timing(in_new_process("\n".join([*setup, f"import signal; signal.alarm({seconds})", last]))[0])
+    except subprocess.CalledProcessError as error:
+        if error.returncode != -signal.SIGALRM:
+            raise
         return Timing(seconds, unfinished=True)
-    finally:
-        signal.alarm(0)
 
 
 def output_of(*command: object) -> str:
