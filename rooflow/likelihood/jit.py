@@ -10,7 +10,7 @@ from zlib import crc32
 
 from numba import njit
 from numba.core import caching, config, event, types
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.experimental import structref
 
 _compiler: Any = njit  # numba's annotations leave out options and settings
@@ -37,7 +37,7 @@ class _QuickCache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
 
 
 def _compiled(function: Function, **options: Any) -> Function:
@@ -45,7 +45,7 @@ def _compiled(function: Function, **options: Any) -> Function:
     folder, previous = _cache_folder(), _settings.CACHE_DIR
     _settings.CACHE_DIR = folder
     try:
-        dispatcher._cache = _QuickCache(function)
+        dispatcher._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     except RuntimeError:
         logging.getLogger("rooflow").debug("no folder can be written: compiling in every process")
     finally:

@@ -105,9 +105,9 @@ class Samples:
                 if isinstance(m, ShapeShift)
             ]
         formula = self._scalars.formula(node)
-        if (ends := node.getStringAttribute(NORM_SHIFT)) and len(names := formula.variables()) == 1:
+        if (ends := node.getStringAttribute(NORM_SHIFT)) and len(read := formula.variables()) == 1:
             down, up = json.loads(ends)
-            return ones, [NormShift(names[0], down, up)]
+            return ones, [NormShift(read[0], down, up)]
         return ones, [self._named(node, formula)]
 
     def _named(self, node: RootObject, expression: Expression) -> FormulaFactor:
