@@ -11,14 +11,7 @@ def register(commands: Any) -> None:
     parser = options.add_command(commands, "gof", "test how well the fitted model describes the data", _gof)
     options.add_model_options(parser)
     parser.add_argument("--bins", type=int, metavar="N", help="put single events into this many equal bins")
-    parser.add_argument(
-        "--fix",
-        action="append",
-        default=[],
-        type=options.assignment,
-        metavar="NAME=VALUE",
-        help="hold a parameter",
-    )
+    options.add_fix_option(parser)
     parser.add_argument(
         "--toys", type=int, metavar="N", help="0 for the chi-square; default: 1000 where that is unsafe"
     )
@@ -37,7 +30,7 @@ def _gof(arguments: Namespace) -> None:
             model,
             toys=arguments.toys,
             seed=arguments.seed,
-            fixed={name: options.number(value, "--fix") for name, value in arguments.fix},
+            fixed=options.fixed_values(arguments),
             engine=arguments.engine,
             **workers,
         )

@@ -24,14 +24,7 @@ _RUNNERS = {
 
 def register(commands: Any) -> None:
     fit = _command(commands, "fit", "fit the parameters", _fit, poi=False)
-    fit.add_argument(
-        "--fix",
-        action="append",
-        default=[],
-        type=options.assignment,
-        metavar="NAME=VALUE",
-        help="hold a parameter",
-    )
+    options.add_fix_option(fit)
 
     significance = _command(commands, "significance", "test the background-only hypothesis", _ask)
     significance.add_argument(
@@ -95,7 +88,7 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
 
 def _fit(arguments: Namespace) -> None:
     model = options.load_model(arguments)
-    fixed = {name: options.number(value, "--fix") for name, value in arguments.fix}
+    fixed = options.fixed_values(arguments)
     _report(rooflow.fit(model, engine=arguments.engine, fixed=fixed), model, arguments)
 
 

@@ -97,6 +97,16 @@ def number(text: str, option: str) -> float:
         raise ModelError(f"{option}: {text!r} is not a number; write one such as 2.5") from None
 
 
+def add_fix_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--fix", action="append", default=[], type=assignment, metavar="NAME=VALUE", help="hold a parameter"
+    )
+
+
+def fixed_values(arguments: Namespace) -> dict[str, float]:
+    return {name: number(value, "--fix") for name, value in arguments.fix}
+
+
 def add_engine_options(parser: ArgumentParser, *, poi: bool = True) -> None:
     parser.add_argument(
         "--engine", choices=["auto", "roostats", "newton"], default="auto", help="default: auto"
