@@ -108,6 +108,11 @@ class Model:
         return (self._own_spec or self.root_model).groups
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """How the input was read, where that was not plain. Every result repeats these."""
+        return self._spec.notes if self._spec else ()
+
+    @property
     def channels(self) -> tuple[str, ...]:
         """The names of the channels, or of the categories of a simultaneous pdf."""
         if isinstance(spec := self.binned_spec(), BinnedSpec):

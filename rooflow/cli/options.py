@@ -55,6 +55,9 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
         "--poi-per-signal", action="store_true", help="give each signal of a datacard its own POI"
     )
     group.add_argument(
+        "--backgrounds", action="append", metavar="NAME", help="a table's background; may be repeated"
+    )
+    group.add_argument(
         "--compile-macros", action="store_true", help="compile, and so run, the C++ that the model carries"
     )
     group.add_argument(
@@ -81,6 +84,7 @@ def load_model(arguments: Namespace, path: str | None = None) -> "Model":
         mass=arguments.mass,
         poi_per_signal=arguments.poi_per_signal,
         keywords=arguments.keyword and dict(arguments.keyword),
+        backgrounds=arguments.backgrounds,
         compile_macros=arguments.compile_macros,
     )
     for name, *ends in arguments.range:

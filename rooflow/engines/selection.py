@@ -26,6 +26,7 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     if choice not in get_args(EngineName):
         raise unknown("engine", choice, get_args(EngineName))
     engine, notes = engine_as_stored(model, choice)
+    notes = (*model.notes, *notes)
     if not (blind := model.blind_channels):
         return engine, notes
     spec, all_blind = model.binned_spec(), len(blind) == len(model.channels)

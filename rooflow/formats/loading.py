@@ -32,6 +32,7 @@ _OPTIONS = {
     "ROOT file": {"workspace", "config", "data"},
     "HistFactory file": {"measurement", "data"},
     "datacard": {"mass", "poi_per_signal", "keywords"},
+    "yield table": {"backgrounds"},
 }
 
 
@@ -47,6 +48,7 @@ def load(
     mass: float | None = None,
     poi_per_signal: bool = False,
     keywords: dict[str, str] | None = None,
+    backgrounds: str | Sequence[str] | None = None,
     compile_macros: bool = False,
 ) -> Model:
     """Open a model. The file's ending gives its format; pyhf and HS3 JSON are told apart by content.
@@ -62,6 +64,8 @@ def load(
         HS3 takes ``config`` (an analysis or a pdf) and ``data``; XML takes ``data``.
     mass, poi_per_signal, keywords
         Datacards: ``$MASS``, one POI for each signal process, and other ``$`` keywords.
+    backgrounds
+        Tables of yields: the columns or rows that are backgrounds, as for `from_table`.
     compile_macros
         Compile and so run the C++ macros that the model carries. Only for files that you trust.
     """
@@ -90,7 +94,7 @@ def load(
         case "yield table":
             from rooflow.formats.yield_table import read_yield_table
 
-            return read_yield_table(file)
+            return read_yield_table(file, backgrounds=backgrounds)
         case "ROOT file":
             from rooflow.formats.root_file import read_root_file
 

@@ -52,9 +52,11 @@ class BinnedSpec:
     """Channels and their parameters. The first of ``pois`` is the one that is tested by default.
 
     A POI that is not among the parameters is allowed, as in a background model that awaits a signal.
+    ``notes`` say how the input was read where that was not plain, and go into every result.
     """
 
     channels: tuple[ChannelSpec, ...]
     parameters: tuple[Parameter, ...]
     pois: tuple[str, ...] = ()
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()

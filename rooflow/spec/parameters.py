@@ -1,6 +1,6 @@
 """Parameters and the auxiliary measurements that constrain them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import TypeAlias
 
@@ -34,11 +34,21 @@ Constraint: TypeAlias = Normal | Poisson | LogNormal
 
 
 @dataclass(frozen=True, slots=True)
+class DefaultRange:
+    """Where the tool that a file was made for would stop a parameter that the file gives no range."""
+
+    tool: str
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, slots=True)
 class Parameter:
     """A parameter under the user's name.
 
     Every finite bound is meant: it is the user's, or the physical zero. Where a format has only a
-    default range, the bound is infinite. A fixed parameter keeps its constraint, as a constant.
+    default range, the bound is infinite, and ``default_range`` serves to note a fit that goes beyond
+    it. A fixed parameter keeps its constraint, as a constant.
     """
 
     name: str
@@ -47,3 +57,4 @@ class Parameter:
     upper: float = inf
     fixed: bool = False
     constraint: Constraint | None = None
+    default_range: DefaultRange | None = field(default=None, compare=False, repr=False)
