@@ -131,7 +131,7 @@ class ShapeFiles:
                     f"{file} is neither in the working directory nor beside the card; check the path"
                 )
             with _reading(file):
-                self._files[file] = uproot.open(path, handler=uproot.MemmapSource, object_cache=None)
+                self._files[file] = uproot.open(path, handler=uproot.MemmapSource)
         return self._files[file]
 
     def _class_name(self, file: str, name: str) -> str:
