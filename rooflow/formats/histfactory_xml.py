@@ -23,7 +23,7 @@ from rooflow.formats.root_file import model_of
 from rooflow.formats.root_readers import check_name, explained
 from rooflow.model import Model
 from rooflow.spec import parse_formula
-from rooflow.workspace.root_model import ABSENT_POIS, RootModel
+from rooflow.workspace.root_model import ABSENT_POIS, RootModel, lift_default_range
 from rooflow.workspace.storage import opened
 
 _FILES = ("InputFile", "HistoFileHigh", "HistoFileLow")
@@ -58,10 +58,24 @@ def read_histfactory_xml(path: Path, *, measurement: str | None = None, data: st
             channels.append(channel)
         _check_unique(channels)
         workspace = _built(_written(top, Path(scratch, "top.xml")))
+    _lift_default_ranges(RootModel(workspace), top, channels)
     pois = [name for each in top.iter("POI") for name in (each.text or "").split()]
     if absent := {name: place for place, name in enumerate(pois) if not workspace.var(name)}:
         RootModel(workspace).pdf.setStringAttribute(ABSENT_POIS, json.dumps(absent))
     return model_of(workspace, data=data)
+
+
+def _lift_default_ranges(model: RootModel, top: Element, channels: list[Element]) -> None:
+    """The XML can give ranges to factors and a formula's variables alone. A flat prior needs its range."""
+    meant = {each.get("Name") for channel in channels for each in channel.iter("NormFactor")}
+    meant |= {
+        name for each in top.iter("Function") for name, _ in _DEPENDENT.findall(each.attrib["Dependents"])
+    }
+    for term in top.iterfind("*/ConstraintTerm[@Type='Uniform']"):
+        meant |= {f"alpha_{name}" for name in (term.text or "").split()}
+    for name, variable in model.variables().items():
+        if name not in meant and variable.hasMax():
+            lift_default_range(variable, "HistFactory")
 
 
 def _parsed(path: Path, tag: str) -> Element:

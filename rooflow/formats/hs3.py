@@ -18,7 +18,7 @@ from rooflow.spec import parse_formula
 from rooflow.workspace.measurements import variables_of
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.names import Names
-from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG
+from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, lift_default_range
 
 MAX_NESTING = 30
 
@@ -182,6 +182,11 @@ def _imported(document: dict[str, Any]) -> RootObject:
     with explained("ROOT's HS3 reader"):
         if not root().RooJSONFactoryWSTool(workspace).importJSONfromString(json.dumps(document)):
             raise RuntimeError("it is not valid HS3")
+    ranged = {text for key, text in _texts(document.get("domains")) if key == "name"}
+    for variable in workspace.allVars():
+        is_observable = any(data.get().find(variable.GetName()) for data in workspace.allData())
+        if variable.GetName() not in ranged and variable.hasMax() and not is_observable:
+            lift_default_range(variable, "ROOT")
     return workspace
 
 

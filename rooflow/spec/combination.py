@@ -174,7 +174,9 @@ def _merged(name: str, owned: Mapping[str, Parameter], is_poi: bool) -> Paramete
     if not lower < upper and not all(fixed):
         raise cannot_share(name, owned, "its ranges do not overlap")
     value = first.value if all(fixed) else min(max(first.value, lower), upper)
-    return Parameter(name, value, lower, upper, all(fixed), next(iter(constraints), None))
+    defaults = [p.default_range for p in parameters if p.default_range]
+    narrowest = min(defaults, key=lambda default: default.upper - default.lower, default=None)
+    return Parameter(name, value, lower, upper, all(fixed), next(iter(constraints), None), narrowest)
 
 
 def _same(one: Constraint, other: Constraint) -> bool:
@@ -190,4 +192,5 @@ def combined(specs: Mapping[str, BinnedSpec], plan: Plan) -> BinnedSpec:
         for model, spec in specs.items()
     ]
     channels = tuple(channel for part in parts for channel in part.channels)
-    return BinnedSpec(channels, tuple(plan.parameters.values()), plan.pois, plan.groups)
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    return BinnedSpec(channels, tuple(plan.parameters.values()), plan.pois, plan.groups, notes)

@@ -83,7 +83,8 @@ def bounded(parameter: Parameter, lower: float | None, upper: float | None) -> P
         raise ModelError(f"the bounds of {parameter.name!r} must be numbers or None") from None
     if not low < high:
         raise ModelError(f"the range [{low:g}, {high:g}] of {parameter.name!r} is empty; give lower < upper")
-    return replace(parameter, lower=low, upper=high, value=min(max(parameter.value, low), high))
+    value = min(max(parameter.value, low), high)
+    return replace(parameter, lower=low, upper=high, value=value, default_range=None)
 
 
 def new_names(mapping: Mapping[str, str], **kinds: Collection[str]) -> list[dict[str, str]]:
@@ -136,7 +137,8 @@ def _with_channels(spec: BinnedSpec, channels: Sequence[ChannelSpec], gone: Iter
     dropped = used_parameters(spec.channels) - used_parameters(channels) | set(gone)
     groups = {group: tuple(n for n in names if n not in dropped) for group, names in spec.groups.items()}
     parameters = tuple(p for p in spec.parameters if p.name not in dropped)
-    return BinnedSpec(tuple(channels), parameters, spec.pois, {g: n for g, n in groups.items() if n})
+    groups = {group: names for group, names in groups.items() if names}
+    return replace(spec, channels=tuple(channels), parameters=parameters, groups=groups)
 
 
 def selected(spec: BinnedSpec, names: Collection[str]) -> BinnedSpec:
@@ -246,4 +248,5 @@ def renamed(
         tuple(replace(p, name=new(p.name)) for p in spec.parameters),
         tuple(map(new, spec.pois)),
         {group: tuple(map(new, members)) for group, members in spec.groups.items()},
+        spec.notes,
     )

@@ -146,7 +146,9 @@ def _split_spec(
     parameters = [replace(original, name=own, fixed=False) for own in pois.values()]
     parameters += [parameter for parameter in spec.parameters if parameter is not original]
     others = [other for other in spec.pois if other != poi]
-    return Model(BinnedSpec(tuple(channels), tuple(parameters), (*pois.values(), *others))), pois
+    return Model(
+        BinnedSpec(tuple(channels), tuple(parameters), (*pois.values(), *others), notes=spec.notes)
+    ), pois
 
 
 def _split_workspace(

@@ -85,7 +85,12 @@ def add_variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range)
     variable.setConstant(parameter.fixed)
     variable.setError(0.0 if parameter.fixed else limits.step)
     set_label(variable, parameter.name)
-    mark_default_bounds(variable, lower=math.isinf(parameter.lower), upper=math.isinf(parameter.upper))
+    mark_default_bounds(
+        variable,
+        lower=math.isinf(parameter.lower),
+        upper=math.isinf(parameter.upper),
+        default_range=parameter.default_range,
+    )
     return variable
 
 
@@ -269,6 +274,7 @@ def configure(
         pdf.setStringAttribute(stored.GROUPS, json.dumps({g: f"group_{group_sets[g]}" for g in spec.groups}))
     if absent := {name: place for place, name in enumerate(spec.pois) if name not in variables}:
         pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
+    stored.set_notes(pdf, spec.notes)
     # A snapshot keeps the constant flag, and the signal's must differ from the background's.
     state = owned(as_set(pois).snapshot())
     for poi in pois:

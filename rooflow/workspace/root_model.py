@@ -3,14 +3,15 @@
 import json
 import math
 import pickle
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
 from rooflow._root import LABEL_ATTRIBUTE, owned, quiet, root
 from rooflow._root import label as label
 from rooflow._types import RootObject
 from rooflow.errors import unknown
-from rooflow.spec import Parameter
+from rooflow.spec import DefaultRange, Parameter
 
 SIGNAL_CONFIG = "ModelConfig"
 BACKGROUND_CONFIG = "ModelConfig_bonly"
@@ -26,8 +27,10 @@ ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_err
 NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down and up factors
 GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
 ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
+NOTES = "rooflow.notes"  # on the top pdf: how the input was read
 
 _DEFAULT_BOUND = "rooflow.default_{}"
+_DEFAULT_RANGE = "rooflow.default_range"
 
 
 def set_label(node: RootObject, name: str) -> None:
@@ -36,10 +39,27 @@ def set_label(node: RootObject, name: str) -> None:
         node.setStringAttribute(LABEL_ATTRIBUTE, name)
 
 
-def mark_default_bounds(variable: RootObject, *, lower: bool, upper: bool) -> None:
+def set_notes(pdf: RootObject, notes: Iterable[str]) -> None:
+    """Keep a model's notes on its top pdf, each once."""
+    if distinct := list(dict.fromkeys(notes)):
+        pdf.setStringAttribute(NOTES, json.dumps(distinct))
+
+
+def mark_default_bounds(
+    variable: RootObject, *, lower: bool, upper: bool, default_range: DefaultRange | None
+) -> None:
     """Say which present bounds are there only because RooFit wants a range. Editing one makes it meant."""
     for side, is_default, value in (("min", lower, variable.getMin()), ("max", upper, variable.getMax())):
         variable.setStringAttribute(_DEFAULT_BOUND.format(side), repr(value) if is_default else "meant")
+    if default_range or variable.getStringAttribute(_DEFAULT_RANGE):
+        record = [astuple(default_range), meant_bounds(variable)] if default_range else None
+        variable.setStringAttribute(_DEFAULT_RANGE, json.dumps(record))
+
+
+def lift_default_range(variable: RootObject, tool: str) -> None:
+    """Take a variable's present range for one that a tool chose. A lower end of zero is physical."""
+    chosen = DefaultRange(tool, variable.getMin(), variable.getMax())
+    mark_default_bounds(variable, lower=chosen.lower != 0, upper=True, default_range=chosen)
 
 
 def meant_bounds(variable: RootObject) -> tuple[float, float]:
@@ -50,6 +70,14 @@ def meant_bounds(variable: RootObject) -> tuple[float, float]:
         return none if is_default or abs(value) >= 1e30 else value
 
     return bound("min", variable.getMin(), -math.inf), bound("max", variable.getMax(), math.inf)
+
+
+def as_parameter(name: str, variable: RootObject) -> Parameter:
+    """The present state of a variable, without its constraint. A range set by hand ends a default one."""
+    bounds = meant_bounds(variable)
+    record = json.loads(variable.getStringAttribute(_DEFAULT_RANGE) or "null")
+    default = DefaultRange(*record[0]) if record and tuple(record[1]) == bounds else None
+    return Parameter(name, variable.getVal(), *bounds, fixed=variable.isConstant(), default_range=default)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +115,11 @@ class RootModel:
         sets = json.loads(self.pdf.getStringAttribute(GROUPS) or "{}")
         return {group: tuple(map(label, self.workspace.set(name) or ())) for group, name in sets.items()}
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the input was read, where that was not plain."""
+        return tuple(json.loads(self.pdf.getStringAttribute(NOTES) or "[]"))
+
     def variables(self) -> dict[str, RootObject]:
         """The pdf's real variables that are neither observables nor global observables."""
         measured = root().RooArgSet(self.config.GetObservables())
@@ -108,10 +141,7 @@ class RootModel:
 
     def parameters(self) -> tuple[Parameter, ...]:
         """The present state of `variables`, without their constraints."""
-        return tuple(
-            Parameter(name, variable.getVal(), *meant_bounds(variable), fixed=variable.isConstant())
-            for name, variable in self.variables().items()
-        )
+        return tuple(as_parameter(name, variable) for name, variable in self.variables().items())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (

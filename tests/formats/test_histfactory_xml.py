@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from histfactory_inputs import write_inputs
@@ -55,7 +56,11 @@ def test_the_moved_four_top_export_is_what_hist2workspace_builds(tmp_path):
     hist2workspace(tmp_path, "combination.xml")
     theirs = rf.load(tmp_path / "channels/results_combined_FourTop_model.root")
     ours = rf.load(source / "combination.xml").binned_spec()
-    assert set(ours.parameters) == set(theirs.binned_spec().parameters)
+    as_there = {
+        replace(p, lower=p.default_range.lower, upper=p.default_range.upper) if p.default_range else p
+        for p in ours.parameters
+    }
+    assert as_there == set(theirs.binned_spec().parameters)
     assert nll_spread(ours, theirs.root_model, reach=0.5) < 1e-7
 
 

@@ -1,6 +1,7 @@
 """A workspace's NLL as a function of points, made once and given one data set after another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +13,8 @@ from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.reading import Data, Structure, complete_measurements
 from rooflow.engines.roostats.terms import CommonTerm, leaves
 from rooflow.errors import ModelError
-from rooflow.spec import Parameter
 from rooflow.workspace.macros import checked_copy
-from rooflow.workspace.root_model import RootModel, meant_bounds
+from rooflow.workspace.root_model import RootModel, as_parameter
 
 
 class Variables:
@@ -58,7 +58,7 @@ class Likelihood:
         complete_measurements(self.model)
         variables, pois = all_variables(self.model), self.model.pois
         self.parameters = tuple(
-            Parameter(name, v.getVal(), *meant_bounds(v), fixed=v.isConstant() and name not in pois)
+            replace(as_parameter(name, v), fixed=v.isConstant() and name not in pois)
             for name, v in variables.items()
         )
         self.errors = np.array([variable.getError() for variable in variables.values()])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from rooflow.errors import ModelError, unknown
+from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import Card, Definition, Imported, McStats, Row
 from rooflow.formats.datacard.edits import apply_edit
 from rooflow.formats.datacard.tokens import (
@@ -81,7 +82,8 @@ def _variable(name: str, value: float, range_words: list[str], constraint: Norma
         raise ModelError(f"{name!r} starts at {value:g}, outside its range [{low:g},{high:g}]; change one")
     if low == high:
         return Parameter(name, value, fixed=True, constraint=constraint)
-    return Parameter(name, value, low, high, constraint=constraint)
+    usual = default_ranges.of_param(constraint) if constraint and not range_words else None
+    return Parameter(name, value, low, high, constraint=constraint, default_range=usual)
 
 
 def _meaning(name: str, words: list[str]) -> Parameter | Expression | Imported:

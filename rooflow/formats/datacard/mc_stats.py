@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
+from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import McStats
 from rooflow.formats.datacard.terms import Terms
 from rooflow.spec import (
@@ -36,8 +37,7 @@ def with_mc_stats(channel: ChannelSpec, settings: McStats, terms: Terms) -> Chan
     for sample in channel.samples:
         samples += _per_process(sample, names, separate, settings.threshold, terms)
     shared = tuple(
-        _new(Parameter(name, 0.0, constraint=Normal()), terms) if wanted else None
-        for name, wanted in zip(names, pooled, strict=True)
+        _new(_shift(name), terms) if wanted else None for name, wanted in zip(names, pooled, strict=True)
     )
     return replace(channel, samples=tuple(samples), pooled_errors=shared if pooled.any() else ())
 
@@ -52,9 +52,9 @@ def _per_process(
     for index in np.flatnonzero(separate & (errors > 0)).tolist():
         name, count = f"{bins[index]}_{sample.name}", float(events[index])
         if contents[index] >= 0.999 * errors[index] and count <= threshold:
-            scaling[index] = _new(Parameter(name, 1.0, lower=0.0, constraint=Poisson(count, count)), terms)
+            scaling[index] = _new(_factor(name, count), terms)
         else:
-            adding[index] = _new(Parameter(name, 0.0, constraint=Normal()), terms)
+            adding[index] = _new(_shift(name), terms)
     title, parts = f"{bins[0].removesuffix('_bin0')}_{sample.name}", [sample]
     if any(scaling):
         parts = [replace(sample, modifiers=(*sample.modifiers, BinFactors(title, tuple(scaling))))]
@@ -78,6 +78,15 @@ def _errors(sample: SampleSpec) -> Array:
 
 def _effective_events(total: Array, variance: Array) -> Array:
     return np.floor(0.5 + np.divide(total**2, variance, out=np.zeros_like(total), where=variance > 0))
+
+
+def _shift(name: str) -> Parameter:
+    return Parameter(name, 0.0, constraint=Normal(), default_range=default_ranges.UNIT_GAUSSIAN)
+
+
+def _factor(name: str, count: float) -> Parameter:
+    usual = default_ranges.of_simulated_events(count)
+    return Parameter(name, 1.0, lower=0.0, constraint=Poisson(count, count), default_range=usual)
 
 
 def _new(parameter: Parameter, terms: Terms) -> str:

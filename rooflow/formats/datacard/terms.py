@@ -7,11 +7,13 @@ from typing import TypeAlias
 
 from rooflow._root import owned
 from rooflow.errors import ModelError
+from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, Card, Entry, Imported, Row
 from rooflow.formats.datacard.formulas import evaluate, expanded_formulas
 from rooflow.formats.datacard.shapes import ShapeFiles
 from rooflow.formats.datacard.stored import Stored, set_mass
 from rooflow.spec import Expression, Factor, FormulaFactor, Modifier, Normal, NormShift, Parameter, Poisson
+from rooflow.spec.edits import bounded
 from rooflow.spec.expression import number, variable
 from rooflow.workspace.root_model import meant_bounds
 
@@ -30,7 +32,8 @@ class Terms:
         self.cells: list[list[Cell]] = [[] for _ in card.columns]
         signals = dict.fromkeys(column.process for column in card.columns if column.signal)
         self.poi_of = {process: f"r_{process}" if poi_per_signal else "r" for process in signals}
-        self.parameters = {name: Parameter(name, 1.0, lower=0.0) for name in self.poi_of.values()}
+        usual = None if poi_per_signal else default_ranges.STRENGTH  # Combine has no default for several
+        self.parameters = {n: Parameter(n, 1.0, lower=0.0, default_range=usual) for n in self.poi_of.values()}
         for row in card.rows:
             self._add_row(row)
         for definition in card.params.values():
@@ -64,7 +67,10 @@ class Terms:
             with self.card.at(line):
                 raise ModelError(f"{parameter.name!r} already names a parameter of another kind; rename one")
         fixed = first.fixed or parameter.fixed
-        self.parameters[parameter.name] = replace(first, lower=lower, upper=upper, fixed=fixed)
+        default = parameter.default_range and first.default_range
+        self.parameters[parameter.name] = replace(
+            first, lower=lower, upper=upper, fixed=fixed, default_range=default
+        )
 
     def _define(
         self, name: str, meaning: Parameter | Expression | Imported, files: ShapeFiles, mass: float | None
@@ -81,7 +87,8 @@ class Terms:
             # The constraint gives the value, but a range stated here still holds.
             if not meaning.lower <= first.value <= meaning.upper:
                 raise ModelError(f"the constraint of {name!r} is centred outside this range; widen the range")
-            self.parameters[name] = replace(first, lower=meaning.lower, upper=meaning.upper)
+            if math.isfinite(meaning.lower) or math.isfinite(meaning.upper):
+                self.parameters[name] = bounded(first, meaning.lower, meaning.upper)
 
     def _import(self, stored: Stored, mass: float | None) -> Parameter | None:
         leaves = list(owned(stored.node.getVariables()))
@@ -163,17 +170,20 @@ class Terms:
 
 def _parameter_of(row: Row) -> Parameter:
     if row.kind == "gmN":
-        return Parameter(row.name, row.arguments[0] + 1, lower=0.0, constraint=Poisson(row.arguments[0], 1.0))
+        count = row.arguments[0]
+        usual = default_ranges.of_control_count(count)
+        return Parameter(row.name, count + 1, lower=0.0, constraint=Poisson(count, 1.0), default_range=usual)
     if row.kind in ("lnU", "shapeU"):
         return Parameter(row.name, 0.0, -1.0, 1.0)
     if row.kind == "unif":
         return Parameter(row.name, sum(row.arguments) / 2, row.arguments[0], row.arguments[1])
+    usual = default_ranges.SHAPE if row.kind == "shape" else default_ranges.UNIT_GAUSSIAN
     if row.kind == "trG":  # cut off where a yield would turn negative
         zeros = [-1 / cell.value for cell in row.entries.values()]
         lower = max((zero for zero in zeros if zero < 0), default=-math.inf)
         upper = min((zero for zero in zeros if zero > 0), default=math.inf)
-        return Parameter(row.name, 0.0, lower, upper, constraint=Normal())
-    return Parameter(row.name, 0.0, constraint=Normal())
+        return Parameter(row.name, 0.0, lower, upper, constraint=Normal(), default_range=usual)
+    return Parameter(row.name, 0.0, constraint=Normal(), default_range=usual)
 
 
 def _log_normals(shifts: Sequence[tuple[Row, float, float]]) -> list[Modifier]:

@@ -12,6 +12,7 @@ from rooflow._types import RootObject
 from rooflow.converters import to_dataset, to_pandas
 from rooflow.converters.data import WEIGHT
 from rooflow.errors import ModelError
+from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.imports import (
     check_shared_names,
     import_node,
@@ -31,8 +32,6 @@ from rooflow.workspace.ranges import Range, finite_ranges
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.root_model import CHANNEL_POSITION, OBSERVED_DATA, RootModel, set_label
 from rooflow.workspace.yields import Yields
-
-_PARAM_SIGMAS = 4
 
 
 def parametric_model(
@@ -88,11 +87,10 @@ def _range_in_pdf(parameter: Parameter, default: Range, stored: RootObject | Non
     """The default range of a param, kept to where its pdf was meant to work, but at least Combine's."""
     if not (isinstance(parameter.constraint, Normal) and stored and math.isinf(parameter.upper)):
         return default
-    mean, above = parameter.constraint.observed, parameter.constraint.sigma
-    below = parameter.constraint.sigma_below or above
+    combines = default_ranges.of_param(parameter.constraint)
     return default._replace(
-        lower=max(default.lower, min(stored.getMin(), mean - _PARAM_SIGMAS * below)),
-        upper=min(default.upper, max(stored.getMax(), mean + _PARAM_SIGMAS * above)),
+        lower=max(default.lower, min(stored.getMin(), combines.lower)),
+        upper=min(default.upper, max(stored.getMax(), combines.upper)),
     )
 
 

@@ -1,12 +1,35 @@
 """What a spec can say and pyhf cannot."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.spec import ChannelSpec, FormulaFactor, Normal, NormShift, Parameter, SampleSpec, ShapeShift
+from rooflow.spec import (
+    BinnedSpec,
+    ChannelSpec,
+    FormulaFactor,
+    Normal,
+    NormShift,
+    Parameter,
+    SampleSpec,
+    ShapeShift,
+)
+
+
+def within_default_ranges(spec: BinnedSpec) -> BinnedSpec:
+    """The spec with the shifts of clipped samples held to their tool's range, since pyhf does not clip."""
+    clipped = (s for channel in spec.channels for s in channel.samples if s.floor is not None)
+    shifts = {m.parameter for sample in clipped for m in sample.modifiers if isinstance(m, ShapeShift)}
+    parameters = tuple(
+        replace(p, lower=p.default_range.lower, upper=p.default_range.upper, default_range=None)
+        if p.name in shifts and p.default_range
+        else p
+        for p in spec.parameters
+    )
+    return replace(spec, parameters=parameters)
 
 
 def check_channel(channel: ChannelSpec, parameters: Mapping[str, Parameter]) -> None:

@@ -1,8 +1,4 @@
-"""A pyhf workspace as a spec with the same likelihood.
-
-Of pyhf's default bounds, +-5 on shifts is kept, since published results rest on it. The upper
-bound of 10 on factors is not.
-"""
+"""A pyhf workspace as a spec with the same likelihood. pyhf's default bounds are recorded, not imposed."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -13,10 +9,12 @@ import numpy as np
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.pyhf.fields import as_numbers, member, numbers, only_keys
 from rooflow.formats.pyhf.samples import SHIFT, ParsedSample, clash, parse_sample
-from rooflow.spec import BinnedSpec, ChannelSpec, Normal, Parameter, Poisson
+from rooflow.spec import BinnedSpec, ChannelSpec, DefaultRange, Normal, Parameter, Poisson
 from rooflow.spec.validation import MAX_BINS, check_size
 
 _SETTINGS = ("name", "inits", "bounds", "auxdata", "factors", "sigmas", "fixed")
+SHIFT_RANGE = DefaultRange("pyhf", -5.0, 5.0)
+_FACTOR_RANGE = DefaultRange("pyhf", 0.0, 10.0)
 
 
 class PyhfReader:
@@ -116,11 +114,9 @@ def _kinds(channels: dict[str, list[ParsedSample]]) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def _default_parameter(name: str, kind: str) -> Parameter:
-    return (
-        Parameter(name, 0.0, -5.0, 5.0, constraint=Normal())
-        if kind == SHIFT
-        else Parameter(name, 1.0, lower=0.0)
-    )
+    if kind == SHIFT:
+        return Parameter(name, 0.0, constraint=Normal(), default_range=SHIFT_RANGE)
+    return Parameter(name, 1.0, lower=0.0, default_range=None if kind == "lumi" else _FACTOR_RANGE)
 
 
 def _add_bin_parameters(
@@ -139,7 +135,7 @@ def _add_bin_parameters(
                 raise ModelError(
                     f"the shapefactor {name!r} is used with {len(known)} and {bins} bins; rename one"
                 )
-            firsts[name], known[:] = 0, [Parameter(f"{name}[{i}]", 1.0, lower=0.0) for i in range(bins)]
+            firsts[name], known[:] = 0, [_default_parameter(f"{name}[{i}]", kind) for i in range(bins)]
             continue
         if kind == "shapesys" and (known or len(sharing) > 1):
             raise ModelError(f"the shapesys {name!r} is used by several samples; give each its own name")
@@ -151,7 +147,8 @@ def _add_bin_parameters(
             if total > 0 and error > 1e-100 * total:
                 count = (total / error) ** 2
                 constraint = Normal(1.0, error / total) if kind == "staterror" else Poisson(count, count)
-            known.append(Parameter(f"{name}[{len(known)}]", 1.0, 0.0, np.inf, constraint is None, constraint))
+            title = f"{name}[{len(known)}]"
+            known.append(Parameter(title, 1.0, 0.0, np.inf, constraint is None, constraint, _FACTOR_RANGE))
     return firsts
 
 
@@ -198,4 +195,5 @@ def _with_settings(default: Parameter, kind: str, fixed: bool, given: dict[str, 
     value = given.get("inits", value if fixed else min(max(value, lower), upper))
     if "bounds" not in given and value < lower and not fixed:
         raise ModelError(f"it starts at {value}, below zero; give 'bounds' that allow that")
-    return Parameter(default.name, value, lower, upper, fixed or default.fixed, constraint)
+    default_range = None if "bounds" in given else default.default_range
+    return Parameter(default.name, value, lower, upper, fixed or default.fixed, constraint, default_range)

@@ -15,7 +15,8 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.formats.pyhf.limits import check_channel, check_shift
+from rooflow.formats.pyhf.limits import check_channel, check_shift, within_default_ranges
+from rooflow.formats.pyhf.reader import SHIFT_RANGE
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -48,7 +49,7 @@ class Image(NamedTuple):
 
 def pyhf_document(spec: BinnedSpec) -> tuple[Json, dict[str, Image]]:
     """The parsed JSON, and where it has each floating parameter that has an effect."""
-    writer = _Writer(spec)
+    writer = _Writer(within_default_ranges(spec))
     for channel in writer.channels:
         try:
             writer.add(channel)
@@ -192,6 +193,9 @@ class _Writer:
             check_shift(p)
             measured = {"auxdata": [p.constraint.observed]} if p.constraint and p.constraint.observed else {}
             self._declare(p.name, [p], [Image(p.name)], None, measured)
+            default = p.default_range and replace(p.default_range, tool=SHIFT_RANGE.tool)
+            if default == SHIFT_RANGE and SHIFT_RANGE.lower <= p.value <= SHIFT_RANGE.upper:
+                del self.settings[p.name]["bounds"]  # written out, they would pass for the author's
         return kind
 
     def _per_bin(self, title: str, key: PerBin, nominal: Array) -> list[Json]:

@@ -50,6 +50,7 @@ def housed(
     variables = {label(node): node for node in leaves.values()}
     absent = {name: place for place, name in enumerate(pois) if name not in variables}
     pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
+    stored.set_notes(pdf, (note for source in sources for note in source.notes))
     _add_groups(workspace, pdf, groups, variables)
     tested = [variables[name] for name in pois if name in variables]
     for poi in tested:

@@ -23,7 +23,12 @@ def set_state(variable: RootObject, parameter: Parameter) -> None:
     variable.setRange(lower, upper)
     variable.setVal(parameter.value)
     variable.setConstant(parameter.fixed)
-    mark_default_bounds(variable, lower=lower > parameter.lower, upper=upper < parameter.upper)
+    mark_default_bounds(
+        variable,
+        lower=lower > parameter.lower,
+        upper=upper < parameter.upper,
+        default_range=parameter.default_range,
+    )
 
 
 def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Sequence[str]) -> RootModel:

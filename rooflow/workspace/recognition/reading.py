@@ -10,7 +10,7 @@ from rooflow._types import RootObject
 from rooflow.converters.data import states
 from rooflow.errors import ModelError
 from rooflow.likelihood.layout import layout_of
-from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier, Parameter
+from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier
 from rooflow.spec.validation import validate
 from rooflow.workspace.datasets import FIT_RANGE
 from rooflow.workspace.macros import require_compiled
@@ -18,7 +18,7 @@ from rooflow.workspace.recognition.channels import Source, read_channel, templat
 from rooflow.workspace.recognition.constraints import Measurement, read_constraints
 from rooflow.workspace.recognition.counts import read_counts
 from rooflow.workspace.recognition.scalars import Scalars, Unrecognised, foreign
-from rooflow.workspace.root_model import PARAMETER_SET, RootModel, meant_bounds
+from rooflow.workspace.root_model import PARAMETER_SET, RootModel, as_parameter
 
 
 def recognise(model: RootModel, known: BinnedSpec | None = None) -> BinnedSpec | str:
@@ -51,18 +51,13 @@ def _read(model: RootModel, known: BinnedSpec | None) -> BinnedSpec:
     channels = tuple(read_channel(s, c, scalars, formulas) for s, c in zip(sources, counts, strict=True))
     measurements = read_constraints(constraints, scalars, declared, with_data)
     variables = _variables(model, scalars, measurements, declared)
+    constraint_of = {name: measurement.constraint for name, measurement in measurements.items()}
     parameters = tuple(
-        Parameter(
-            name,
-            node.getVal(),
-            *meant_bounds(node),
-            fixed=node.isConstant(),
-            constraint=measurements[name].constraint if name in measurements else None,
-        )
+        replace(as_parameter(name, node), constraint=constraint_of.get(name))
         for name, node in variables.items()
     )
     groups = {group: tuple(n for n in names if n in variables) for group, names in model.groups.items()}
-    spec = BinnedSpec(channels, parameters, pois, groups)
+    spec = BinnedSpec(channels, parameters, pois, groups, model.notes)
     spec = _with_known_names(spec, known) if known else spec
     validate(spec)
     if isinstance(obstacle := layout_of(spec), str):
