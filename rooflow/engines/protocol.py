@@ -1,7 +1,7 @@
 """What an engine provides. Everything else that a runner does is written once, above this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import sqrt
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array, RootObject
+from rooflow.engines.stops import Fences, Stop
 from rooflow.errors import ModelError, unknown
 from rooflow.spec import Parameter
 
@@ -65,6 +66,8 @@ class Toys(NamedTuple):
 
     values: Array
     counts: NDArray[np.int64]
+    stops: frozenset[Stop] = frozenset()
+    """What held any of their fits."""
 
 
 class Engine(ABC):
@@ -99,6 +102,14 @@ class Engine(ABC):
             point[self.position(name)] = value
         return point
 
+    @cached_property
+    def _fences(self) -> Fences:
+        return Fences(self.parameters)
+
+    def stops(self, points: Array, held: Collection[str] = ()) -> set[Stop]:
+        """The bounds and default ranges that fits have met. A POI at zero is no news."""
+        return {stop for stop in self._fences.met(points, held) if stop.value or stop.name not in self.pois}
+
     @abstractmethod
     def fit(
         self,
@@ -113,6 +124,14 @@ class Engine(ABC):
         Where the data are impossible for all values of the floating parameters, the NLL is infinite
         and the fit counts as converged. NLLs on the same data can be subtracted from each other.
         """
+
+    @abstractmethod
+    def nonlinear(self, fixed: Iterable[str] = ()) -> list[str]:
+        """The floating parameters whose way into the yields can give the likelihood several minima."""
+
+    @abstractmethod
+    def minima(self, data: Data, best: Minimum, *, fixed: Mapping[str, float] | None = None, bounds: Bounds | None = None) -> list[Minimum]:
+        """All the minima that a search around ``best`` meets, the deepest first."""
 
     @abstractmethod
     def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
@@ -142,13 +161,17 @@ class Engine(ABC):
         keep the observed global observables.
         """
 
-    def statistic(self, data: Data, test: Test, start: Array | None = None) -> float:
-        """The test's statistic, or NaN if a fit fails."""
+    def statistic(
+        self, data: Data, test: Test, start: Array | None = None, stops: set[Stop] | None = None
+    ) -> float:
+        """The test's statistic, or NaN if a fit fails. What holds the fits is added to ``stops``."""
         if test.function is not None:
             return float(test.function(self.frame(data)))
-        return float(self._likelihood_ratio(partial(self.fit, data), test, start))
+        return float(self._likelihood_ratio(partial(self.fit, data), test, start, stops))
 
-    def _likelihood_ratio(self, fit: Callable[..., Minimum], test: Test, start: Array | None) -> Array:
+    def _likelihood_ratio(
+        self, fit: Callable[..., Minimum], test: Test, start: Array | None, stops: set[Stop] | None
+    ) -> Array:
         """The statistic from fits of one data set, or of a batch whose minima hold arrays."""
         null = fit(fixed=test.null, start=start)
         with np.errstate(invalid="ignore"):
@@ -161,11 +184,20 @@ class Engine(ABC):
                 excess = other.values[..., self.position(test.poi)] - test.null[test.poi]
                 wrong_side = excess * {"discovery": -1, "exclusion": 1}.get(test.statistic, 0) > 0
                 value = np.where(wrong_side, 0.0, np.maximum(2 * np.subtract(null.nll, other.nll), 0.0))
-        return np.where(np.logical_and(null.converged, other.converged), value, np.nan)
+        converged = np.logical_and(null.converged, other.converged)
+        if stops is not None:
+            # Above the tested value, no bound on the POI can change q-tilde.
+            held = {"ratio": test.alternative, "exclusion": test.null}.get(test.statistic, {})
+            stops |= self.stops(null.values[converged], test.null) | self.stops(other.values[converged], held)
+        return np.where(converged, value, np.nan)
 
     def batch_size(self, point: Array, *, hybrid: bool) -> int:
         """How many toys make one batch. It depends on nothing but the model, so seeds fix results."""
         return min(max(1000 // len(self.parameters), 10), 250)
+
+    def counts_outcomes(self, point: Array, *, hybrid: bool) -> bool:
+        """Whether toys are drawn as the frequencies of few outcomes, so that their number hardly costs."""
+        return False
 
     def expected_counts(self, point: Array) -> Array | None:
         """The expected count in each bin, where the engine can tell."""
@@ -193,10 +225,10 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
+    def chain(self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int) -> Array:
         """Values of ``name`` along one Markov chain over the posterior with flat priors, after warm-up.
 
-        Its length grows in proportion to ``size``, which is the least that it should be.
+        It starts at the first of ``modes``, and must visit all of them. Its length grows in proportion to ``size``, which is the least that it should be.
         """
 
     def calculator(

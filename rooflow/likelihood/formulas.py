@@ -8,6 +8,8 @@ from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.state import Pass, SharedLayout
 from rooflow.likelihood.tape import ABS, ADD, CONSTANT, DIVIDE, EXP, LOG, MIN, MULTIPLY, POWER, SQRT, SUBTRACT
 
+_NEXT_TO_ZERO = 1e-40
+
 
 @kernel
 def run_tape(layout: SharedLayout, work: Pass) -> None:
@@ -30,17 +32,21 @@ def run_tape(layout: SharedLayout, work: Pass) -> None:
             by_a += 1 if a.real >= 0 else -1
             value = by_a * a
         elif operation in (DIVIDE, POWER, LOG, SQRT):
-            inverse = reciprocal(b if operation == DIVIDE else a)
             if operation == DIVIDE:
+                inverse = reciprocal(b)
                 value, by_a, by_b = a * inverse, inverse, -a * inverse * inverse
             elif operation == LOG:
-                value, by_a = np.log(a), inverse
-            elif a.real != 0:
-                exponent = b if operation == POWER else 0.5
-                value = np.exp(exponent * np.log(a))
-                by_a = exponent * value * inverse
+                value, by_a = np.log(a), reciprocal(a)
+            else:
+                exponent = b if operation == POWER else 0.5 + value
+                # A root's infinite slope at zero must be finite here, or it would poison all others.
+                base = a if a.real != 0 else a + _NEXT_TO_ZERO
+                power = np.exp(exponent * np.log(base))
+                by_a = exponent * power * reciprocal(base)
+                if a.real != 0 or exponent.real <= 0:
+                    value = power
                 if operation == POWER:
-                    by_b = value * np.log(a)
+                    by_b = value * np.log(base)
         elif (a.real <= b.real) == (operation == MIN):
             value = a
             by_a += 1

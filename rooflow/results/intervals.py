@@ -80,7 +80,9 @@ class Limit(Result):
 class Interval(Result):
     """A two-sided interval around ``best``, the best fit or the posterior's mode.
 
-    An edge is exactly 0 where the interval reaches a parameter's physical bound there.
+    An edge is exactly 0 where the interval reaches a parameter's physical bound there. Where the
+    likelihood has several minima, the values that are allowed can have gaps. ``pieces`` then holds all
+    their (lower, upper) stretches, and ``lower`` and ``upper`` are the one with the best fit.
     """
 
     poi: str
@@ -88,6 +90,7 @@ class Interval(Result):
     lower: float
     upper: float
     best: float
+    pieces: tuple[tuple[float, float], ...]
     lower_error: float | None = None
     upper_error: float | None = None
     toys: int | None = None
@@ -101,6 +104,7 @@ class Interval(Result):
             ("best", f"{self.best:.6g} {self.lower - self.best:+.4g} {self.upper - self.best:+.4g}"),
             ("lower", figure(self.lower, self.lower_error)),
             ("upper", figure(self.upper, self.upper_error)),
+            *(("also", f"{a:.6g} to {b:.6g}") for a, b in self.pieces if (a, b) != (self.lower, self.upper)),
         ]
         return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
 

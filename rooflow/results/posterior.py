@@ -13,7 +13,10 @@ from rooflow.results.base import Result, figure
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Posterior(Result):
-    """The cumulative probability at rising ``edges``. A sampled one also says how well it converged."""
+    """The cumulative probability at rising ``edges``. A sampled one also says how well it converged.
+
+    ``ridges`` are the values that part its peaks, if it has several.
+    """
 
     poi: str
     prior: str
@@ -21,6 +24,7 @@ class Posterior(Result):
     cumulative: Array = field(metadata={"json": False})
     samples: int | None = None
     r_hat: float | None = None
+    ridges: tuple[float, ...] = ()
 
     def quantile(self, probability: ArrayLike) -> Any:
         return np.interp(np.asarray(probability, float), self.cumulative, self.edges)
@@ -37,11 +41,49 @@ class Posterior(Result):
 
     def shortest(self, cl: float) -> tuple[float, float]:
         """The shortest single interval that holds the probability ``cl``."""
-        below = np.linspace(0, 1 - cl, 20_001)
-        lower, upper = self.quantile(below), self.quantile(below + cl)
-        lower[0] = self.edges[0]
+        return self._shortest_within(0.0, 1.0, cl)
+
+    def _shortest_within(self, start: float, end: float, probability: float) -> tuple[float, float]:
+        """``start`` and ``end`` are cumulative probabilities."""
+        margin = 1e-12 if start else 0.0  # steps over a gap, in which the cumulative is flat
+        below = np.linspace(start + margin, max(end - probability - margin, start + margin), 20_001)
+        lower, upper = self.quantile(below), self.quantile(below + probability)
+        lower[0] = lower[0] if start else self.edges[0]
         best = np.argmin(upper - lower)
         return float(lower[best]), float(upper[best])
+
+    def pieces(self, cl: float) -> tuple[tuple[float, float], ...]:
+        """The stretches of highest density that together hold the probability ``cl``, one for each peak at most."""
+        if not self.ridges:
+            return (self.shortest(cl),)
+        cuts = np.searchsorted(self.edges, self.ridges)
+        peaks = list(zip(np.split(self.edges, cuts), np.split(self.cumulative, cuts), strict=True))
+        peaks = [(edges, cumulative) for edges, cumulative in peaks if len(edges) > 1]
+
+        def shares(density: float) -> Array:
+            """What each peak holds in the stretch that rises most above a density."""
+            held = []
+            for edges, cumulative in peaks:
+                surplus = cumulative - density * edges
+                last = np.argmax(surplus - np.minimum.accumulate(surplus))
+                held.append(cumulative[last] - cumulative[np.argmin(surplus[: last + 1])])
+            return np.array(held)
+
+        low, high = 0.0, float(np.max(np.diff(self.cumulative) / np.diff(self.edges)))
+        for _ in range(60):
+            middle = (low + high) / 2
+            low, high = (middle, high) if shares(middle).sum() >= cl else (low, middle)
+        held = shares(low) * cl / shares(low).sum()
+        found = [self._shortest_within(c[0], c[-1], p) for (_, c), p in zip(peaks, held, strict=True) if p > 0]
+        joined = found[:1]
+        for lower, upper in found[1:]:
+            if np.ptp(np.interp([joined[-1][1], lower], self.edges, self.cumulative)) < 1e-3 and (
+                lower - joined[-1][1] < 0.02 * (upper - joined[-1][0])
+            ):
+                joined[-1] = joined[-1][0], upper
+            else:
+                joined.append((lower, upper))
+        return tuple(joined)
 
     def title(self) -> str:
         return f"Posterior of {self.poi} with prior {self.prior}"

@@ -1,20 +1,22 @@
 """Significances, CLs and limits from the asymptotic formulas."""
 
+from dataclasses import replace
 from functools import cached_property
 from math import exp, inf, sqrt
 from typing import Any
 
 import numpy as np
 
+from rooflow import _arguments
 from rooflow.engines.protocol import Asymptotics, Test
 from rooflow.engines.selection import EngineName
+from rooflow.engines.stops import Stop
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 from rooflow.runners import formulas
 from rooflow.runners.base import Runner, bound_notes, scan_values
 from rooflow.runners.exclusion import Exclusion
-
-_FEW_EVENTS = 3
+from rooflow.runners.low_counts import low_count_note
 
 
 class Asymptotic(Runner):
@@ -37,7 +39,7 @@ class Asymptotic(Runner):
         self, model: Model, *, engine: EngineName = "auto", poi: str | None = None, prefit: bool = False
     ) -> None:
         super().__init__(model, engine=engine, poi=poi)
-        self._prefit = prefit
+        self._prefit = _arguments.flag("prefit", prefit)
 
     @cached_property
     def _exclusion(self) -> Exclusion:
@@ -51,32 +53,24 @@ class Asymptotic(Runner):
         test = Test("exclusion", {name: value}, {name: 0.0}, exclusion.observed.bounds)
         return self._calculated(test, exclusion.statistics(value))
 
-    def _cautions(self, value: float) -> tuple[str, ...]:
+    def _cautions(self, value: float, stops: set[Stop]) -> tuple[str | None, ...]:
         """Notes on bounds, and on low counts in the bins that decide the test of a signal of this size."""
-        name, observed = self.poi.name, self._exclusion.observed
-        notes = bound_notes(self.engine, observed.best.values, skip=name)
-        background = self.engine.expected_counts(self.engine.point({name: 0.0}, observed.best.values))
-        if background is None or background.min() >= _FEW_EVENTS:
-            return notes
-        with_signal = self.engine.expected_counts(self.engine.point({name: value}, observed.best.values))
-        assert with_signal is not None
-        weight = (np.sqrt(np.abs(with_signal)) - np.sqrt(np.abs(background))) ** 2
-        if background @ weight >= _FEW_EVENTS * weight.max():
-            return notes
-        return (
-            *notes,
-            f"the deciding bins expect under {_FEW_EVENTS} background events: toys are needed here",
-        )
+        best = self._exclusion.observed.best.values
+        without, with_signal = (self.engine.point({self.poi.name: size}, best) for size in (0.0, value))
+        few = low_count_note(self.engine, without, with_signal, "background events")
+        return *bound_notes(stops), self._exclusion.other_side(), few
 
     def significance(self, signal: float | None = None) -> Significance:
         """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
         name, signal, exclusion = self.poi.name, self.signal_value(signal), self._exclusion
-        fitted = Asymptotics(exclusion.observed.statistic(0.0), exclusion.asimov(signal).statistic(0.0))
+        data_statistic, expected = exclusion.observed.statistic(0.0), exclusion.asimov(signal)
+        fitted = Asymptotics(data_statistic, expected.statistic(0.0))
         exclusion.require_free_estimate()
         if fitted.asimov < 1e-3:
             exclusion.require_sensitivity(signal)
         test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
         observed, asimov, note = self._calculated(test, fitted)
+        stops = exclusion.observed.stops([0.0]) | expected.stops([0.0])
         result = Significance(
             poi=name,
             z=sqrt(observed),
@@ -84,11 +78,11 @@ class Asymptotic(Runner):
             expected_z=sqrt(asimov),
             signal=signal,
             statistic=observed,
-            **self._about(note, *self._cautions(signal)),
+            **self._about(note, *self._cautions(signal, stops)),
         )
         return self._blinded(result)
 
-    def _cls(self, value: float, statistics: Asymptotics, *notes: str) -> CLs:
+    def _cls(self, value: float, statistics: Asymptotics, *notes: str | None) -> CLs:
         signal, background = formulas.log_tails(statistics.observed, statistics.asimov)
         result = CLs(
             poi=self.poi.name,
@@ -104,11 +98,12 @@ class Asymptotic(Runner):
 
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
-        if value == 0:
+        if _arguments.is_number(value) and value == 0:
             return self._scan([0.0]).points[0]
         value = self.signal_value(value)
         self._exclusion.require_sensitivity(value)
-        return self._cls(value, self._calculated_at(value), *self._cautions(value))
+        statistics = self._calculated_at(value)
+        return self._cls(value, statistics, *self._cautions(value, self._exclusion.stops([value])))
 
     def scan(self, values: Any = None) -> CLsScan:
         """CLs at each of some values of the POI; by default at 30 that span the limit and its band."""
@@ -116,25 +111,27 @@ class Asymptotic(Runner):
             limits = self._exclusion.limits(0.95, self.signal_value(None))[0]
             reach = 1.2 * max((limit for limit in limits if limit < inf), default=self.signal_value(None))
             values = np.linspace(0, min(reach, self.poi.upper), 31)[1:]
-        return self._scan(
-            [value and self.signal_value(value) for value in np.unique(scan_values(values)).tolist()]
-        )
+        tested = [value and self.signal_value(value) for value in np.unique(scan_values(values)).tolist()]
+        scan = self._scan(tested)
+        return replace(scan, **self._about(*self._cautions(tested[-1], self._exclusion.stops(tested))))
 
     def _scan(self, values: list[float]) -> CLsScan:
         points = tuple(self._cls(value, self._exclusion.statistics(value)) for value in values)
         return CLsScan(poi=self.poi.name, points=points, **self._about())
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
-        """The value of the POI at which CLs falls to 1 - ``cl``, observed and expected."""
-        limits, tested = self._exclusion.limits(cl, self.signal_value(None))
-        notes, observed = self._exclusion.check_limits(limits), limits[0]
+        """The largest value of the POI whose CLs is at least 1 - ``cl``, observed and expected."""
+        exclusion = self._exclusion
+        limits, tested = exclusion.limits(cl, self.signal_value(None))
+        notes, observed = exclusion.check_limits(limits), limits[0]
         confirmed = self._calculated_at(min(tested, key=lambda value: abs(value - observed)))
+        cautions = self._cautions(observed, exclusion.stops([observed], limits[1:]))
         result = Limit(
             poi=self.poi.name,
             cl=cl,
             observed=observed,
             expected=Band(*limits[1:]),
             scan=self._scan(tested),
-            **self._about(confirmed.note, *notes, *self._cautions(observed)),
+            **self._about(confirmed.note, *notes, exclusion.gap_note(below=observed), *cautions),
         )
         return self._blinded(result)

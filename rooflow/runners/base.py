@@ -1,18 +1,17 @@
 """What all runners share: the engine, the POI, and the checks on both."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from math import inf, isfinite
-from numbers import Real
+from math import inf
 from typing import Any, ClassVar, Literal, TypeVar
 
-import numpy as np
-
+from rooflow import _arguments
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Bounds, Data, Engine, Minimum
 from rooflow.engines.selection import EngineName, select_engine
+from rooflow.engines.stops import Stop
 from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
 from rooflow.model import Model
 from rooflow.results import Result
@@ -56,19 +55,11 @@ def checked_fit(
 
 
 def check_level(cl: float) -> float:
-    if not (isinstance(cl, Real) and 0 < cl < 1):
-        raise ModelError(f"the confidence level is {cl!r}; give a number between 0 and 1, such as 0.95")
-    return float(cl)
+    return _arguments.fraction("the confidence level", cl)
 
 
 def scan_values(values: Any) -> Array:
-    try:
-        array = np.array(values, float, ndmin=1)
-    except (TypeError, ValueError):
-        array = np.empty(0)
-    if array.ndim != 1 or not array.size or not np.isfinite(array).all():
-        raise ModelError(f"the values to scan are {str(values)[:60]}; give a list of finite numbers")
-    return array
+    return _arguments.numbers("what to scan", values)
 
 
 def beyond_bound(what: str, name: str, bound: float) -> BoundError:
@@ -85,27 +76,13 @@ def no_effect(name: str) -> ModelError:
     )
 
 
-def at_bound(parameter: Parameter, value: float) -> float | None:
-    """The bound on which a value lies, if any. Minuit only approaches its bounds."""
-    for bound in (parameter.lower, parameter.upper):
-        if isfinite(bound) and abs(value - bound) <= 1e-7 * (abs(bound) or 1e-3 * abs(parameter.value)):
-            return bound
-    return None
-
-
-def bound_notes(engine: Engine, point: Array, *, skip: str | None = None) -> tuple[str, ...]:
-    """Warn of parameters that end on a bound other than zero, where the range decides the result."""
-    notes = tuple(
-        f"{p.name!r} is fitted at its bound {bound:g}, so the result depends on that bound"
-        for p, value in zip(engine.parameters, point.tolist(), strict=True)
-        if not p.lower + 1e-6 * abs(value) < value < p.upper - 1e-6 * abs(value)
-        and not p.fixed
-        and p.name != skip
-        and (bound := at_bound(p, value))
-    )
-    for note in notes:
-        warnings.warn(note, RooflowWarning, stacklevel=3)
-    return notes
+def bound_notes(stops: Iterable[Stop]) -> tuple[str, ...]:
+    """Notes on what held the fits behind a result. A bound other than zero is also warned of."""
+    ordered = sorted(stops)
+    for stop in ordered:
+        if stop.value and not stop.tool:
+            warnings.warn(stop.note(), RooflowWarning, stacklevel=3)
+    return tuple(stop.note() for stop in ordered)
 
 
 class Runner:
@@ -114,6 +91,7 @@ class Runner:
     method: ClassVar[Literal["asymptotic", "frequentist", "profile", "bayesian"]]
 
     def __init__(self, model: Model, *, engine: EngineName = "auto", poi: str | None = None) -> None:
+        poi = None if poi is None else _arguments.name("poi", poi)
         if isinstance(model, Model) and poi and any(p.name == poi and p.fixed for p in model.parameters):
             model = model.with_poi(*dict.fromkeys((*model.pois, poi)))  # which makes it float
         self.model = model
@@ -151,7 +129,7 @@ class Runner:
         """A value of the POI to test: the one given, else the model's nominal signal."""
         if value is None:
             value = self.poi.value if self.poi.value > 0 else min(1.0, self.poi.upper)
-        if not (isinstance(value, Real) and 0 < value < inf):
+        if not (_arguments.is_number(value) and 0 < value < inf):
             raise ModelError(f"{self.poi.name!r} is to be tested at {value!r}; give a positive number")
         if value > self.poi.upper:
             raise beyond_bound(f"the value {value:g}", self.poi.name, self.poi.upper)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rooflow import _arguments
 from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
@@ -15,14 +16,14 @@ from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level
 from rooflow.runners.marginalisation import Marginal
 from rooflow.runners.priors import Prior
 from rooflow.runners.profile import Profile
-from rooflow.runners.profile_likelihood import ONE_SIGMA
-from rooflow.runners.toys import whole_number
+from rooflow.runners.profile_likelihood import ONE_SIGMA, pieces_note
 from rooflow.runners.workers import Workers
 
 _MOST_INTEGRATED = 4
 _FIRST_CHAIN = 1000
 _LONGEST_CHAIN = 300_000
 _MOST_R_HAT = 1.03
+_RIVAL = 9.0  # in -2 ln lambda: other peaks up to here are named
 
 
 class Bayesian(Runner):
@@ -58,11 +59,11 @@ class Bayesian(Runner):
         poi: str | None = None,
     ) -> None:
         super().__init__(model, engine=engine, poi=poi)
-        if not (isinstance(precision, int | float) and 1e-4 <= precision < 1):
+        if not (_arguments.is_number(precision) and 1e-4 <= precision < 1):
             raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-4 to 1, such as 0.01")
         self._prior = Prior(prior)
         self._precision: float = precision
-        self._seed = whole_number("seed", seed, 0, 2**63)
+        self._seed = _arguments.whole_number("seed", seed, 0, 2**63)
         self._workers = Workers(workers)
         self._integrated: dict[float, Marginal | None] = {}
 
@@ -72,7 +73,10 @@ class Bayesian(Runner):
         """The posterior from ``lower`` upwards, and the sampling errors of what ``read`` takes from it."""
         name, engine = self.poi.name, self.engine
         profile = Profile(engine, engine.observed, name, (max(lower, self._prior.lower), self.poi.upper))
-        notes = bound_notes(engine, profile.best.values, skip=name)
+        basins = marginalisation.basins_of(profile, self._prior)
+        ridges = tuple(basin.upper for basin in basins[:-1])
+        reaches = [np.clip(b.centre + side * 2 * b.width, b.lower, b.upper) for b in basins for side in (-1, 1)]
+        notes = (profile.others(_RIVAL), *bound_notes(profile.stops(map(float, reaches))))
 
         def posterior(marginal: Marginal, **sampling: Any) -> Posterior:
             cumulative = self._prior.cumulative(marginal.edges, marginal.likelihood)
@@ -81,24 +85,27 @@ class Bayesian(Runner):
                 prior=self._prior.name,
                 edges=marginal.edges,
                 cumulative=cumulative,
+                ridges=ridges,
                 **sampling,
                 **self._about(*notes),
             )
 
         if lower not in self._integrated:
-            marginalisation.require_proper(profile, self._prior)
+            marginalisation.require_proper(profile, self._prior, basins)
             few = sum(not p.fixed and p.name != name for p in engine.parameters) <= _MOST_INTEGRATED
-            self._integrated[lower] = marginalisation.integrated(profile, self._prior) if few else None
+            # A quadrature stays around one minimum of the other parameters.
+            few &= not (engine.nonlinear([name]) and len(marginalisation.modes_of(profile)) > 1)
+            self._integrated[lower] = marginalisation.integrated(profile, self._prior, basins) if few else None
         if marginal := self._integrated[lower]:
             return marginal, posterior(marginal), [None, None]
 
         size = _FIRST_CHAIN
         while True:
             chains = marginalisation.run_chains(profile, size, self._seed, self._workers)
-            marginal, parts = marginalisation.histograms(chains, profile.bounds)
+            marginal, parts = marginalisation.histograms(chains, profile.bounds, ridges)
             whole = posterior(marginal, samples=chains.size, r_hat=marginalisation.r_hat(chains))
-            errors = np.std([read(posterior(part)) for part in parts], axis=0, ddof=1) / sqrt(len(parts))
             edges = read(whole)
+            errors = np.std([read(posterior(part)) for part in parts], axis=0, ddof=1) / sqrt(len(parts))
             excess = errors.max() / (self._precision * (np.ptp(edges) if len(edges) > 1 else abs(edges[0])))
             if excess <= 1 and (whole.r_hat or inf) <= _MOST_R_HAT:
                 return marginal, whole, errors.tolist()
@@ -145,30 +152,37 @@ class Bayesian(Runner):
         )
 
     def interval(self, cl: float = ONE_SIGMA, *, shortest: bool = False) -> Interval:
-        """The central interval with probability ``cl``, or the shortest."""
-        check_level(cl)
+        """The central interval with probability ``cl``, or the shortest, which can have several pieces."""
+        cl, shortest, modes = check_level(cl), _arguments.flag("shortest", shortest), []
 
         def read(posterior: Posterior) -> tuple[float, float]:
-            return posterior.shortest(cl) if shortest else posterior.central(cl)
+            if not shortest:
+                return posterior.central(cl)
+            # The first posterior decides which piece is meant, so that all parts of a chain read that one.
+            modes.append(posterior.mode)
+            return min(posterior.pieces(cl), key=lambda piece: max(piece[0] - modes[0], modes[0] - piece[1]))
 
         marginal, posterior, errors = self._answer(self.poi.lower, read)
         self._refuse_truncation(marginal, posterior, "the interval")
+        modes.clear()
         lower, upper = read(posterior)
+        pieces = posterior.pieces(cl) if shortest else ((lower, upper),)
         return Interval(
             poi=self.poi.name,
             cl=cl,
             lower=lower,
             upper=upper,
             best=posterior.mode,
+            pieces=pieces,
             lower_error=errors[0],
             upper_error=errors[1],
-            **self._summary(posterior),
+            **self._summary(posterior, pieces_note(pieces)),
         )
 
-    def _summary(self, posterior: Posterior) -> dict[str, Any]:
+    def _summary(self, posterior: Posterior, *notes: str | None) -> dict[str, Any]:
         sampled = (
             f"from {posterior.samples} samples, with R-hat {posterior.r_hat:.3f}"
             if posterior.samples
             else None
         )
-        return self._about(*posterior.notes, sampled)
+        return self._about(*posterior.notes, *notes, sampled)

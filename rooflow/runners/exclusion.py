@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import inf, log, sqrt
 
+import numpy as np
+
 from rooflow.engines.protocol import Asymptotics, Engine, Minimum
+from rooflow.engines.stops import Stop, at_bound
 from rooflow.errors import ModelError
 from rooflow.results.base import SIGMAS
 from rooflow.runners import formulas
-from rooflow.runners.base import at_bound, beyond_bound, check_level, no_effect
-from rooflow.runners.profile import Profile
-from rooflow.runners.search import RisingCurve
+from rooflow.runners.base import beyond_bound, check_level, no_effect
+from rooflow.runners.profile import Piece, Profile
+from rooflow.runners.search import RisingCurve, root_between, summit
 from rooflow.spec import Parameter
 
 _NO_SENSITIVITY = 1e-9
+_POINTS_IN_A_PIECE = 17
 _LABELS = ("the observed limit", *(f"the expected limit at {sigma:+d} sigma" for sigma in SIGMAS))
 
 
@@ -25,6 +30,8 @@ class Exclusion:
             raise beyond_bound("any signal", poi.name, poi.upper)
         self._engine, self._poi, self._prefit = engine, poi, prefit
         self.observed = Profile(engine, engine.observed, poi.name, (0.0, poi.upper))
+        self.gaps: list[tuple[float, float]] = []
+        """The stretches below the last observed limit that are excluded too."""
 
     def asimov(self, truth: float) -> Profile:
         """The profile on Asimov data for a true value of the POI."""
@@ -46,6 +53,14 @@ class Exclusion:
         asimov = self.background.statistic(value)
         return Asymptotics(self.observed.statistic(value) if self.observed.estimate < value else 0.0, asimov)
 
+    def log_clb(self, value: float) -> float:
+        return formulas.log_tails(*self.statistics(value)[:2])[1]
+
+    def stops(self, observed: Sequence[float], expected: Sequence[float] = ()) -> set[Stop]:
+        """What holds the fits behind the observed and the expected CLs at some values."""
+        tested = [value for value in observed if value > self.observed.estimate]
+        return self.observed.stops(tested) | self.background.stops([*observed, *expected])
+
     def require_sensitivity(self, value: float) -> None:
         """Refuse a POI that no data could measure. ``value`` is where to look first."""
         if (
@@ -59,26 +74,87 @@ class Exclusion:
         if at_bound(self._poi, self.observed.estimate) == self._poi.upper:
             raise beyond_bound("the best fit", self._poi.name, self._poi.upper)
 
+    def other_side(self) -> str | None:
+        """A note if negative values, which these tests leave out, are a signal too and fit better."""
+        name, engine = self._poi.name, self._engine
+        if self._poi.lower >= 0 or name not in engine.nonlinear():
+            return None
+        best = engine.fit(engine.observed, start=self.observed.best.values)
+        gain = 2 * (self.observed.best.nll - best.nll)
+        if not (best.converged and gain > 1):
+            return None
+        return (
+            f"only {name} >= 0 is tested, but {name} = {best.values[self.observed.position]:.4g} fits "
+            f"better, by {gain:.3g} in -2 ln lambda; an interval covers both signs"
+        )
+
     def limits(self, cl: float, guess: float) -> tuple[list[float], list[float]]:
-        """The observed and the five expected limits, infinite where out of bounds; and the values tested."""
-        alpha, end = 1 - check_level(cl), self._poi.upper
+        """The observed and the five expected limits, infinite where out of bounds; and the values tested.
+
+        Each is the largest value that is not excluded.
+        """
+        alpha = 1 - check_level(cl)
         guess = self.background.modest(guess)
         self.require_sensitivity(guess)
         revisions = self.observed.revisions + self.background.revisions
-        levels = formulas.band_levels(alpha)
+        search = self._only_crossings if self.observed.is_simple else self._last_crossings
+        edges, tested = search(alpha, guess)
+        if self.observed.revisions + self.background.revisions > revisions:
+            self.__dict__.pop("background")  # which may rest on a fit that has been replaced
+            return self.limits(cl, guess)
+        return [inf if edge is None else edge for edge in edges], tested
+
+    def _height(self, value: float) -> float:
+        return formulas.straightened(formulas.log_cls(*self.statistics(value)[:2]))
+
+    def _only_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
+        """Where CLs falls all the way, the six searches share their few points."""
+        levels, end = formulas.band_levels(alpha), self._poi.upper
         asimov = RisingCurve(lambda value: sqrt(self.background.statistic(value)), end)
         band = {edge: asimov.solve(levels[edge], guess) for edge in (2, 1, 3, 0, 4)}
-
-        observed = RisingCurve(
-            lambda v: formulas.straightened(formulas.log_cls(*self.statistics(v)[:2])), end
-        )
+        observed = RisingCurve(self._height, end)
         for edge in filter(None, band.values()):
             observed.add(min((abs(x - edge), x) for x, _ in asimov.points)[1])
         limit = observed.solve(formulas.straightened(log(alpha)), guess)
-        if self.observed.revisions + self.background.revisions > revisions:
-            return self.limits(cl, guess)
-        limits = [inf if edge is None else edge for edge in (limit, *(band[i] for i in range(5)))]
-        return limits, [value for value, _ in observed.points]
+        return [limit, *(band[i] for i in range(5))], [value for value, _ in observed.points]
+
+    def _last_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
+        """CLs never exceeds exp(-q / 2), so only the pieces of the profile below that level are searched."""
+        band = [self.background.pieces(level**2)[-1].upper for level in formulas.band_levels(alpha)]
+        level = formulas.straightened(log(alpha))
+        pieces, estimate = self.observed.pieces(0.1 - 2 * log(alpha)), self.observed.estimate
+        values = [estimate, *(v for piece in pieces for v in self._samples(piece, guess) if v > estimate)]
+        crossings = [
+            root_between(lambda value: self._height(value) - level, low, high)
+            for low, high in pairwise(values)
+            if (self._height(low) < level) != (self._height(high) < level)
+        ]
+        self.gaps = list(zip(crossings[::2], crossings[1::2], strict=False))
+        limit = crossings[-1] if len(crossings) % 2 else None
+        return [limit, *band], sorted({*values, *filter(None, [*crossings, *band])} - {0.0})
+
+    def _samples(self, piece: Piece, guess: float) -> list[float]:
+        """Rising values that show every stretch of a piece in which CLs is large."""
+        low = max(piece.lower or 0.0, self.observed.estimate)
+        high = self._poi.upper if piece.upper is None else piece.upper
+        if high <= low:
+            return []
+        if high == inf:
+            return (low + max(low, guess) * np.geomspace(1e-2, 1e5, 2 * _POINTS_IN_A_PIECE)).tolist()
+        dips = [value for p in (self.observed, self.background) for value in p.dips(25) if low < value < high]
+        values = sorted({*np.linspace(low, high, _POINTS_IN_A_PIECE).tolist(), *dips})
+        heights = [self._height(value) for value in values]
+        # A stretch that is barely accepted can lie between two of the values, and so can a narrow gap.
+        for i in range(1, len(heights) - 1):
+            for sign in (1, -1):
+                if sign * heights[i] > max(sign * heights[i - 1], sign * heights[i + 1]):
+                    values.append(summit(lambda v, s=sign: s * self._height(v), values[i - 1], values[i + 1]))  # type: ignore[misc]
+        return sorted(set(values))
+
+    def gap_note(self, below: float) -> str | None:
+        """A note on the gaps below a limit."""
+        listed = " and ".join(f"from {low:.4g} to {high:.4g}" for low, high in self.gaps if high < below)
+        return f"{self._poi.name} {listed} is excluded too, though it is below the limit" if listed else None
 
     def check_limits(self, limits: Sequence[float]) -> list[str]:
         """Refuse limits that a bound cuts off. Return notes on band edges that are truly infinite."""

@@ -2,17 +2,21 @@
 
 import warnings
 from collections.abc import Mapping
-from math import inf, isfinite
-from numbers import Real
+from math import inf
 
 import numpy as np
 
-from rooflow.engines.protocol import Engine
+from rooflow import _arguments
+from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName, select_engine
+from rooflow.engines.stops import at_bound
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results import Fit
-from rooflow.runners.base import at_bound, bound_notes, checked_fit, no_effect
+from rooflow.runners.base import bound_notes, checked_fit, no_effect
+
+_RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
+_MOST_RIVALS = 4
 
 
 def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float] | None = None) -> Fit:
@@ -29,10 +33,7 @@ def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float]
 
 def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, float] | None = None) -> Fit:
     """`fit` on an engine that is already there."""
-    fixed = dict(fixed or {})
-    for name, value in fixed.items():
-        if not (isinstance(value, Real) and isfinite(value)):
-            raise ModelError(f"{name!r} is to be fixed at {value!r}; give a finite number")
+    fixed = {} if fixed is None else _arguments.numbers_by_name("fixed", fixed)
     minimum = checked_fit(engine, engine.observed, fixed=fixed)
     if minimum.nll == inf:
         raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
@@ -43,7 +44,7 @@ def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, f
     errors = dict(zip((p.name for p in parameters), np.sqrt(np.diag(covariance)).tolist(), strict=True))
     bounded = tuple(p.name for p in parameters if at_bound(p, values[p.name]) is not None)
 
-    notes += bound_notes(engine, minimum.values)
+    notes += bound_notes(engine.stops(minimum.values, fixed)) + _other_minima(engine, minimum, fixed, errors)
     if undetermined := [name for name, error in errors.items() if np.isnan(error) and name not in bounded]:
         for name in set(undetermined) & set(engine.pois):
             raise no_effect(name)
@@ -62,3 +63,21 @@ def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, f
         engine=engine.name,
         notes=notes,
     )
+
+
+def _other_minima(
+    engine: Engine, best: Minimum, fixed: Mapping[str, float], errors: Mapping[str, float]
+) -> tuple[str, ...]:
+    """Notes on the minima that are nearly as deep, and that the errors do not show."""
+    if not (searched := engine.nonlinear(fixed)):
+        return ()
+    names = [name for name in dict.fromkeys([*engine.pois, *searched]) if name in errors]
+    places, reach = [engine.position(name) for name in names], np.nan_to_num([errors[name] for name in names])
+    seen, notes = [best.values[places]], []
+    for other in engine.minima(engine.observed, best, fixed=fixed):
+        rise, values = max(2 * (other.nll - best.nll), 0.0), other.values[places]
+        if rise < _RIVAL and all((np.abs(values - known) > 0.5 * reach + 1e-9).any() for known in seen):
+            seen.append(values)
+            where = ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
+            notes.append(f"the likelihood also has a minimum at {where} (-2 ln lambda = {rise:.2f})")
+    return tuple(notes[:_MOST_RIVALS])

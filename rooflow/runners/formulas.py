@@ -30,6 +30,9 @@ def log_tails(observed: float, asimov: float) -> tuple[float, float]:
 def log_cls(observed: float, asimov: float) -> float:
     if observed == inf:
         return -inf
+    if observed > asimov and observed - asimov > 2e3 * sqrt(asimov):
+        # Both tails are so far out that their difference would be lost to rounding.
+        return log((observed - asimov) / (observed + asimov)) - observed / 2
     signal, background = log_tails(observed, asimov)
     return min(signal - background, 0.0)
 

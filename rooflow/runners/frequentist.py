@@ -2,26 +2,27 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from math import exp, floor, inf, isfinite, log, sqrt
-from numbers import Real
+from math import exp, floor, inf, isfinite, log, log2, pi, sqrt
 from typing import Any, Literal
 
+from rooflow import _arguments
 from rooflow._types import FilePath
 from rooflow.engines.protocol import Test
 from rooflow.engines.selection import EngineName
-from rooflow.errors import FitError, ModelError, unknown
+from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, HypothesisTest, Interval, Limit, Significance, ToyDistribution
 from rooflow.results.base import SIGMAS
 from rooflow.runners.base import Runner, check_level
 from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.formulas import log_tail, quantile, z_with_error
-from rooflow.runners.profile import Profile
-from rooflow.runners.profile_likelihood import ONE_SIGMA, edge_or_zero, zero_note
+from rooflow.runners.profile import Piece, Profile, joined
+from rooflow.runners.profile_likelihood import ONE_SIGMA, edge_or_zero, interval_fields
 from rooflow.runners.toy_cls import ExclusionToys, smoothed_tail, upper_bound
+from rooflow.runners.toy_edges import EdgeSearch
 from rooflow.runners.toy_points import ToyPoints
-from rooflow.runners.toy_search import Crossing, Measured, ToySearch
-from rooflow.runners.toys import MAX_TOYS, ToySource, whole_number
+from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch
+from rooflow.runners.toys import MAX_TOYS, ToySource
 from rooflow.runners.workers import Workers
 
 _TEST_TOYS = 10_000
@@ -30,6 +31,9 @@ _SEARCH_PRECISION = 0.02
 _BAND_LENIENCY = (4, 2.5, 1, 2.5, 4)  # the tails of the band would cost a hundred times the toys
 _MOST_BATCHES = 10_000  # at one point, when toys are added for precision
 _LIMIT_STEP = 0.25  # of the lattice, in ln POI
+_ENOUGH_BEYOND = 10  # toys in a tail, for its size to be known roughly
+_DEFICIT = 0.1  # the CLb below which the usual number of toys is too small
+_WORTH_TOYS = 12.0  # in -2 ln lambda: a minimum that is higher is taken as rejected
 
 
 class Frequentist(Runner):
@@ -72,10 +76,10 @@ class Frequentist(Runner):
         poi: str | None = None,
     ) -> None:
         super().__init__(model, engine=engine, poi=poi)
-        if precision is not None and not (isinstance(precision, Real) and 1e-5 <= precision < 1):
+        if precision is not None and not (_arguments.is_number(precision) and 1e-5 <= precision < 1):
             raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-5 to 1, such as 0.02")
-        self._toys = None if toys is None else whole_number("toys", toys, 10, MAX_TOYS)
-        self._precision, self._hybrid = precision, hybrid
+        self._toys = None if toys is None else _arguments.whole_number("toys", toys, 10, MAX_TOYS)
+        self._precision, self._hybrid = precision, _arguments.flag("hybrid", hybrid)
         self._source = ToySource(
             self.engine, seed=seed, hybrid=hybrid, workers=Workers(workers, executor), checkpoint=checkpoint
         )
@@ -111,7 +115,7 @@ class Frequentist(Runner):
         return (
             p_value or upper_bound(null),
             error,
-            fields | points.totals() | self._about(note, _tail_note(null, observed)),
+            fields | points.totals() | self._about(note, _tail_note(null, observed), *points.notes()),
         )
 
     def significance(self, signal: float | None = None) -> Significance:
@@ -123,6 +127,8 @@ class Frequentist(Runner):
         test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
         # The alternative's toys only have to place a median.
         p_value, error, fields = self._tested(test, lambda toys: min(max(toys // 10, min(toys, 200)), 10**5))
+        if note := exclusion.other_side():
+            fields["notes"] += (note,)
         null, alt = fields["null_toys"], fields["alt_toys"]
         step = 0.5 / sqrt(alt.size)
         low, median, high = (
@@ -161,20 +167,24 @@ class Frequentist(Runner):
             if not (
                 isinstance(hypothesis, Mapping)
                 and hypothesis
-                and all(isinstance(v, Real) and isfinite(v) for v in hypothesis.values())
+                and all(_arguments.is_number(v) and isfinite(v) for v in hypothesis.values())
             ):
                 raise ModelError(
                     f"the hypothesis {hypothesis!r} is not usable; give values by name, such as {{'mu': 0}}"
                 )
+        if not (statistic is None or callable(statistic)):
+            raise _arguments.refused("statistic", statistic, "a function of the data as a frame")
         test = Test("ratio" if statistic is None else "custom", dict(null), dict(alt), function=statistic)
         p_value, error, fields = self._tested(test, lambda toys: toys)
         return HypothesisTest(null=dict(null), alt=dict(alt), p_value=p_value, p_value_error=error, **fields)
 
+    def _exclusion_test(self, value: float) -> Test:
+        return Test("exclusion", {self.poi.name: value}, {self.poi.name: 0.0}, (0.0, self.poi.upper))
+
     def _exclusion_toys(
         self, points: ToyPoints, values: Sequence[float], toys: int, background_toys: int
     ) -> list[ExclusionToys]:
-        name = self.poi.name
-        tests = [Test("exclusion", {name: value}, {name: 0.0}, (0.0, self.poi.upper)) for value in values]
+        tests = [self._exclusion_test(value) for value in values]
         found = points.distributions(
             [r for t in tests for r in ((t, t.null, toys), (t, t.alternative, background_toys))]
         )
@@ -213,40 +223,83 @@ class Frequentist(Runner):
         )
         return self._blinded(result)
 
+    def _toys_per_clb(self, points: ToyPoints, value: float, toys: int) -> int:
+        """By how much a deficit multiplies the toys that CLs needs: about 1 / CLb, or 1 if that is large.
+
+        Background toys are added until enough of them lie beyond the data.
+        """
+        test = self._exclusion_test(value)
+        observed = points.observed(test)
+        while True:
+            background = points.distributions([(test, test.alternative, toys)])[0]
+            if (beyond := background.beyond(observed)) >= _ENOUGH_BEYOND:
+                return 2 ** max(floor(log2(_DEFICIT * background.size / beyond)) + 1, 0)
+            if toys * _ENOUGH_BEYOND * 20 >= self._most_toys:
+                raise _unresolved_clb(background)
+            toys *= 10
+
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
         value, points = self.signal_value(value), self._points()
-        Exclusion(self.engine, self.poi).require_sensitivity(value)
+        exclusion = Exclusion(self.engine, self.poi)
+        exclusion.require_sensitivity(value)
+        more = 1 if self._toys else self._toys_per_clb(points, value, _TEST_TOYS)
 
         def toys_at(size: int) -> ExclusionToys:
+            size = size if more == 1 else min(max(size, more * _SEARCH_TOYS), self._most_toys)
             return self._exclusion_toys(points, [value], size, size)[0]
 
         toys, note = self._until_precise(lambda size: (found := toys_at(size)).cls(found.observed)[1])
-        return self._cls(value, _resolving_clb(toys_at(toys)), note)
+        found = toys_at(toys)
+        if found.background.beyond(found.observed) < 3:
+            raise _unresolved_clb(found.background)
+        return self._cls(value, found, note, exclusion.other_side(), *points.notes())
 
-    def _solve(self, search: ToySearch, start: int, leniency: float = 1) -> Crossing | None:
-        precision = self._precision or (None if self._toys else _SEARCH_PRECISION)
-        return search.solve(
-            start, self._toys or _SEARCH_TOYS, self._most_toys, precision and precision * leniency
-        )
+    @property
+    def _search_precision(self) -> float | None:
+        return self._precision or (None if self._toys else _SEARCH_PRECISION)
 
     def _precision_note(self, crossing: Crossing | None, scale: float) -> str | None:
-        precision = self._precision or (inf if self._toys else _SEARCH_PRECISION)
+        precision = self._search_precision or inf
         return (
             "the precision was not reached"
             if crossing and crossing.error > 1.01 * precision * scale
             else None
         )
 
+    def _last_crossing(
+        self, profile: Profile, guess: float, measure: Measure, leniency: float
+    ) -> Crossing | None:
+        """The end of the last stretch that toys accept. Each minimum of the profile may hold one."""
+        toys, precision, end = self._toys or _SEARCH_TOYS, self._search_precision, self.poi.upper
+
+        def solve(position: Callable[[float], float], start: int) -> Crossing | None:
+            search = ToySearch(lambda k: min(position(k), end), measure, abs)
+            return search.solve(start, toys, self._most_toys, precision and precision * leniency)
+
+        if not profile.is_simple:
+            for centre, _, _, width in reversed(profile.basins(_WORTH_TOYS)):
+                if centre == profile.estimate or measure([centre], 4 * toys)[0].y > 0:
+                    return solve(partial(_beyond, centre, width), 4)
+        if guess == inf:
+            return None
+        return solve(lambda k: exp(_LIMIT_STEP * k), floor(log(min(guess, end)) / _LIMIT_STEP))
+
     def upper_limit(self, cl: float = 0.95, *, band: bool = True) -> Limit:
-        """The value of the POI at which CLs falls to 1 - ``cl``: observed and, with ``band``, expected."""
-        alpha, points = 1 - check_level(cl), self._points()
+        """The largest value of the POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected."""
+        alpha, points, band = 1 - check_level(cl), self._points(), _arguments.flag("band", band)
         exclusion, tested = Exclusion(self.engine, self.poi), dict[float, ExclusionToys]()
         guesses = exclusion.limits(cl, self.signal_value(None))[0]
+        more = 1
+        if guesses[0] < inf and not exclusion.log_clb(guesses[0]) > log(2 * _DEFICIT):
+            more = self._toys_per_clb(points, guesses[0], _SEARCH_TOYS)
 
         def measure(curve: int, values: Sequence[float], toys: int) -> list[Measured]:
             # With fewer toys than this, none would lie in the tail at the crossing.
-            toys = max(toys, int(2 / (alpha * exp(log_tail(-SIGMAS[curve - 1] if curve else 0)))))
+            least = 2 / (alpha * exp(log_tail(-SIGMAS[curve - 1] if curve else 0)))
+            if not curve and more > 1:
+                toys, least = toys if self._toys else toys * more, 5 * least * more
+            toys = min(max(toys, int(least)), self._most_toys)
             # CLb is the larger tail by 1 / alpha, so its toys are needed less.
             found = self._exclusion_toys(points, values, toys, min(toys, max(toys // 4, _SEARCH_TOYS)))
             tested.update(zip(values, found, strict=True))
@@ -255,25 +308,23 @@ class Frequentist(Runner):
                 Measured(x, log(cls / alpha), error) for x, (cls, error) in zip(values, heights, strict=True)
             ]
 
-        def position(k: float) -> float:
-            return min(exp(_LIMIT_STEP * k), self.poi.upper)
-
         crossings: list[Crossing] = []
         for curve, leniency in enumerate((1, *_BAND_LENIENCY) if band else (1,)):
-            search, guess = (
-                ToySearch(position, partial(measure, curve), abs),
-                min(guesses[curve], self.poi.upper),
-            )
-            found = self._solve(search, floor(log(guess) / _LIMIT_STEP), leniency) if guess < inf else None
+            profile = exclusion.background if curve else exclusion.observed
+            found = self._last_crossing(profile, guesses[curve], partial(measure, curve), leniency)
             crossings.append(found or Crossing(inf, inf))
             if not curve and found:
-                _resolving_clb(tested[min(tested, key=lambda value: abs(value - crossings[0].x))])
+                nearest = tested[min(tested, key=lambda value: abs(value - crossings[0].x))]
+                if nearest.background.beyond(nearest.observed) < 3:
+                    raise _unresolved_clb(nearest.background)
         notes = exclusion.check_limits([crossing.x for crossing in crossings])
         observed, *expected = crossings
         edges = [edge.x for edge in expected]
         # Each edge has its own noise, and the outer ones have the most.
         edges = [min(edges[i:3]) if i < 2 else max(edges[2 : i + 1]) for i in range(len(edges))]
         scan = tuple(self._cls(value, tested[value]) for value in sorted(tested))
+        gaps = exclusion.gap_note(below=observed.x)
+        cautions = gaps and f"by the asymptotic formulas, {gaps}", exclusion.other_side(), *points.notes()
         result = Limit(
             poi=self.poi.name,
             cl=cl,
@@ -283,7 +334,7 @@ class Frequentist(Runner):
             expected_error=Band(*(edge.error for edge in expected)) if band else None,
             scan=CLsScan(poi=self.poi.name, points=scan, **self._about()),
             **points.totals(),
-            **self._about(*notes, self._precision_note(observed, observed.x)),
+            **self._about(*notes, self._precision_note(observed, observed.x), *cautions),
         )
         return self._blinded(result)
 
@@ -291,44 +342,56 @@ class Frequentist(Runner):
         self, cl: float = ONE_SIGMA, *, ordering: Literal["feldman-cousins", "central"] = "feldman-cousins"
     ) -> Interval:
         """Neyman's construction, ordered by the likelihood ratio or with equal tails."""
-        if ordering not in ("feldman-cousins", "central"):
-            raise unknown("ordering", ordering, ("feldman-cousins", "central"))
+        _arguments.choice("ordering", ordering, ("feldman-cousins", "central"))
         name, bounds, points = self.poi.name, (self.poi.lower, self.poi.upper), self._points()
         profile = Profile(self.engine, self.engine.observed, name, bounds)
-        wilks = profile.crossings(quantile((1 - check_level(cl)) / 2) ** 2)
-        best, alpha = profile.estimate, (1 - cl) / (2 if ordering == "central" else 1)
-        reach = max(abs(edge - best) for edge in (*wilks, best) if edge is not None) or edge_or_zero(
-            None, name, 1, bounds[1]
-        )
+        sigmas, tails = -quantile((1 - check_level(cl)) / 2), 2 if ordering == "central" else 1
+        wilks = [abs(edge - profile.estimate) for edge in profile.crossings(sigmas**2) if edge is not None]
+        toys = max(self._toys or _SEARCH_TOYS, int(_ENOUGH_BEYOND * tails / (1 - cl)))
 
         def measure(side: int, values: Sequence[float], toys: int) -> list[Measured]:
             kind: Any = "two-sided" if ordering != "central" else "exclusion" if side > 0 else "discovery"
             tests = [Test(kind, {name: value}, poi_bounds=bounds) for value in values]
             found = points.distributions([(test, test.null, toys) for test in tests])
-            tails = [smoothed_tail(f, points.observed(test)) for f, test in zip(found, tests, strict=True)]
-            return [Measured(x, log(p / alpha), error) for x, (p, error) in zip(values, tails, strict=True)]
+            heights = []
+            for x, test, distribution in zip(values, tests, found, strict=True):
+                p_value, relative = smoothed_tail(distribution, points.observed(test))
+                share = min(tails * p_value / 2, 0.75)
+                z, density = -quantile(share), exp(-(quantile(share) ** 2) / 2) / sqrt(2 * pi)
+                heights.append(Measured(x, sigmas - z, share * relative / density))
+            return heights
 
-        def position(side: int, k: float) -> float:
-            return min(max(best + side * k * reach / 3, bounds[0]), bounds[1])
+        def edge(centre: float, reach: float, side: int) -> Crossing | None:
+            def position(k: float) -> float:
+                return min(max(centre + side * k * reach / 3, bounds[0]), bounds[1])
 
-        lower, upper = (
-            self._solve(ToySearch(partial(position, side), partial(measure, side), lambda _: reach), 3)
-            for side in (-1, 1)
-        )
+            search = EdgeSearch(position, 3 * abs(bounds[side > 0] - centre) / reach, partial(measure, side))
+            precision = self._search_precision
+            return search.solve(toys, self._most_toys, precision and precision * reach)
+
+        reach = max(wilks, default=0.0) or edge_or_zero(None, name, 1, bounds[1])
+        lower, upper = (edge(profile.estimate, reach, side) for side in (-1, 1))
+        pieces = [Piece(lower and lower.x, upper and upper.x)]
+        for centre, _, _, width in [] if profile.is_simple else profile.basins(sigmas**2 + _WORTH_TOYS):
+            side = 1 if centre > profile.estimate else -1
+            if not any(piece.holds(centre) for piece in pieces) and measure(side, [centre], 4 * toys)[0].y > 0:
+                ends = (edge(centre, sigmas * width, side) for side in (-1, 1))
+                pieces.append(Piece(*(end and end.x for end in ends)))
+        fields, notes = interval_fields(profile, joined(pieces))
+        notes += [profile.others(sigmas**2), *(self._precision_note(end, reach) for end in (lower, upper))]
         return Interval(
-            poi=name,
             cl=cl,
-            upper=edge_or_zero(upper and upper.x, name, +1, bounds[1]),
-            lower=edge_or_zero(lower and lower.x, name, -1, bounds[0]),
-            best=best,
+            **fields,
             lower_error=lower and lower.error,
             upper_error=upper and upper.error,
             **points.totals(),
-            **self._about(
-                zero_note(name, lower and lower.x, upper and upper.x),
-                *(self._precision_note(edge, reach) for edge in (lower, upper)),
-            ),
+            **self._about(*notes, *points.notes()),
         )
+
+
+def _beyond(centre: float, width: float, k: float) -> float:
+    """A lattice above a minimum that is as fine as its width, and never passes it."""
+    return centre + width * exp(_LIMIT_STEP * (k - 2))
 
 
 def _tail_note(toys: ToyDistribution, observed: float) -> str | None:
@@ -338,10 +401,8 @@ def _tail_note(toys: ToyDistribution, observed: float) -> str | None:
     return None if beyond else "no toy lies beyond the data, so this is a 95% bound; use more toys"
 
 
-def _resolving_clb(found: ExclusionToys) -> ExclusionToys:
-    if found.background.beyond(found.observed) < 3:
-        raise FitError(
-            f"the data lie further below the background than nearly all of its {found.background.size} toys, "
-            "so CLs is not resolved; use more toys, or the asymptotic method"
-        )
-    return found
+def _unresolved_clb(background: ToyDistribution) -> FitError:
+    return FitError(
+        f"the data lie further below the background than nearly all of its {background.size} toys, "
+        "so CLs is not resolved; use more toys, or the asymptotic method"
+    )

@@ -1,5 +1,6 @@
 """The likelihood of one parameter with the others integrated out, by quadrature or from chains."""
 
+from collections.abc import Sequence
 from math import asinh, inf, isfinite
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.errors import FitError, ModelError
 from rooflow.runners.priors import Prior
-from rooflow.runners.profile import Profile
+from rooflow.runners.profile import Basin, Profile
 from rooflow.runners.toys import derived_seed
 from rooflow.runners.workers import Workers
 
@@ -18,6 +19,9 @@ _FARTHEST = 1e7  # in parabolic errors
 _CELLS = 4000
 _CHAINS = 4
 _PARTS_PER_CHAIN = 5
+_FAINTEST_PEAK = 100.0  # in -2 ln lambda; a prior may still favour it
+_FAINTEST_MODE = 20.0
+_MOST_MODES = 8
 
 
 class Marginal(NamedTuple):
@@ -34,9 +38,28 @@ def _improper(name: str, reason: str) -> ModelError:
     )
 
 
-def _reach(profile: Profile, prior: Prior, side: int, sigma: float) -> float:
-    """The value beyond which the profile times the prior is negligible, or the bound."""
-    centre, bound, distance, peak = profile.estimate, profile.bounds[side > 0], sigma / 2, 0.0
+def basins_of(profile: Profile, prior: Prior) -> list[Basin]:
+    """The peaks of the likelihood that hold any of the posterior."""
+    basins = profile.basins(_FAINTEST_PEAK)
+    if len(basins) == 1:
+        return basins
+    weights = []
+    for centre, lower, upper, width in basins:
+        around = np.linspace(max(lower, centre - 4 * width), min(upper, centre + 4 * width), 18)[1:-1]
+        weights.append(np.exp(-profile.statistic(centre) / 2) * width * prior.density(around).mean())
+    return [basin for basin, weight in zip(basins, weights, strict=True) if weight >= 1e-9 * max(weights)]
+
+
+def modes_of(profile: Profile) -> list[Minimum]:
+    """The minima over all parameters that a chain must visit, the deepest first."""
+    minima = profile.minima
+    return [fit for fit in minima if 2 * (fit.nll - minima[0].nll) < _FAINTEST_MODE][:_MOST_MODES]
+
+
+def _reach(profile: Profile, prior: Prior, side: int, basin: Basin) -> float:
+    """The value beyond which the profile times the prior is negligible, or the basin's end."""
+    centre, bound, sigma = basin.centre, basin.upper if side > 0 else basin.lower, basin.width
+    distance, peak = sigma / 2, 0.0
     while distance < min(abs(bound - centre), _FARTHEST * sigma):
         value = centre + side * distance
         weight = np.exp(-profile.statistic(value) / 2) * prior.density(np.array([value]))[0] * distance
@@ -51,9 +74,9 @@ def _reach(profile: Profile, prior: Prior, side: int, sigma: float) -> float:
     return bound
 
 
-def require_proper(profile: Profile, prior: Prior) -> None:
+def require_proper(profile: Profile, prior: Prior, basins: list[Basin]) -> None:
     """Refuse a posterior that cannot be normalised."""
-    engine, best, sigma = profile.engine, profile.best, profile.sigma()
+    engine, best = profile.engine, profile.best
     variances = np.diag(engine.covariance(profile.data, best.values))
     for parameter, variance, value in zip(engine.parameters, variances, best.values, strict=True):
         unbounded = parameter.upper - parameter.lower == inf and parameter.name != profile.name
@@ -61,29 +84,39 @@ def require_proper(profile: Profile, prior: Prior) -> None:
             raise _improper(
                 profile.name, f"the data do not determine {parameter.name!r}, whose flat prior has no end"
             )
-    lower = _reach(profile, prior, -1, sigma)
-    _reach(profile, prior, +1, sigma)
+    lower = _reach(profile, prior, -1, basins[0])
+    _reach(profile, prior, +1, basins[-1])
     if lower == profile.bounds[0] and profile.statistic(lower) < 40:
-        prior.require_integrable(lower, sigma)
+        prior.require_integrable(lower, basins[0].width)
 
 
-def integrated(profile: Profile, prior: Prior) -> Marginal | None:
-    """By the engine's quadrature on a grid that is widened and refined. None if that does not converge."""
+def integrated(profile: Profile, prior: Prior, basins: list[Basin]) -> Marginal | None:
+    """By the engine's quadrature over the other parameters. None if that does not converge."""
+    try:
+        peaks = [_integrated_peak(profile, prior, basin) for basin in basins]
+    except FitError:
+        return None
+    highest, edges, cells = max(height for _, height in peaks), [], []
+    for peak, height in peaks:
+        # The cell before each peak is the gap that parts it from the last, if they do not touch.
+        skipped = int(bool(edges) and edges[-1][-1] == peak.edges[0])
+        edges.append(peak.edges[skipped:])
+        cells.append(np.append(0.0, peak.likelihood * np.exp(height - highest))[skipped:])
+    return Marginal(np.concatenate(edges), np.concatenate(cells)[1:])
+
+
+def _integrated_peak(profile: Profile, prior: Prior, basin: Basin) -> tuple[Marginal, float]:
+    """One peak on a grid that is widened and refined, and the logarithm of its height."""
     from scipy.interpolate import CubicSpline
 
-    centre, sigma = profile.estimate, profile.sigma()
-    ends = [_reach(profile, prior, side, sigma) for side in (-1, 1)]
+    centre, sigma, bounds = basin.centre, basin.width, (basin.lower, basin.upper)
+    ends = [_reach(profile, prior, side, basin) for side in (-1, 1)]
     scale, size = 2 * sigma, 33
     while size < 1100:
         # Even steps in u are even near the peak, and geometric in a long tail.
         u = np.linspace(asinh((ends[0] - centre) / scale), asinh((ends[1] - centre) / scale), size)
         values = np.concatenate([ends[:1], centre + scale * np.sinh(u[1:-1]), ends[1:]])
-        try:
-            log_density = profile.engine.marginal(
-                profile.name, [profile.at(value) for value in values.tolist()]
-            )
-        except FitError:
-            return None
+        log_density = profile.engine.marginal(profile.name, [profile.at(value) for value in values.tolist()])
         density = np.exp(log_density - log_density.max())
         fine = u[0] + (u[-1] - u[0]) * np.linspace(0, 1, _CELLS + 1) ** 2
         edges = np.concatenate([ends[:1], centre + scale * np.sinh(fine[1:-1]), ends[1:]])
@@ -94,25 +127,25 @@ def integrated(profile: Profile, prior: Prior) -> Marginal | None:
         )
         cumulative = prior.cumulative(edges, full)
         tails = np.diff(cumulative)[[0, -1]] / np.diff(edges)[[0, -1]] * np.abs(np.array(ends) - centre)
-        widen = [i for i in (0, 1) if tails[i] > 30 * _NEGLIGIBLE and ends[i] != profile.bounds[i]]
+        widen = [i for i in (0, 1) if tails[i] > 30 * _NEGLIGIBLE and ends[i] != bounds[i]]
         for i in widen:
             if abs(ends[i] - centre) > _FARTHEST * sigma:
                 raise _improper(profile.name, "the marginal likelihood does not fall off")
             ends[i] = float(
                 np.clip(
                     centre + (ends[i] - centre) * max(2.0, abs(ends[i] - centre) / (5 * sigma)),
-                    *profile.bounds,
+                    *bounds,
                 )
             )
         if not widen:
             # Halving a cubic spline's step divides its error by 16.
             if np.abs(prior.cumulative(edges, half) - cumulative).max() < 5e-4:
-                return Marginal(edges, full)
+                return Marginal(edges, full), float(log_density.max())
             size = 2 * size - 1
-    return None
+    raise FitError("the marginal likelihood is too rough to integrate")
 
 
-def _run_chain(engine: Engine, job: tuple[str, tuple[float, float], Minimum, int, int]) -> Array:
+def _run_chain(engine: Engine, job: tuple[str, tuple[float, float], list[Minimum], int, int]) -> Array:
     return engine.chain(*job)
 
 
@@ -120,7 +153,7 @@ def run_chains(profile: Profile, size: int, seed: int, workers: Workers) -> Arra
     """Values of the parameter, with a row for each chain."""
     engine = profile.engine
     jobs = [
-        (profile.name, profile.bounds, profile.best, size, derived_seed(seed, "chain", i))
+        (profile.name, profile.bounds, modes_of(profile), size, derived_seed(seed, "chain", i))
         for i in range(_CHAINS)
     ]
     chains = workers.map(_run_chain, engine, jobs, "sampling", threads=engine.thread_safe)
@@ -135,9 +168,11 @@ def r_hat(chains: Array) -> float:
     return float(np.sqrt(1 + ranks.mean(axis=1).var(ddof=1) / within)) if within else inf
 
 
-def histograms(chains: Array, bounds: tuple[float, float]) -> tuple[Marginal, list[Marginal]]:
+def histograms(chains: Array, bounds: tuple[float, float], ridges: Sequence[float]) -> tuple[Marginal, list[Marginal]]:
     """The marginal from all samples, and from consecutive parts whose scatter gives the error."""
-    edges = np.unique(np.quantile(chains, (1 - np.cos(np.linspace(0, np.pi, 121))) / 2))
+    ordered, shares = np.sort(chains, axis=None), (1 - np.cos(np.linspace(0, np.pi, 121))) / 2
+    peaks = np.split(ordered, np.searchsorted(ordered, ridges))
+    edges = np.unique([np.quantile(peak, shares) for peak in peaks if len(peak)])
     if len(edges) < 10:
         raise FitError("the Markov chains did not move; check that the fit and its errors are sound")
     for end, bound in zip((0, -1), bounds, strict=True):

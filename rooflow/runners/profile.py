@@ -1,15 +1,55 @@
 """The profile likelihood of one parameter on one data set."""
 
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
 from math import inf, isfinite, sqrt
+from typing import NamedTuple
+
+import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Data, Engine, Minimum
+from rooflow.engines.stops import Stop
 from rooflow.runners.base import checked_fit
-from rooflow.runners.search import RisingCurve
+from rooflow.runners.search import RisingCurve, summit
 
 _DEEPER = 1e-5
 _OTHER_MINIMUM = 1e-3
 _NEARBY = 0.1
+_LEAST_RIDGE = 0.01  # in -2 ln lambda, for two minima to count as two
+
+
+class Piece(NamedTuple):
+    """A stretch in which -2 ln lambda is below a level. An end is None where it stays so up to the bound."""
+
+    lower: float | None
+    upper: float | None
+
+    def holds(self, value: float) -> bool:
+        return (self.lower is None or self.lower <= value) and (self.upper is None or value <= self.upper)
+
+
+def joined(pieces: Iterable[Piece]) -> list[Piece]:
+    """The pieces in rising order, with those that overlap made one."""
+    merged: list[Piece] = []
+    for piece in sorted(pieces, key=lambda piece: -inf if piece.lower is None else piece.lower):
+        if merged and (piece.lower is None or merged[-1].holds(piece.lower)):
+            ends = merged[-1].upper, piece.upper
+            merged[-1] = Piece(merged[-1].lower, max(ends, key=lambda end: inf if end is None else end))
+        else:
+            merged.append(piece)
+    return merged
+
+
+class Basin(NamedTuple):
+    """A minimum of the profile, the ridges or bounds around it, and its error."""
+
+    centre: float
+    lower: float
+    upper: float
+    width: float
 
 
 class Profile:
@@ -42,6 +82,11 @@ class Profile:
     def estimate(self) -> float:
         return float(self.best.values[self.position])
 
+    @cached_property
+    def is_simple(self) -> bool:
+        """Whether the form of the yields gives no reason to expect several minima."""
+        return not self.engine.nonlinear()
+
     def _free_fit(self, start: Array | None) -> Minimum:
         return checked_fit(self.engine, self.data, bounds={self.name: self.bounds}, start=start)
 
@@ -51,8 +96,7 @@ class Profile:
             known = [fit for fit in (self._best, *self._fits.values()) if fit and fit.nll < inf]
             nearest = min(known, key=lambda fit: abs(fit.values[self.position] - value), default=None)
             self._keep(value, self._conditional_fit(value, nearest.values if nearest else None))
-            if self._undercuts_a_neighbour(value):
-                self._sweep_from(value)
+            self._reconcile(value)
         return self._fits[value]
 
     def _conditional_fit(self, value: float, start: Array | None) -> Minimum:
@@ -64,29 +108,60 @@ class Profile:
             self._best = self._free_fit(fit.values)
             self.revisions += 1
 
-    def _undercuts_a_neighbour(self, value: float) -> bool:
-        """Whether the fit at a value shows, without refitting, that a nearby one missed a deeper minimum."""
-        for other, theirs in self._fits.items():
-            if 0 < abs(other - value) <= _NEARBY * abs(value):
-                moved = self.engine.point({self.name: other}, self._fits[value].values)
-                if self.engine.nll(self.data, moved[None])[0] < theirs.nll * (1 - 1e-8) - _OTHER_MINIMUM:
-                    return True
-        return False
+    def _reconcile(self, value: float) -> None:
+        """Let a new fit and its neighbours learn from each other where the profile does not look continuous."""
+        values = sorted(self._fits)
+        here = bisect_left(values, value)
+        for neighbour in values[max(here - 1, 0) : here] + values[here + 1 : here + 2]:
+            if self._falls_outwards(value, neighbour):
+                self._follow([neighbour, value])
+        for line in (values[here:], values[here::-1]):
+            if len(line) > 1 and (self._falls_outwards(line[1], value) or self._undercuts(value, line[1])):
+                self._follow(line)
 
-    def _sweep_from(self, value: float) -> None:
-        """Follow the minimum at a value through the earlier fits on both sides, keeping the deeper."""
-        self.revisions += 1
-        for side in (-1, 1):
-            last = self._fits[value]
-            for distance, other in sorted((side * (v - value), v) for v in self._fits):
-                if distance > 0:
-                    last = self._conditional_fit(other, last.values)
-                    if last.nll < self._fits[other].nll:
-                        self._keep(other, last)
+    def _falls_outwards(self, inner: float, outer: float) -> bool:
+        if self._best is None or (inner - self.estimate) * (outer - inner) <= 0:
+            return False
+        return self._fits[outer].nll < self._fits[inner].nll - _OTHER_MINIMUM
+
+    def _undercuts(self, value: float, other: float) -> bool:
+        """Whether the fit at a value shows, without refitting, that a nearby one missed a deeper minimum."""
+        if abs(other - value) > _NEARBY * abs(value):
+            return False
+        moved = self.engine.point({self.name: other}, self._fits[value].values)
+        nll = self.engine.nll(self.data, moved[None])[0]
+        return bool(nll < self._fits[other].nll * (1 - 1e-8) - _OTHER_MINIMUM)
+
+    def _follow(self, line: list[float]) -> None:
+        """Carry the minimum at the first value to the next ones, for as long as it is the deeper."""
+        for last, value in pairwise(line):
+            fit = self.engine.fit(self.data, fixed={self.name: value}, start=self._fits[last].values)
+            if not (fit.converged and fit.nll < self._fits[value].nll - _DEEPER):
+                return
+            self._keep(value, fit)
+            self.revisions += 1
 
     def statistic(self, value: float) -> float:
         """-2 ln lambda."""
         return max(2 * (self.at(value).nll - self.best.nll), 0.0)
+
+    def stops(self, values: Iterable[float]) -> set[Stop]:
+        """What holds the other parameters in the free fit, and in the fits at these values.
+
+        A search ends next to its answer, so a fit that near is not repeated.
+        """
+        fits = []
+        for value in filter(isfinite, values):
+            nearest = min(self._fits, key=lambda known: abs(known - value), default=inf)
+            fits.append(self.at(nearest if abs(nearest - value) <= 0.01 * abs(value - self.estimate) else value))
+        points = np.array([fit.values for fit in (self.best, *fits) if fit.nll < inf])
+        passed = self.engine.stops(self.best.values) if self._has_passed_default else ()
+        return self.engine.stops(points, held=[self.name]) | {stop for stop in passed if stop.tool}
+
+    @property
+    def _has_passed_default(self) -> bool:
+        default = self.engine.parameters[self.position].default_range
+        return default is not None and not default.lower <= self.estimate <= default.upper
 
     def modest(self, value: float) -> float:
         """A positive value, lowered if need be until it is not absurdly far from a best fit at zero."""
@@ -104,31 +179,98 @@ class Profile:
             return sqrt(variance)
         return abs(self.estimate) or abs(self.engine.parameters[self.position].value) or 1.0
 
+    @cached_property
+    def minima(self) -> list[Minimum]:
+        """The likelihood's minima within the bounds, the deepest first."""
+        if self.is_simple:
+            return [self.best]
+        found = self.engine.minima(self.data, self.best, bounds={self.name: self.bounds})
+        if found and found[0].nll < self.best.nll - _DEEPER:
+            self._best = found[0]
+            self.revisions += 1
+        return found or [self.best]
+
+    def dips(self, level: float) -> list[float]:
+        """The rising values at which the profile has a minimum below a level. The estimate is one."""
+        near = [fit for fit in self.minima if 2 * (fit.nll - self.best.nll) < level]
+        values = sorted({self.estimate, *(float(fit.values[self.position]) for fit in near)})
+        kept = values[:1]
+        for value in values[1:]:
+            last, ridge = kept[-1], self.ridge(kept[-1], value)
+            if self.statistic(ridge) > max(map(self.statistic, (last, value))) + _LEAST_RIDGE:
+                kept.append(value)
+            elif last != self.estimate and (value == self.estimate or self.statistic(value) < self.statistic(last)):
+                kept[-1] = value
+        return kept
+
+    def ridge(self, lower: float, upper: float) -> float:
+        """Where the profile is highest between two minima."""
+        return summit(self.statistic, lower, upper)
+
+    def basins(self, level: float) -> list[Basin]:
+        """One for each of `dips`."""
+        if self.is_simple:
+            return [Basin(self.estimate, *self.bounds, self.sigma())]
+        dips, sigma = self.dips(level), self.sigma()
+        ends = [self.bounds[0], *(self.ridge(*pair) for pair in pairwise(dips)), self.bounds[1]]
+        basins = []
+        for centre, sides in zip(dips, pairwise(ends), strict=True):
+            edges = [self._edge(centre, self.statistic(centre) + 1, end, sigma) for end in sides]
+            distances = [abs(edge - centre) for edge in edges if edge is not None]
+            basins.append(Basin(centre, *sides, max(distances, default=0.0) or sigma))
+        return basins
+
+    def _edge(self, centre: float, level: float, end: float, guess: float) -> float | None:
+        """Where the profile, rising from a minimum towards ``end``, reaches a level."""
+        reach, side = abs(end - centre), 1 if end > centre else -1
+        if reach <= 1e-9 * guess:
+            return None
+        floor = 0.0 if centre == self.estimate else min(self.statistic(centre), level * (1 - 1e-6))
+
+        def value(distance: float) -> float:
+            return end if distance >= reach else centre + side * distance
+
+        curve = RisingCurve(lambda distance: sqrt(max(self.statistic(value(distance)) - floor, 0.0)), reach)
+        distance = curve.solve(sqrt(level - floor), guess)
+        return None if distance is None else value(distance)
+
     def crossing(self, level: float, side: int, guess: float) -> float | None:
-        """Where -2 ln lambda reaches a level below (-1) or above (+1) the estimate; None if not in bounds.
+        """Where -2 ln lambda first reaches a level below (-1) or above (+1) the estimate; None if not in bounds.
 
         ``guess`` is a distance from the estimate.
         """
-        centre, revisions, bound = self.estimate, self.revisions, self.bounds[side > 0]
-        reach = abs(bound - centre)
-        if reach <= 1e-9 * guess:
-            return None
+        if len(self.dips(level)) > 1:
+            return self.crossings(level)[side > 0]
+        revisions = self.revisions
+        edge = self._edge(self.estimate, level, self.bounds[side > 0], guess)
+        return self.crossing(level, side, guess) if self.revisions > revisions else edge
 
-        def value(distance: float) -> float:
-            return bound if distance >= reach else centre + side * distance
+    def crossings(self, level: float) -> Piece:
+        """The piece that holds the estimate."""
+        return next(piece for piece in self.pieces(level) if piece.holds(self.estimate))
 
-        distance = RisingCurve(lambda d: sqrt(self.statistic(value(d))), reach).solve(sqrt(level), guess)
-        if self.revisions > revisions:
-            return self.crossing(level, side, guess)
-        return None if distance is None else value(distance)
-
-    def crossings(self, level: float) -> tuple[float | None, float | None]:
-        """Both crossings, refined from the engine's own estimates."""
+    def pieces(self, level: float) -> list[Piece]:
+        """All stretches in which -2 ln lambda is below a level, in rising order."""
+        dips = self.dips(level)
         sigma, revisions = self.sigma(), self.revisions
         estimates = self.engine.crossings(self.data, self.name, level / 2, self.best, sigma)
-        guesses = [
-            abs(edge - self.estimate) if edge is not None and isfinite(edge) else 0.0 for edge in estimates
-        ]
-        lower = self.crossing(level, -1, guesses[0] or sigma)
-        upper = self.crossing(level, +1, guesses[1] or sigma)
-        return self.crossings(level) if self.revisions > revisions else (lower, upper)
+        below, above = (
+            (abs(edge - self.estimate) if edge is not None and isfinite(edge) else 0.0) or sigma
+            for edge in estimates
+        )
+        edges = [self._edge(dips[0], level, self.bounds[0], below)]
+        for left, right in pairwise(dips):
+            ridge = self.ridge(left, right)
+            if self.statistic(ridge) > level:
+                ends = [self._edge(centre, level, ridge, abs(ridge - centre) / 2) for centre in (left, right)]
+                edges += [ridge if end is None else end for end in ends]
+        edges.append(self._edge(dips[-1], level, self.bounds[1], above))
+        if self.revisions > revisions:
+            return self.pieces(level)
+        return [Piece(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
+
+    def others(self, level: float) -> str | None:
+        """A note on the further minima below a level."""
+        found = [value for value in self.dips(level) if value != self.estimate]
+        listed = " and ".join(f"{value:.4g} (-2 ln lambda = {self.statistic(value):.2f})" for value in found)
+        return f"the likelihood also has a minimum at {self.name} = {listed}" if found else None

@@ -1,24 +1,29 @@
 """Intervals and scans of the profile likelihood."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import inf, isfinite
 from typing import Any
 
 import numpy as np
 
+from rooflow import _arguments
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName
+from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Interval, Limit, ProfileScan
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, no_effect, scan_values
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit, no_effect, scan_values
 from rooflow.runners.formulas import quantile
-from rooflow.runners.profile import Profile
+from rooflow.runners.low_counts import low_count_note
+from rooflow.runners.profile import Piece, Profile
 from rooflow.runners.workers import Workers
 
 ONE_SIGMA = 0.682689492137086
+_SCANNED = 3.3  # sigma
+_STEP = 5e-3  # a downward bend of the NLL between neighbours that is worth a second look
 
 
 def edge_or_zero(edge: float | None, name: str, side: int, bound: float) -> float:
@@ -33,6 +38,23 @@ def edge_or_zero(edge: float | None, name: str, side: int, bound: float) -> floa
 
 def zero_note(name: str, *edges: float | None) -> str | None:
     return f"the interval reaches the bound {name} = 0" if None in edges else None
+
+
+def interval_fields(profile: Profile, pieces: Sequence[Piece]) -> tuple[dict[str, Any], list[str | None]]:
+    """An `Interval`'s edges and pieces, and notes on them. The edges are those around the best fit."""
+    name, (low, high) = profile.name, profile.bounds
+    own = min(pieces, key=lambda piece: not piece.holds(profile.estimate))
+    upper, lower = edge_or_zero(own.upper, name, +1, high), edge_or_zero(own.lower, name, -1, low)
+    closed = tuple((low if a is None else a, high if b is None else b) for a, b in pieces)
+    cut = [end for end in (closed[0][0], closed[-1][1]) if end in profile.bounds and end and isfinite(end)]
+    fields = {"poi": name, "lower": lower, "upper": upper, "best": profile.estimate, "pieces": closed}
+    notes = [f"the bound {end:g} on {name!r} cuts off a piece of the interval" for end in cut]
+    return fields, [zero_note(name, *own), pieces_note(closed), *notes]
+
+
+def pieces_note(pieces: Sequence[tuple[float, float]]) -> str | None:
+    listed = " and ".join(f"[{lower:.4g}, {upper:.4g}]" for lower, upper in pieces)
+    return f"the interval has gaps: it is {listed}" if len(pieces) > 1 else None
 
 
 class ProfileLikelihood(Runner):
@@ -70,28 +92,33 @@ class ProfileLikelihood(Runner):
     def _profile(self) -> Profile:
         return self._profile_of(self.poi.name)
 
+    def _cautions(self, edges: Sequence[float]) -> tuple[str | None, ...]:
+        """Notes on bounds, and on low counts at the best fit or at an edge below it."""
+        profile, edges = self._profile, [edge for edge in edges if isfinite(edge)]
+        best = profile.best.values
+        points = [self.engine.point({self.poi.name: edge}, best) for edge in edges if edge != profile.estimate]
+        pairs = [pair for point in points for pair in ((best, point), (point, best))]
+        few = next(filter(None, (low_count_note(self.engine, *pair, "events") for pair in pairs)), None)
+        return *bound_notes(profile.stops(edges) | self._own_stops()), few
+
+    def _own_stops(self) -> set[Stop]:
+        return {stop for stop in self.engine.stops(self._profile.best.values) if stop.name == self.poi.name}
+
     def interval(self, cl: float = ONE_SIGMA) -> Interval:
-        """The values around the best fit where -2 ln lambda is below the chi-square quantile of ``cl``."""
-        profile, name = self._profile, self.poi.name
-        lower, upper = profile.crossings(quantile((1 - check_level(cl)) / 2) ** 2)
-        return Interval(
-            poi=name,
-            cl=cl,
-            upper=edge_or_zero(upper, name, +1, self.poi.upper),
-            lower=edge_or_zero(lower, name, -1, self.poi.lower),
-            best=profile.estimate,
-            **self._about(zero_note(name, lower, upper), *bound_notes(self.engine, profile.best.values)),
-        )
+        """The values where -2 ln lambda is below the chi-square quantile of ``cl``."""
+        profile, level = self._profile, quantile((1 - check_level(cl)) / 2) ** 2
+        fields, notes = interval_fields(profile, profile.pieces(level))
+        cautions = self._cautions([edge for piece in fields["pieces"] for edge in piece])
+        return Interval(cl=cl, **fields, **self._about(*notes, profile.others(level), *cautions))
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
-        """The one-sided limit: the upper edge of the interval at 2 ``cl`` - 1."""
+        """The one-sided limit: the largest value in the interval at 2 ``cl`` - 1."""
         if check_level(cl) <= 0.5:
             raise ModelError(f"a one-sided profile limit needs a confidence level above 0.5, not {cl:g}")
-        profile, name = self._profile, self.poi.name
-        observed = edge_or_zero(profile.crossings(quantile(cl) ** 2)[1], name, +1, self.poi.upper)
-        return Limit(
-            poi=name, cl=cl, observed=observed, **self._about(*bound_notes(self.engine, profile.best.values))
-        )
+        profile, name, level = self._profile, self.poi.name, quantile(cl) ** 2
+        observed = edge_or_zero(profile.pieces(level)[-1].upper, name, +1, self.poi.upper)
+        notes = self._about(profile.others(level), *self._cautions([observed]))
+        return Limit(poi=name, cl=cl, observed=observed, **notes)
 
     def scan(self, values: Any = None, *, points: int | None = None) -> ProfileScan:
         """-2 ln lambda on a grid over one or two parameters.
@@ -109,9 +136,10 @@ class ProfileLikelihood(Runner):
         wanted = values if isinstance(values, Mapping) else {self.poi.name: values}
         if len(wanted) not in (1, 2):
             raise ModelError(f"a scan runs over one or two parameters, not {len(wanted)}")
-        count = points or (51 if len(wanted) == 1 else 31)
-        if not 2 <= count <= 10_000:
-            raise ModelError(f"a scan cannot have {count} points along an axis; give 2 to 10000")
+        if points is not None and all(given is not None for given in wanted.values()):
+            raise ModelError("a scan takes either its values or a number of points; leave one out")
+        usual = 51 if len(wanted) == 1 else 31
+        count = _arguments.whole_number("points", usual if points is None else points, 2, 10_000)
         profiles = {name: self._profile_of(name) for name in wanted}
         axes = {name: self._axis(profiles[name], given, count) for name, given in wanted.items()}
         best = min((profile.best for profile in profiles.values()), key=lambda fit: fit.nll)
@@ -124,12 +152,13 @@ class ProfileLikelihood(Runner):
         )
         nll, failures = fitted[:, 0], int(np.isnan(fitted[:, 0]).sum())
         if np.nanmin(nll, initial=inf) < best.nll - 1e-5:
-            best = self.engine.fit(self.engine.observed, start=fitted[np.nanargmin(nll), 1:])
+            best = checked_fit(self.engine, self.engine.observed, start=fitted[np.nanargmin(nll), 1:])
+        stops = self.engine.stops(best.values) | self.engine.stops(fitted[np.isfinite(nll), 1:], held=axes)
         return ProfileScan(
             axes=axes,
             statistic=np.maximum(2 * (nll - best.nll), 0.0).reshape(grid.shape[:-1]),
             best={name: float(best.values[self.engine.position(name)]) for name in axes},
-            **self._about(f"{failures} fits failed, and are NaN" if failures else None),
+            **self._about(f"{failures} fits failed, and are NaN" if failures else None, *bound_notes(stops)),
         )
 
     def _axis(self, profile: Profile, given: Any, count: int) -> Array:
@@ -139,18 +168,31 @@ class ProfileLikelihood(Runner):
             if axis.min() < low or axis.max() > high:
                 raise beyond_bound("part of the scan", profile.name, low if axis.min() < low else high)
             return axis
-        reach = 3.3 * profile.sigma()
-        lower, upper = (profile.crossing(3.3**2, side, reach) for side in (-1, 1))
-        lower = max(low, profile.estimate - 3 * reach) if lower is None else lower
-        return np.linspace(lower, min(high, profile.estimate + 3 * reach) if upper is None else upper, count)
+        reach, pieces = _SCANNED * profile.sigma(), profile.pieces(_SCANNED**2)
+        lower, upper, dips = pieces[0].lower, pieces[-1].upper, profile.dips(_SCANNED**2)
+        lower = max(low, dips[0] - 3 * reach) if lower is None else lower
+        return np.linspace(lower, min(high, dips[-1] + 3 * reach) if upper is None else upper, count)
 
 
 def _fit_line(engine: Engine, job: tuple[list[str], Array, Array]) -> Array:
     """For each point of a line, the NLL followed by the parameters. Each fit starts from the last."""
     names, line, start = job
-    rows = []
-    for values in line.tolist():
-        fit = engine.fit(engine.observed, fixed=dict(zip(names, values, strict=True)), start=start)
-        rows.append([fit.nll if fit.converged else np.nan, *fit.values])
-        start = fit.values if fit.converged and fit.nll < inf else start
-    return np.array(rows)
+
+    def row(index: int, start: Array) -> Array:
+        fit = engine.fit(engine.observed, fixed=dict(zip(names, line[index].tolist(), strict=True)), start=start)
+        return np.append(fit.nll if fit.converged else np.nan, fit.values)
+
+    rows = np.empty((len(line), 1 + len(start)))
+    for index in range(len(line)):
+        rows[index] = row(index, start)
+        start = rows[index, 1:] if rows[index, 0] < inf else start
+    # Where the line steps down into a deeper minimum, the fits before the step may have missed it.
+    with np.errstate(invalid="ignore"):
+        steps = np.flatnonzero(np.diff(rows[:, 0], 2) < -_STEP) + 1
+    for last in steps.tolist():
+        for index in range(last, -1, -1):
+            again = row(index, rows[index + 1, 1:])
+            if not again[0] < rows[index, 0] - 1e-5:
+                break
+            rows[index] = again
+    return rows

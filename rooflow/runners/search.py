@@ -1,4 +1,4 @@
-"""Where a rising curve reaches a level, with as few of its costly points as possible."""
+"""Where a curve reaches a level or its top, with as few of its costly points as possible."""
 
 from bisect import bisect_left, insort
 from collections.abc import Callable
@@ -9,6 +9,26 @@ from rooflow.errors import FitError
 _CLOSE = 1e-3  # a root this near a known point is interpolated far more precisely still
 _MAX_POINTS = 80
 _FARTHEST = 1e12  # times the first guess
+_HALVINGS = 6
+_TOWERING = 1e3  # above any level that is asked about
+
+
+def summit(function: Callable[[float], float], lower: float, upper: float) -> float:
+    """Where a curve with one hump is highest. It asks for the same points each time, so they can be kept."""
+    for _ in range(_HALVINGS):
+        points = [lower + (upper - lower) * share for share in (0.0, 0.25, 0.5, 0.75)] + [upper]
+        top = max(range(1, 4), key=lambda i: function(points[i]))
+        if function(points[top]) > _TOWERING:
+            break
+        lower, upper = points[top - 1], points[top + 1]
+    return points[top]
+
+
+def root_between(function: Callable[[float], float], lower: float, upper: float) -> float:
+    """Where a curve changes sign. It may be infinite on one side."""
+    from scipy.optimize import brentq
+
+    return float(brentq(lambda x: min(function(x), _TOWERING), lower, upper, xtol=1e-300, rtol=1e-6, maxiter=500))
 
 
 class RisingCurve:

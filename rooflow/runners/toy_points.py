@@ -9,9 +9,10 @@ from uuid import uuid4
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Test
+from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
-from rooflow.runners.base import checked_fit
+from rooflow.runners.base import bound_notes, checked_fit
 from rooflow.runners.toys import FUNCTION_MARK, Draw, ToySource
 
 _TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
@@ -26,15 +27,19 @@ class ToyPoints:
         self._digests: dict[object, str] = {}
         self._observed: dict[str, float] = {}
         self._toys: dict[str, tuple[int, ToyDistribution]] = {}
+        self._data_stops: set[Stop] = set()
+        self._toy_stops: set[Stop] = set()
 
     def _truth(self, values: Mapping[str, float]) -> Array:
         if (key := _text(values)) not in self._truths:
             self._truths[key] = checked_fit(self._engine, self._engine.observed, fixed=values).values
+            self._data_stops |= self._engine.stops(self._truths[key], held=values)
         return self._truths[key]
 
     def observed(self, test: Test) -> float:
         if (key := _describe(test)) not in self._observed:
-            self._observed[key] = self._engine.statistic(self._engine.observed, test, self._truth(test.null))
+            start = self._truth(test.null)
+            self._observed[key] = self._engine.statistic(self._engine.observed, test, start, self._data_stops)
             if isnan(self._observed[key]):
                 raise FitError(
                     f"the statistic at {_text(test.null)} has no value on the observed data; "
@@ -58,9 +63,15 @@ class ToyPoints:
         """For each (test, true values, least number of toys), drawn at the conditional fit to the data."""
         draws = [(self._draw(test, truth), size) for test, truth, size in requests]
         lacking = [(draw, size) for draw, size in draws if self._toys.get(draw.question, (0,))[0] < size]
-        for (draw, size), toys in zip(lacking, self._source.distributions(lacking), strict=True):
+        for (draw, size), (toys, stops) in zip(lacking, self._source.distributions(lacking), strict=True):
             self._toys[draw.question] = size, toys
+            self._toy_stops |= stops
         return [self._toys[draw.question][1] for draw, _ in draws]
+
+    def notes(self) -> tuple[str, ...]:
+        """On what held the fits to the data and to the toys. Many toys empty some free factor."""
+        in_toys = sorted(stop for stop in self._toy_stops - self._data_stops if stop.value)
+        return *bound_notes(self._data_stops), *(stop.note(" in some toys") for stop in in_toys)
 
     def totals(self) -> dict[str, Any]:
         """The fields ``toys`` and ``failed`` of a result."""

@@ -8,7 +8,7 @@ steps that low counts produce, the cell is halved.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, hypot, inf, sqrt
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from rooflow.errors import FitError
 
@@ -26,6 +26,10 @@ class Measured(NamedTuple):
     error: float
 
 
+Measure: TypeAlias = Callable[[Sequence[float], int], list[Measured]]
+"""Takes values of x and the least number of toys for each."""
+
+
 class Crossing(NamedTuple):
     x: float
     error: float
@@ -35,12 +39,11 @@ class Crossing(NamedTuple):
 class ToySearch:
     """``position`` maps a lattice coordinate to x, and stays at a bound once it gets there.
 
-    ``measure`` takes values of x and the least number of toys for each. ``scale`` gives the length
-    to which the precision at x refers.
+    ``scale`` gives the length to which the precision at x refers.
     """
 
     position: Callable[[float], float]
-    measure: Callable[[Sequence[float], int], list[Measured]]
+    measure: Measure
     scale: Callable[[float], float]
 
     def solve(self, start: int, toys: int, most_toys: int, precision: float | None) -> Crossing | None:

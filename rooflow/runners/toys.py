@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
+from rooflow._arguments import whole_number
 from rooflow._progress import progress_bar
 from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Engine, Test, Toys
+from rooflow.engines.stops import Stop
 from rooflow.errors import FitError, ModelError
 from rooflow.results import ToyDistribution
 from rooflow.runners.checkpoint import Batches, BatchKey, Checkpoint
@@ -30,14 +31,6 @@ class Draw(NamedTuple):
     test: Test
     point: Array
     resolution: float
-
-
-def whole_number(what: str, value: Any, least: int, most: int) -> int:
-    """An integer argument, which may be written as 1e6."""
-    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    if not is_whole or not least <= int(value) <= most:
-        raise ModelError(f"{what} is {value!r}; give a whole number from {least} to {most:g}")
-    return int(value)
 
 
 def derived_seed(seed: int, purpose: str, number: int) -> int:
@@ -87,8 +80,8 @@ class ToySource:
             BatchKey(draw.question, self._seed, i, min(step, size - start)) for i, start in starts
         ]
 
-    def distributions(self, requests: Sequence[tuple[Draw, int]]) -> list[ToyDistribution]:
-        """The distribution for each draw, of that many toys or of all that a merged checkpoint holds."""
+    def distributions(self, requests: Sequence[tuple[Draw, int]]) -> list[tuple[ToyDistribution, set[Stop]]]:
+        """For each draw, that many toys or all that a merged checkpoint holds, and what held their fits."""
         plans = [(draw, self._plan(draw, size)) for draw, size in requests]
         jobs = {
             key: draw
@@ -122,16 +115,16 @@ class ToySource:
             if self._checkpoint:
                 self._checkpoint.save()
 
-    def _distribution(self, draw: Draw, keys: list[BatchKey]) -> ToyDistribution:
+    def _distribution(self, draw: Draw, keys: list[BatchKey]) -> tuple[ToyDistribution, set[Stop]]:
         size, lost = sum(key.size for key in keys), sum(key.size for key in keys if key in self._crashed)
         if lost > _MAX_CRASHED * size:
             raise FitError(f"workers crashed on {lost} of {size} toys; run with workers=1 to see why")
         batches = [self._batches.get(key) or Toys(np.array([np.nan]), np.array([key.size])) for key in keys]
-        distribution = ToyDistribution.of(batches, draw.resolution)
+        distribution = ToyDistribution.of([toys[:2] for toys in batches], draw.resolution)
         if distribution.failed - lost > _MAX_FAILED * size:
             raise FitError(
                 f"{distribution.failed - lost} of {size} toys gave no statistic, too many to leave out; "
                 "look for "
                 "yields that can turn negative, and for parameters that a toy cannot determine"
             )
-        return distribution
+        return distribution, {stop for toys in batches for stop in toys.stops}

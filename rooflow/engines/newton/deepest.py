@@ -12,6 +12,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.newton.descent import CONVERGED, minimise
 from rooflow.engines.newton.fisher import Fisher, new_fisher
+from rooflow.engines.newton.free_factors import measure_bending
 from rooflow.likelihood.interpolation import norm_factors, smooth_abs
 from rooflow.likelihood.jit import entry, kernel, record
 from rooflow.likelihood.layout import Signed
@@ -180,12 +181,15 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
 
 
 @kernel
-def _deepest(solver: Solver, x: Array, lower: Array, upper: Array) -> tuple[float, bool]:
-    """Return the NLL, NaN for a failure, and whether the model is strained there."""
+def _deepest(
+    solver: Solver, x: Array, lower: Array, upper: Array, factors: Signed, bending: Array
+) -> tuple[float, bool]:
+    """Return the NLL, NaN for a failure, and whether the model is strained there. Fill ``bending``."""
     state, fisher = solver.state, solver.fisher
     nll, status = minimise(state, fisher, x, lower, upper, np.inf)
     if status != CONVERGED or nll == np.inf or len(state.norm_factor) + len(state.shape_slope) == 0:
         return nll if status == CONVERGED else np.nan, False
+    measure_bending(state, fisher, x, factors, bending)
     trial, strained = np.empty(len(x)), False
     for _ in range(_MAX_ROUNDS):
         dips, strained = _find_dips(solver, x, nll, lower, upper)
@@ -231,9 +235,13 @@ def fit_batch(
     nominal: Array,
     points: Array,
     most_restarts: int,
-) -> Array:
-    """Move each row of ``points`` to the deepest minimum for its data. Return the NLLs, NaN for failures."""
-    nlls = np.empty(len(points))
+    factors: Signed,
+) -> tuple[Array, Array]:
+    """Move each row of ``points`` to the deepest minimum for its data.
+
+    Return the NLLs, NaN for failures, and what `measure_bending` finds for the free ``factors``.
+    """
+    nlls, bendings, bending = np.empty(len(points)), np.zeros((len(points), len(factors))), np.zeros(len(factors))
     for i in range(len(points)):
         set_data(solver.state, counts[i], auxiliary[i])
         nlls[i], trial, restarts, attempt = np.nan, np.empty(len(nominal)), 0, 0
@@ -244,13 +252,14 @@ def fit_batch(
                 if attempt > 1 and solver.has_shifts[p]:
                     start += _scattered(attempt, p)
                 trial[p] = min(max(start, lower[p]), upper[p])
-            nll, strained = _deepest(solver, trial, lower, upper)
+            nll, strained = _deepest(solver, trial, lower, upper, factors, bending)
             if nll < nlls[i] - _DEEPER or np.isnan(nlls[i]):
                 nlls[i] = nll
                 copy_into(points[i], trial)
+                copy_into(bendings[i], bending)
             if not nlls[i] < np.inf:
                 restarts = max(restarts, 3)
             elif strained:
                 restarts = max(restarts, most_restarts)
             attempt += 1
-    return nlls
+    return nlls, bendings

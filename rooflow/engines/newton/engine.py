@@ -1,25 +1,59 @@
 """The engine protocol on compiled fits."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._types import Array
+from rooflow.engines.excursions import Ends, explore
 from rooflow.engines.newton import sampling
-from rooflow.engines.newton.deepest import fit_batch, new_solver
+from rooflow.engines.newton.deepest import Solver, fit_batch, new_solver
 from rooflow.engines.newton.hessian import invert_hessian
+from rooflow.engines.newton.landscape import BatchLandscape
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
+from rooflow.engines.stops import Stop
 from rooflow.likelihood.binned import BinnedLikelihood, Counts
-from rooflow.spec import BinnedSpec, LogNormal, Poisson
+from rooflow.likelihood.layout import UNCONSTRAINED, Signed
+from rooflow.spec import BinnedSpec, LogNormal, Parameter, Poisson
+from rooflow.spec.linearity import nonlinear_parameters, undefined_below_zero
 from rooflow.spec.tables import bin_table
 
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
 _TRACE = 1e-6
+_EXCURSIONS, _EXCURSIONS_OF_A_TOY = 8, 4
+# The share of a factor's curvature from which shifts may give it a second minimum.
+_BENT, _BENT_IN_A_TOY = 0.02, 0.3
+
+
+class _Search(NamedTuple):
+    """The parameters that every fit searches along, and the free factors that a fit may add to them."""
+
+    nonlinear: list[int]
+    factors: Signed
+
+
+def _as_fitted(spec: BinnedSpec, *, has_formulas: bool) -> tuple[Parameter, ...]:
+    """No POI is fixed, and a parameter under a root stops at zero."""
+    parameters = (replace(p, fixed=False) if p.fixed and p.name in spec.pois else p for p in spec.parameters)
+    positive = undefined_below_zero(spec) if has_formulas else ()
+    return tuple(replace(p, lower=0.0) if p.name in positive and p.lower < 0 <= p.value else p for p in parameters)
+
+
+def _loose_factors(bending: Array, *, toys: bool) -> NDArray[np.bool_] | None:
+    """For each data set, the free factors that may trade places. None if there are none in any."""
+    threshold = _BENT_IN_A_TOY if toys else _BENT
+    if not bending.size or bending.max() <= threshold:
+        return None
+    loose = bending > 0
+    loose[(loose.sum(axis=1) < 2) | (bending.max(axis=1) <= threshold)] = False
+    return loose if loose.any() else None
 
 
 class NewtonEngine(Engine):
@@ -33,9 +67,7 @@ class NewtonEngine(Engine):
         self.likelihood = BinnedLikelihood(spec)
         self._per_thread = threading.local()
         self.pois = spec.pois
-        self.parameters = tuple(
-            replace(p, fixed=False) if p.fixed and p.name in spec.pois else p for p in spec.parameters
-        )
+        self.parameters = _as_fitted(spec, has_formulas=len(self.likelihood.layout.tape_steps) > 0)
         self.observed: Counts = self.likelihood.observed
         self._lower = np.array([p.value if p.fixed else p.lower for p in self.parameters], float)
         self._upper = np.array([p.value if p.fixed else p.upper for p in self.parameters], float)
@@ -45,6 +77,7 @@ class NewtonEngine(Engine):
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // entries, 30)
         self._fits_per_call = max(_ENTRIES_PER_CALL // entries, 1)
+        self._searches: dict[tuple[str, ...], _Search] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NewtonEngine, (self.spec,)
@@ -57,25 +90,86 @@ class NewtonEngine(Engine):
             lower[self.position(name)] = upper[self.position(name)] = value
         return lower, upper
 
-    def _fit_rows(
+    @property
+    def _solver(self) -> Solver:
+        if not hasattr(self._per_thread, "solver"):
+            self._per_thread.solver = new_solver(self.likelihood.state)
+        return self._per_thread.solver
+
+    @cached_property
+    def _free_factors(self) -> tuple[list[int], bool]:
+        """The floating, unconstrained factors on whole samples; and whether some sample has two."""
+        layout = self.likelihood.layout
+        is_free = ((layout.constraint_kind == UNCONSTRAINED) & (self._lower < self._upper)).tolist()
+        for name in self.pois:
+            if name in self.positions:
+                is_free[self.positions[name]] = True
+        is_free += [False] * len(layout.tape_steps)
+        slots, starts = layout.factor_slot.tolist(), layout.factor_start.tolist()
+        by_sample = [[p for p in slots[a:b] if is_free[p]] for a, b in pairwise(starts) if a < b]
+        return sorted({p for own in by_sample for p in own}), any(len(own) > 1 for own in by_sample)
+
+    def _search(self, fixed: Iterable[str]) -> _Search:
+        if (held := tuple(fixed)) not in self._searches:
+            factors, has_products = self._free_factors
+            nonlinear = []
+            if has_products or len(self.likelihood.layout.tape_steps):
+                floating = {p.name for p in self.parameters if not p.fixed}.difference(held)
+                nonlinear = [self.position(name) for name in nonlinear_parameters(self.spec, floating)]
+            factors = [p for p in factors if self.parameters[p].name not in (*held, *self.pois[:1])]
+            # One factor alone has none to trade places with.
+            self._searches[held] = _Search(nonlinear, np.array(factors if len(factors) > 1 else [], np.int64))
+        return self._searches[held]
+
+    def nonlinear(self, fixed: Iterable[str] = ()) -> list[str]:
+        return [self.parameters[position].name for position in self._search(fixed).nonlinear]
+
+    def _minima(
+        self,
+        data: Counts,
+        fixed: Mapping[str, float] | None,
+        bounds: Bounds | None,
+        start: Array | None,
+        *,
+        toys: bool,
+    ) -> tuple[Ends, Ends]:
+        """The deepest minimum for each data set, and all the minima that were met."""
+        (lower, upper), nominal, solver = self._ranges(fixed, bounds), self.likelihood.nominal, self._solver
+        search, restarts = self._search(fixed or ()), self._restarts // 6 if toys else self._restarts
+
+        def fit(some: Counts, starts: Array) -> tuple[Ends, Array]:
+            points = np.empty((len(some.bins), len(nominal)))
+            points[:] = starts
+            nll, bending = fit_batch(solver, *some, lower, upper, nominal, points, restarts, search.factors)
+            return Ends(np.arange(len(nll)), points, nll, nll == nll), bending
+
+        best, bending = fit(data, nominal if start is None else start)
+        loose = _loose_factors(bending, toys=toys)
+        if not search.nonlinear and loose is None:
+            return best, best
+        rows, positions, effort = best.rows, search.nonlinear, _EXCURSIONS_OF_A_TOY if toys else _EXCURSIONS
+        if loose is not None:
+            positions = list(dict.fromkeys([*positions, *search.factors[loose.any(axis=0)].tolist()]))
+            if not search.nonlinear:
+                rows, effort = np.flatnonzero(loose.any(axis=1)), effort // 4
+        landscape = BatchLandscape(
+            solver, data, lower, upper, nominal, data.bins.sum(axis=1), lambda *given: fit(*given)[0]
+        )
+        deeper, met = explore(landscape, best.take(rows), positions, effort)
+        best.points[rows], best.nll[rows], best.converged[rows] = deeper[1:]
+        return best, met
+
+    def _fit_toys(
         self,
         data: Counts,
         *,
         fixed: Mapping[str, float] | None = None,
         bounds: Bounds | None = None,
         start: Array | None = None,
-        restarts: int,
     ) -> Any:
         """A `Minimum` whose fields have a row for each data set."""
-        if not hasattr(self._per_thread, "solver"):
-            self._per_thread.solver = new_solver(self.likelihood.state)
-        nominal = self.likelihood.nominal
-        points = np.empty((len(data.bins), len(nominal)))
-        points[:] = nominal if start is None else start
-        nll: Any = fit_batch(
-            self._per_thread.solver, *data, *self._ranges(fixed, bounds), nominal, points, restarts
-        )
-        return Minimum(points, nll, nll == nll)
+        best: Any = self._minima(data, fixed, bounds, start, toys=True)[0]
+        return Minimum(best.points, best.nll, best.converged)
 
     def fit(
         self,
@@ -85,16 +179,14 @@ class NewtonEngine(Engine):
         bounds: Bounds | None = None,
         start: Array | None = None,
     ) -> Minimum:
-        rows = self._fit_rows(
-            Counts(data.bins[None], data.auxiliary[None]),
-            fixed=fixed,
-            bounds=bounds,
-            start=start,
-            restarts=self._restarts,
-        )
-        if not rows.converged.item() and any(self._excludes(data, *held) for held in (fixed or {}).items()):
-            return Minimum(rows.values[0], np.inf, True)
-        return Minimum(rows.values[0], rows.nll.item(), rows.converged.item())
+        best = self._minima(Counts(data.bins[None], data.auxiliary[None]), fixed, bounds, start, toys=False)[0]
+        if not best.converged.item() and any(self._excludes(data, *held) for held in (fixed or {}).items()):
+            return Minimum(best.points[0], np.inf, True)
+        return Minimum(best.points[0], best.nll.item(), best.converged.item())
+
+    def minima(self, data: Counts, best: Minimum, *, fixed: Mapping[str, float] | None = None, bounds: Bounds | None = None) -> list[Minimum]:
+        one = Counts(data.bins[None], data.auxiliary[None])
+        return self._minima(one, fixed, bounds, best.values, toys=False)[1].as_minima()
 
     def _excludes(self, data: Counts, name: str, value: float) -> bool:
         """Whether a parameter's own constraint rules a value out."""
@@ -126,15 +218,15 @@ class NewtonEngine(Engine):
     def frame(self, data: Counts) -> Any:
         return bin_table(self.spec, data.bins)
 
-    def _is_enumerable(self, point: Array, hybrid: bool) -> bool:
+    def counts_outcomes(self, point: Array, *, hybrid: bool) -> bool:
         return not hybrid and sampling.has_few_outcomes(self.likelihood, point, self._lower < self._upper)
 
     def batch_size(self, point: Array, *, hybrid: bool) -> int:
-        return 10**9 if self._is_enumerable(point, hybrid) else max(self._fits_per_call, 10)
+        return 10**9 if self.counts_outcomes(point, hybrid=hybrid) else max(self._fits_per_call, 10)
 
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
-        rng, repeats = np.random.default_rng(seed), np.ones(0, np.int64)
-        if self._is_enumerable(point, hybrid):
+        rng, repeats, stops = np.random.default_rng(seed), np.ones(0, np.int64), set[Stop]()
+        if self.counts_outcomes(point, hybrid=hybrid):
             data, repeats = sampling.draw_distinct(
                 self.likelihood, point, self._lower < self._upper, size, rng
             )
@@ -148,22 +240,18 @@ class NewtonEngine(Engine):
             step = self._fits_per_call
             parts = (Counts(*(a[i : i + step] for a in data)) for i in range(0, len(data.bins), step))
             values = np.concatenate(
-                [
-                    self._likelihood_ratio(
-                        partial(self._fit_rows, p, restarts=self._restarts // 6), test, point
-                    )
-                    for p in parts
-                ]
+                [self._likelihood_ratio(partial(self._fit_toys, part), test, point, stops) for part in parts]
             )
-        return Toys(values, repeats if repeats.size else np.ones(size, np.int64))
+        return Toys(values, repeats if repeats.size else np.ones(size, np.int64), frozenset(stops))
 
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
         from rooflow.engines.newton.quadrature import integrate_nuisances
 
         return integrate_nuisances(self.likelihood, profile, *self._ranges({name: 0.0}, None))
 
-    def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
+    def chain(self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int) -> Array:
         from rooflow.engines.newton.hamiltonian import sample_posterior
 
         ranges = self._ranges(None, {name: bounds})
-        return sample_posterior(self.likelihood, best.values, ranges, self.position(name), size, seed)
+        points = [mode.values for mode in modes]
+        return sample_posterior(self.likelihood, points, ranges, self.position(name), size, seed)

@@ -1,21 +1,25 @@
 """Hamiltonian Monte Carlo over all parameters, with reflections at their bounds."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.newton.fisher import add_multiple, dot
-from rooflow.engines.newton.hessian import local_covariance
+from rooflow.engines.newton.hessian import local_covariance, off_cusps
 from rooflow.likelihood.binned import BinnedLikelihood
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import differentiate, evaluate
 from rooflow.likelihood.state import State, copy_into, set_data
 
+Ranges: TypeAlias = tuple[Array, Array]
+
 _DURATION = 1.6  # a quarter period of a Gaussian target, after which the position is independent
 _ACCEPTANCE = 0.8
 _MOST_LEAPS = 200
 _WARM_UP_ROUNDS = 16
-_DRAWS_PER_CALL = 50
+_DRAWS_PER_ROUND = 50
 
 
 @kernel
@@ -95,38 +99,72 @@ def _advance(
     return accepted / len(momenta)
 
 
+class _Jumps:
+    """Metropolis moves that carry a point from the neighbourhood of one mode to that of another."""
+
+    def __init__(self, likelihood: BinnedLikelihood, modes: list[Array], covariances: list[Array], ranges: Ranges) -> None:
+        self._likelihood, self._modes, self._ranges = likelihood, modes, ranges
+        self._floating = ranges[0] < ranges[1]
+        self._factors = [np.linalg.cholesky(covariance) for covariance in covariances]
+        self._inverses = [np.linalg.inv(factor) for factor in self._factors]
+        self._log_volumes = [np.log(np.diag(factor)).sum() for factor in self._factors]
+
+    def attempt(self, x: Array, rng: np.random.Generator) -> Array:
+        """The pair of modes is drawn without regard to ``x``, so the way back is as likely."""
+        points, floating = np.tile(self._modes[0], (2, 1)), self._floating
+        points[0, floating] = x
+        for _ in self._modes:
+            source, target = rng.permutation(len(self._modes))[:2]
+            offset = self._inverses[source] @ (points[0] - self._modes[source])[floating]
+            points[1, floating] = self._modes[target][floating] + self._factors[target] @ offset
+            if ((self._ranges[0] <= points[1]) & (points[1] <= self._ranges[1]))[floating].all():
+                here, there = self._likelihood.nll(points)
+                gain = here - there + self._log_volumes[target] - self._log_volumes[source]
+                if rng.random() < np.exp(min(gain, 0.0)):
+                    points[0] = points[1]
+        return points[0, floating]
+
+
 def sample_posterior(
-    likelihood: BinnedLikelihood, start: Array, ranges: tuple[Array, Array], wanted: int, size: int, seed: int
+    likelihood: BinnedLikelihood, modes: list[Array], ranges: Ranges, wanted: int, size: int, seed: int
 ) -> Array:
     """One chain's values of the parameter at position ``wanted``, after a warm-up that tunes the leaps."""
     rng, floating = np.random.default_rng(seed), np.flatnonzero(ranges[0] < ranges[1])
-    bounds = ranges[0][floating], ranges[1][floating]
-    covariance, x, step = local_covariance(likelihood, start, *ranges), start[floating], 0.3
+    bounds, modes = (ranges[0][floating], ranges[1][floating]), [off_cusps(likelihood, m, *ranges) for m in modes]
+    covariances, x, step = [local_covariance(likelihood, m, *ranges) for m in modes], modes[0][floating], 0.3
+    jumps, covariance = None, covariances[0]
+    if len(modes) > 1:
+        # Leaps must be stable in the narrowest mode.
+        covariance = np.linalg.inv(np.mean([np.linalg.inv(own) for own in covariances], axis=0))
+        jumps = _Jumps(likelihood, modes, covariances, ranges)
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
 
     def advance() -> tuple[Array, float]:
-        draws = np.empty((_DRAWS_PER_CALL + 1, len(x)))
+        draws, acceptances = np.empty((_DRAWS_PER_ROUND + 1, len(x))), []
         draws[0] = x
-        momenta, uniforms = rng.standard_normal(draws[1:].shape) @ whitening, rng.random((_DRAWS_PER_CALL, 2))
-        data = likelihood.observed.bins, likelihood.observed.auxiliary
-        acceptance = _advance(
-            likelihood.state, data, start.copy(), floating, bounds, covariance, momenta, uniforms, step, draws
-        )
-        return draws[1:], acceptance
+        momenta, uniforms = rng.standard_normal(draws[1:].shape) @ whitening, rng.random((_DRAWS_PER_ROUND, 2))
+        data, stride = (likelihood.observed.bins, likelihood.observed.auxiliary), 1 if jumps else _DRAWS_PER_ROUND
+        for first in range(0, _DRAWS_PER_ROUND, stride):
+            part, last = slice(first, first + stride), first + stride
+            given = data, modes[0].copy(), floating, bounds, covariance, momenta[part], uniforms[part], step
+            acceptances.append(_advance(likelihood.state, *given, draws[first : last + 1]))
+            if jumps:
+                draws[last] = jumps.attempt(draws[last], rng)
+        return draws[1:], float(np.mean(acceptances))
 
     warm_up = []
     for round_ in range(_WARM_UP_ROUNDS):
         draws, acceptance = advance()
         x, step = draws[-1], min(step * np.exp(1.5 * (acceptance - _ACCEPTANCE)), 1.0)
         warm_up.append(draws)
-        if round_ == _WARM_UP_ROUNDS // 2:
+        if round_ == _WARM_UP_ROUNDS // 2 and not jumps:
             # The curvature at the mode understates a skewed posterior; few draws cannot replace it, though.
             seen = np.concatenate(warm_up[2:])
             share = len(seen) / (len(seen) + 10 * len(x))
             covariance = (1 - share) * covariance + share * np.atleast_2d(np.cov(seen.T))
             whitening = np.linalg.inv(np.linalg.cholesky(covariance))
     column, chain = int(np.searchsorted(floating, wanted)), []
-    for _ in range(-(-size // _DRAWS_PER_CALL)):
+    for _ in range(-(-size // _DRAWS_PER_ROUND)):
         draws = advance()[0]
         x = draws[-1]
         chain.append(draws[:, column].copy())

@@ -8,6 +8,8 @@ from rooflow._types import Array
 from rooflow.likelihood.binned import BinnedLikelihood
 
 _FLAT = 1e-12  # relative to the curvature along the parameters themselves
+_STEEP = 1e12
+_STEPS_OFF = np.geomspace(1e-14, 1e8, 120)
 
 
 def _well_conditioned_inverse(matrix: Array) -> Array | None:
@@ -46,9 +48,22 @@ def invert_hessian(hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDA
     return covariance
 
 
+def off_cusps(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: Array) -> Array:
+    """The point, moved up to where the NLL has risen a little from each bound at which it is infinitely steep."""
+    point = point.copy()
+    if not len(likelihood.layout.tape_steps):
+        return point
+    for p in np.flatnonzero((likelihood.derivatives(point)[0] > _STEEP) & (point == lower) & (lower < upper)):
+        trials = np.tile(point, (len(_STEPS_OFF) + 1, 1))
+        trials[1:, p] = np.minimum(point[p] + _STEPS_OFF, upper[p])
+        nll = likelihood.nll(trials)
+        point[p] = trials[np.argmax(nll > nll[0] + 0.3), p]
+    return point
+
+
 def local_covariance(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: Array) -> Array:
     """A positive definite guess of the posterior's spread in the parameters with lower < upper."""
-    gradient, hessian = likelihood.derivatives(point)
+    gradient, hessian = likelihood.derivatives(off_cusps(likelihood, point, lower, upper))
     floating = lower < upper
     # A slope against a bound, and a finite range, confine a parameter even without curvature.
     confinement = gradient[floating] ** 2 + 12 / (upper - lower)[floating] ** 2

@@ -1,6 +1,6 @@
 """The engine protocol on a RooWorkspace."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import chain as chained
 from typing import Any, Literal
@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rooflow._types import Array, RootObject
+from rooflow.engines.excursions import Ends, explore
 from rooflow.engines.protocol import Asymptotics, Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, sampling
 from rooflow.engines.roostats.channels import UnbinnedChannel
@@ -16,11 +17,13 @@ from rooflow.engines.roostats.curvature import for_weights, inverse_hessian, pos
 from rooflow.engines.roostats.fitter import Region, descend, other_starts, survey
 from rooflow.engines.roostats.frames import frame_of
 from rooflow.engines.roostats.guards import outlive, session
+from rooflow.engines.roostats.landscape import MinuitLandscape, bending_the_yields
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.mirrors import deepest, pull_parameters
 from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage, stock_obstacle
 from rooflow.engines.roostats.valleys import bottom
+from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.generation import seeded
 from rooflow.workspace.macros import checked_copy
@@ -29,6 +32,7 @@ from rooflow.workspace.root_model import RootModel
 _SAME_LIKELIHOOD = 0.05  # the most by which condensing may change the NLL, if its Hessian is to stand
 _MAX_DELTA_NLL = 25.0  # beyond it, a confidence level rounds to 1
 _BAYESIAN_SIGMAS = 8
+_EXCURSIONS = 2  # each costs runs of Migrad
 
 
 class RooStatsEngine(Engine):
@@ -48,6 +52,7 @@ class RooStatsEngine(Engine):
         self._last_condensed: tuple[Data | None, Data | None] = (None, None)
         self._last_conditional: tuple[Mapping[str, float] | None, Array] = (None, np.zeros(0))
         self._remembering = frequentist.Remembering()
+        self._nonlinear: dict[frozenset[str], list[int]] = {}
         observed = self.likelihood.structure.observed
         self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
 
@@ -96,6 +101,30 @@ class RooStatsEngine(Engine):
         found = survey(objective, stored, nll, self._region({}, {}), guesses).sigmas
         return np.where(np.isfinite(found), found, guesses)
 
+    def _searched(self, fixed: Iterable[str]) -> list[int]:
+        if (held := frozenset(fixed)) not in self._nonlinear:
+            region = self._region(dict.fromkeys(held, 0.0), {})
+            with session():
+                found = bending_the_yields(self.likelihood, self.point({}), region)
+            self._nonlinear[held] = sorted(found, key=lambda p: self.parameters[p].name not in self.pois)
+        return self._nonlinear[held]
+
+    def nonlinear(self, fixed: Iterable[str] = ()) -> list[str]:
+        return [self.parameters[position].name for position in self._searched(fixed)]
+
+    def _explored(
+        self, objective: Objective, first: Minimum, region: Region, positions: list[int]
+    ) -> tuple[Ends, Ends]:
+        landscape = MinuitLandscape(objective, region, self.point({}), self._sigmas, self._pulls)
+        return explore(landscape, landscape.ends([first]), positions, _EXCURSIONS)
+
+    def minima(self, data: Data, best: Minimum, *, fixed: Mapping[str, float] | None = None, bounds: Bounds | None = None) -> list[Minimum]:
+        if not (positions := self._searched(fixed or ())):
+            return [best]
+        with session():
+            objective = self._objective_on(data)
+            return self._explored(objective, best, self._region(fixed or {}, bounds or {}), positions)[1].as_minima()
+
     def fit(
         self,
         data: Data,
@@ -109,6 +138,7 @@ class RooStatsEngine(Engine):
         if start is not None:
             first[region.free] = start[region.free]
         first = np.clip(first, region.lower, region.upper)
+        positions = self._searched(fixed or ())
         with session():
             sigmas, objective = self._sigmas, self._use(data)
             starts = chained([first], other_starts(first, stored, region))
@@ -116,6 +146,8 @@ class RooStatsEngine(Engine):
             if valid is None:
                 return Minimum(first, np.inf, self.likelihood.impossible(data, first))
             best = deepest(objective, bottom(objective, valid, region, sigmas), region, sigmas, self._pulls)
+            if positions:
+                best = self._explored(objective, best, region, positions)[0].as_minima()[0]
             if objective is self._objective:
                 return best
             covariance = inverse_hessian(objective, best.values, region, sigmas)
@@ -169,8 +201,8 @@ class RooStatsEngine(Engine):
         return Stage(self.likelihood)
 
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
-        observed, rng = self.observed, np.random.default_rng(seed)
-        statistic: Callable[[Data], float] = partial(self.statistic, test=test, start=point)
+        observed, rng, stops = self.observed, np.random.default_rng(seed), set[Stop]()
+        statistic: Callable[[Data], float] = partial(self.statistic, test=test, start=point, stops=stops)
         if test.function is None:
             statistic = self._remembering.wrapped((test, point.tobytes()), statistic)
 
@@ -183,7 +215,8 @@ class RooStatsEngine(Engine):
         with session(), seeded(seed):
             unbounded = dict.fromkeys([p.name for p in self.parameters if not p.fixed], (-np.inf, np.inf))
             self._stage.set(point, self._sigmas, unbounded)
-            return frequentist.toy_statistics(self._stage, test, size, statistic(observed), values_at)
+            found = frequentist.toy_statistics(self._stage, test, size, statistic(observed), values_at)
+        return found._replace(stops=frozenset(stops))
 
     def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
         # The calculator's own fit for the Asimov data is loose, so it is given ours as nominal values.
@@ -229,23 +262,29 @@ class RooStatsEngine(Engine):
         upper = np.minimum(upper, np.ceil((point + reaches) / unit) * unit)
         return {self.parameters[index].name: (lower[index], upper[index]) for index in free}
 
-    def _observed_objective(self) -> Objective:
+    def _objective_on(self, data: Data) -> Objective:
         _ = self._sigmas  # whose first use changes the objective's data
-        self._objective.use(self.observed)
+        self._objective.use(data)
         return self._objective
 
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
         region, poi = self._region({name: 0.0}, {}), self.position(name)
         with session():
-            objective = self._observed_objective()
+            objective = self._objective_on(self.observed)
             return np.array(
                 [bayesian.log_marginal(objective, fit, poi, region, self._sigmas) for fit in profile]
             )
 
-    def chain(self, name: str, bounds: tuple[float, float], best: Minimum, size: int, seed: int) -> Array:
+    def chain(self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int) -> Array:
+        best, *others = modes
+        if others:
+            raise ModelError(
+                "the likelihood has several minima, and MCMCCalculator's chains would stay in one; use the "
+                "Newton engine, or keep the parameters to one of them with with_range"
+            )
         region, poi = self._region({}, {name: bounds}), self.position(name)
         with session(), seeded(seed):
-            return markov.sample(self._observed_objective(), best, poi, region, self._sigmas, size, seed)
+            return markov.sample(self._objective_on(self.observed), best, poi, region, self._sigmas, size, seed)
 
     def calculator(
         self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"], poi: str | None = None
@@ -268,7 +307,7 @@ class RooStatsEngine(Engine):
             else:
                 region = self._region({}, {})
                 covariance = positive_covariance(
-                    self._observed_objective(), best.values, region, self._sigmas
+                    self._objective_on(self.observed), best.values, region, self._sigmas
                 )
                 reaches = (_BAYESIAN_SIGMAS if kind == "bayesian" else 100) * np.sqrt(np.diag(covariance))
                 stage.set(best.values, self._sigmas, self._box(best.values, reaches))

@@ -7,7 +7,7 @@ import numpy as np
 
 from rooflow._root import label, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.binned import BinnedChannel, TemplateChannel
 from rooflow.engines.roostats.channels import Events
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.reading import Data, Structure, complete_measurements
@@ -85,6 +85,13 @@ class Likelihood:
         self.variables.set(point)
         binned = [c.means() for c in self.structure.channels if isinstance(c, BinnedChannel)]
         return np.concatenate([*binned, [term.form.centre.getVal() for term in self._counts]])
+
+    def yields(self, point: Array) -> Array:
+        """The expectations of templates' bins, of single counts, and of the other channels as a whole."""
+        self.variables.set(point)
+        channels = [c for c in self.structure.channels if c.extended]
+        parts = [c.means() if isinstance(c, TemplateChannel) else [c.total()] for c in channels]
+        return np.concatenate([*parts, [term.form.centre.getVal() for term in self._counts]])
 
     def counts(self, data: Data) -> Array:
         """What was seen where `means` are expected."""

@@ -1,0 +1,217 @@
+"""The search for further minima along the parameters that enter the yields non-linearly.
+
+The NLL is first evaluated along each such parameter, on a ladder that covers all scales. Its dips
+are starts for descents. So are values spread over the stretch in which the prediction changes; there
+the parameter is pinned at first, so that the others can make up for it. Several such parameters are
+also moved at once. All of it works on many data sets together, and on either engine.
+"""
+
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Minimum
+
+Rows: TypeAlias = NDArray[np.int64]
+
+NO_PIN = -1
+_DEEPER = 1e-6
+_SAME_DEPTH = 1e-5
+_WORTH_FINISHING = 4.0  # the NLL that flipping same-side systematics may still gain
+_UNFINISHED_GAIN = 1e-3  # a descent that fails this far below the best minimum shows that it is none
+_ROUNDS = 4
+_MOST_SEARCHED = 16
+_SPREAD_VALUES = 24
+# The ridge between two minima lies about half way, so steps of 1.5 show both it and the dip behind it.
+_SIZES = 1.5 ** np.arange(-42.0, 43.0)
+_OFFSETS = 1.5 ** np.arange(-24.0, 0.0)
+
+
+class Ends(NamedTuple):
+    """Where descents ended, and the data set of each."""
+
+    rows: Rows
+    points: Array
+    nll: Array
+    converged: NDArray[np.bool_]
+
+    def take(self, chosen: NDArray[np.bool_] | Rows) -> "Ends":
+        return Ends(self.rows[chosen], self.points[chosen], self.nll[chosen], self.converged[chosen])
+
+    def as_minima(self) -> list[Minimum]:
+        """The deepest first."""
+        order = np.argsort(self.nll, kind="stable")
+        return [Minimum(self.points[i], float(self.nll[i]), bool(self.converged[i])) for i in order]
+
+
+def _joined(*parts: Ends) -> Ends:
+    return Ends(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+class Landscape(Protocol):
+    """The NLLs of some data sets, within bounds. ``rows`` names the data set of each point."""
+
+    lower: Array
+    upper: Array
+    stored: Array
+    events: Array
+    """The size of each data set."""
+
+    def along(self, rows: Rows, points: Array, position: int, values: Array) -> Array:
+        """The NLL with one parameter of each point replaced by each of its row of ``values``."""
+
+    def descend(self, rows: Rows, starts: Array, pins: Rows) -> Ends:
+        """To the nearest minima, each with one parameter held or with `NO_PIN`. A start may be impossible."""
+
+    def finish(self, rows: Rows, starts: Array) -> Ends:
+        """Fits from these starts, with the engine's own search among the constrained parameters."""
+
+
+def explore(landscape: Landscape, first: Ends, positions: list[int], effort: int) -> tuple[Ends, Ends]:
+    """The deepest minimum for each of the fits ``first``, and all the distinct minima that were met.
+
+    ``positions`` are the parameters to search along, the most important first. ``effort`` is the
+    number of pinned starts along one.
+    """
+    best, found = first, first.take(first.converged & (first.nll < np.inf))
+    lowest, active = np.full(len(first.rows), np.inf), np.arange(len(first.rows))
+    for _ in range(_ROUNDS):
+        depth = np.where(best.converged, best.nll, np.inf)
+        ends = _descents(landscape, best.take(active), positions[:_MOST_SEARCHED], effort)
+        np.fmin.at(lowest, np.searchsorted(best.rows, ends.rows), ends.nll)
+        new = _distinct(ends.take(ends.converged & (ends.nll < np.inf)), found)
+        close = new.take(new.nll < depth[np.searchsorted(best.rows, new.rows)] + _WORTH_FINISHING)
+        finished = landscape.finish(close.rows, close.points)
+        found = _joined(found, new)
+        found = _joined(found, _distinct(finished.take(finished.converged), found))
+        best = _deepest(best, depth, found)
+        active = np.flatnonzero(best.converged & (best.nll < depth - _DEEPER))
+        if not active.size:
+            break
+    return best._replace(converged=best.converged & ~(lowest < best.nll - _UNFINISHED_GAIN)), found
+
+
+def _deepest(best: Ends, depth: Array, found: Ends) -> Ends:
+    """Of minima that are equally deep the earliest stands, so that a symmetric model keeps its sign."""
+    best = Ends(*(field.copy() for field in best))
+    places, least = np.searchsorted(best.rows, found.rows), depth.copy()
+    np.minimum.at(least, places, found.nll)
+    deepest = np.flatnonzero((found.nll < depth[places] - _DEEPER) & (found.nll <= least[places] + _DEEPER))
+    improved, earliest = np.unique(places[deepest], return_index=True)
+    winners = found.take(deepest[earliest])
+    best.points[improved], best.nll[improved], best.converged[improved] = winners.points, winners.nll, True
+    return best
+
+
+def _distinct(ends: Ends, known: Ends) -> Ends:
+    """Those that are neither known nor repeated. Mirror images have one depth but different signs."""
+    both = _joined(known, ends)
+    signs = (both.points < -1e-6 * np.abs(both.points).max(axis=0, initial=0.0)) @ np.sqrt(
+        np.arange(2.0, both.points.shape[1] + 2)
+    )
+    order = np.lexsort((both.nll, signs, both.rows))
+    opens = np.ones(len(order), bool)
+    opens[1:] = (np.diff(both.rows[order]) != 0) | (np.diff(signs[order]) != 0)
+    opens[1:] |= np.diff(both.nll[order]) > _SAME_DEPTH * (1 + 1e-3 * np.abs(both.nll[order][1:]))
+    earliest = np.sort(np.minimum.reduceat(order, np.flatnonzero(opens))) if len(order) else order
+    return both.take(earliest[earliest >= len(known.rows)])
+
+
+def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: int) -> Ends:
+    """The ends of all descents that are tried around these fits."""
+    is_alone = np.count_nonzero(landscape.lower < landscape.upper) == 1
+    pinned_starts = 0 if is_alone else max(min(effort, 4 * effort // len(positions)), 2)
+    origins, pins, values, spreads = [], [], [], []
+    for position in positions:
+        ladder = _ladder(landscape, fits.points[:, position], position)
+        heights = landscape.along(fits.rows, fits.points, position, ladder)
+        spreads.append(_spread(landscape, fits.rows, position, ladder, heights))
+        chosen = _dips(heights) & ~((ladder == fits.points[:, [position]]) & fits.converged[:, None])
+        chosen |= _is_corner(landscape, position, ladder) & _is_in_reach(landscape, fits.rows, heights)
+        chosen[:, 1:] &= ladder[:, 1:] != ladder[:, :-1]
+        evenly = ((np.arange(pinned_starts) + 0.5) * _SPREAD_VALUES / max(pinned_starts, 1)).astype(int)
+        origin = np.append(np.nonzero(chosen)[0], np.repeat(np.arange(len(ladder)), pinned_starts))
+        value = np.append(ladder[chosen], spreads[-1][:, evenly])
+        # Positive values go first, and so win a tie.
+        order = np.argsort(value < 0, kind="stable")
+        origins.append(origin[order]), values.append(value[order]), pins.append(np.full(len(order), position))
+    origin, pin, value = np.concatenate(origins), np.concatenate(pins), np.concatenate(values)
+    starts = fits.points[origin]
+    starts[np.arange(len(pin)), pin] = value
+    pinned = landscape.descend(fits.rows[origin], starts, pin)
+
+    possible = pinned.nll < np.inf
+    rows, starts = pinned.rows[possible], pinned.points[possible]
+    if len(positions) > 1:
+        count = min(len(positions), 4) * effort
+        rows = np.append(rows, np.repeat(fits.rows, count))
+        starts = np.vstack([starts, _scattered(fits.points, positions, spreads, count)])
+    released = landscape.descend(rows, starts, np.full(len(rows), NO_PIN))
+    # Where the slope is infinite or jumps, no descent ends by itself, and the pinned fit is the minimum.
+    stuck = np.flatnonzero(possible)[~released.converged[: np.count_nonzero(possible)]]
+    return _joined(released, pinned.take(stuck[_is_corner(landscape, pin[stuck], value[stuck])]))
+
+
+def _scale(landscape: Landscape, position: int) -> float:
+    return abs(float(landscape.stored[position])) or 1.0
+
+
+def _ladder(landscape: Landscape, values: Array, position: int) -> Array:
+    """For each present value, rising values that crowd around it and around zero."""
+    lower, upper, sizes = landscape.lower[position], landscape.upper[position], _SIZES
+    common = np.concatenate([-sizes, [0.0], sizes]) * _scale(landscape, position)
+    if np.isfinite(upper - lower):
+        common = np.append(common, np.linspace(lower, upper, 33))
+    common = np.unique(np.clip(common, lower, upper))
+    nearby = np.outer(values, np.concatenate([[-1.0, 1.0], 1 - _OFFSETS, 1 + _OFFSETS]))
+    return np.sort(np.hstack([np.tile(common, (len(values), 1)), np.clip(nearby, lower, upper)]))
+
+
+def _is_corner(landscape: Landscape, position: int | Rows, values: Array) -> NDArray[np.bool_]:
+    return (values == 0) | (values == landscape.lower[position]) | (values == landscape.upper[position])
+
+
+def _dips(heights: Array) -> NDArray[np.bool_]:
+    """Where each row starts to rise after a fall, ignoring rounding noise."""
+    padded = np.pad(heights, ((0, 0), (1, 1)), constant_values=np.inf)
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(padded)
+        noise = 1e-9 * (1 + np.abs(np.minimum(padded[:, 1:], padded[:, :-1])))
+    slopes = (steps > noise).astype(int) - (steps < -noise)
+    latest = np.maximum.accumulate(np.where(slopes != 0, np.arange(slopes.shape[1]), 0), axis=1)
+    return (np.take_along_axis(slopes, latest, axis=1)[:, :-1] < 0) & (slopes[:, 1:] > 0)
+
+
+def _rises(landscape: Landscape, rows: Rows, heights: Array) -> Array:
+    """Heights above the lowest, as shares of the height at which the prediction is several times off."""
+    lowest = heights.min(axis=1, keepdims=True)
+    return (heights - np.where(lowest < np.inf, lowest, 0.0)) / (2 * landscape.events[rows, None] + 50)
+
+
+def _is_in_reach(landscape: Landscape, rows: Rows, heights: Array) -> NDArray[np.bool_]:
+    return _rises(landscape, rows, heights) < 1
+
+
+def _spread(landscape: Landscape, rows: Rows, position: int, ladder: Array, heights: Array) -> Array:
+    """Values of the ladder between which the prediction changes by about equal amounts."""
+    distance = np.sqrt(np.minimum(_rises(landscape, rows, heights), 1.0))
+    steps = np.abs(np.diff(distance, prepend=distance[:, :1]))
+    # A parameter whose partner in a product is zero changes nothing, so its stored size must serve.
+    size = np.abs(ladder) / _scale(landscape, position)
+    steps += 1e-9 * ((size > 0.2) & (size < 5)) + 1e-15
+    # Of the two ends of a step, the lower is the one that is possible.
+    ends = np.where(np.diff(distance, prepend=0.0) > 0, np.hstack([ladder[:, :1], ladder[:, :-1]]), ladder)
+    covered = np.cumsum(steps, axis=1) / steps.sum(axis=1, keepdims=True)
+    shares = (np.arange(_SPREAD_VALUES) + 0.5) / _SPREAD_VALUES
+    return np.take_along_axis(ends, (covered[:, None, :] < shares[:, None]).sum(axis=2), axis=1)
+
+
+def _scattered(points: Array, positions: list[int], spreads: list[Array], count: int) -> Array:
+    """``count`` starts for each point, with all searched parameters moved as in a Latin hypercube."""
+    starts, rng = np.repeat(points[:, None], count, axis=1), np.random.default_rng(0)
+    for position, spread in zip(positions, spreads, strict=True):
+        shares = (rng.permutation(count) + 0.5) / count
+        starts[:, :, position] = spread[:, (shares * _SPREAD_VALUES).astype(int)]
+    return starts.reshape(-1, points.shape[1])

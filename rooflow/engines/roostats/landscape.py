@@ -1,0 +1,83 @@
+"""RooFit's NLL and Migrad's descents, for the search in `engines.excursions`."""
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.excursions import NO_PIN, Ends, Rows
+from rooflow.engines.protocol import Minimum
+from rooflow.engines.roostats.binned import TemplateChannel
+from rooflow.engines.roostats.fitter import Region, moved
+from rooflow.engines.roostats.likelihood import Likelihood, Objective
+from rooflow.engines.roostats.mirrors import deepest
+from rooflow.engines.roostats.terms import leaves
+from rooflow.engines.roostats.valleys import bottom
+
+_PROBES = ((0.31, 0.83, 1.9), (-1.7, -0.43, 0.67))  # times the stored value
+_ROUNDING = 1e-10
+
+
+class MinuitLandscape:
+    """The data that the objective holds, as the one data set."""
+
+    def __init__(
+        self, objective: Objective, region: Region, stored: Array, sigmas: Array, pulls: dict[int, float]
+    ) -> None:
+        self._objective, self._region, self._sigmas, self._pulls = objective, region, sigmas, pulls
+        self.lower, self.upper, self.stored = stored.copy(), stored.copy(), stored
+        self.lower[region.free], self.upper[region.free] = region.lower[region.free], region.upper[region.free]
+        data = objective.data
+        self.events = np.array([sum(e.weights.sum() for e in data.events) + np.abs(data.measured).sum()])
+
+    def ends(self, fits: list[Minimum]) -> Ends:
+        points = np.reshape([fit.values for fit in fits], (len(fits), len(self.stored)))
+        nll, converged = np.array([fit.nll for fit in fits]), np.array([fit.converged for fit in fits], bool)
+        return Ends(np.zeros(len(fits), np.int64), points, nll, converged)
+
+    def along(self, rows: Rows, points: Array, position: int, values: Array) -> Array:
+        return np.array([[self._objective(moved(points[0], position, value)) for value in values[0]]])
+
+    def _bottom(self, start: Array, pin: int) -> Minimum:
+        if self._objective(start) == np.inf:
+            return Minimum(start, np.inf, False)
+        region = self._region._replace(free=self._region.free[self._region.free != pin])
+        return bottom(self._objective, start, region, self._sigmas)
+
+    def descend(self, rows: Rows, starts: Array, pins: Rows) -> Ends:
+        return self.ends([self._bottom(start, pin) for start, pin in zip(starts, pins.tolist(), strict=True)])
+
+    def finish(self, rows: Rows, starts: Array) -> Ends:
+        fits = [self._bottom(start, NO_PIN) for start in starts] if self._pulls else []
+        return self.ends([deepest(self._objective, f, self._region, self._sigmas, self._pulls) for f in fits])
+
+
+def bending_the_yields(likelihood: Likelihood, stored: Array, region: Region) -> list[int]:
+    """The unconstrained parameters in which the yields are not linear. A pdf's shape is not looked at."""
+    structure = likelihood.structure
+    constrained = {leaf.GetName() for term in structure.constraints for leaf in leaves(term.pdf)}
+    free = [i for i in region.free.tolist() if likelihood.variables.nodes[i].GetName() not in constrained]
+    scales = np.where(stored == 0, 1.0, np.abs(stored))
+    # Away from zero, where a factor would hide the others.
+    base = np.clip(np.where(stored == 0, 0.37, stored), region.lower, region.upper)
+    base = np.where(np.isin(np.arange(len(stored)), free), base, stored)
+    shifted = base.copy()
+    shifted[free] = np.clip(base * (1.1 + 0.2 * np.sin(np.arange(len(base)))), region.lower, region.upper)[free]
+    has_shapes = not all(isinstance(channel, TemplateChannel) for channel in structure.channels)
+
+    def slope(point: Array, index: int, low: float, high: float) -> Array:
+        ends = np.array([likelihood.yields(moved(point, index, value)) for value in (low, high)])
+        # Where a floor holds a yield, its slope says nothing.
+        return np.where((ends > 1e-8).all(axis=0), (ends[1] - ends[0]) / (high - low), np.nan)
+
+    def bends(index: int) -> bool:
+        slopes, step = [], np.inf
+        for probes in _PROBES:
+            values = np.unique(np.clip(np.multiply(probes, scales[index]), region.lower[index], region.upper[index]))
+            if len(values) < 3 and np.isfinite(width := region.upper[index] - region.lower[index]):
+                values = region.lower[index] + width * np.array([0.1, 0.4, 0.8])
+            for low, high in zip(values, values[1:], strict=False):
+                slopes += [slope(point, index, low, high) for point in ([base] if has_shapes else [base, shifted])]
+                step = min(step, high - low)
+        spread = np.fmax.reduce(slopes) - np.fmin.reduce(slopes) if slopes else np.zeros(1)
+        return bool((spread * step > _ROUNDING * (1 + np.abs(likelihood.yields(base)))).any())
+
+    return [index for index in free if bends(index)]

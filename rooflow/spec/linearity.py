@@ -1,0 +1,130 @@
+"""Which parameters of a binned model can give its likelihood several minima by the form of its yields.
+
+The NLL is convex in the bins' yields, and so in parameters in which these are linear.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow.spec.binned import BinnedSpec, SampleSpec
+from rooflow.spec.expression import Expression, variable
+from rooflow.spec.modifiers import Factor, FormulaFactor
+
+_ROOTS = ("sqrt", "log", "pow")
+
+
+class _Form(NamedTuple):
+    """A function's degree, infinite unless it is a polynomial; and its powers if it is one product."""
+
+    degree: float
+    powers: Counter[str] | None
+
+
+def _factors(sample: SampleSpec) -> Iterator[Expression]:
+    for modifier in sample.modifiers:
+        if isinstance(modifier, Factor):
+            yield variable(modifier.parameter)
+        elif isinstance(modifier, FormulaFactor):
+            yield modifier.expression
+
+
+def _product(left: _Form, right: _Form, sign: int = 1) -> _Form:
+    degree = left.degree + (right.degree if sign > 0 or right.degree == 0 else np.inf)
+    if left.powers is None or right.powers is None or left.powers.keys() & right.powers.keys():
+        return _Form(degree, None)
+    return _Form(degree, Counter({**left.powers, **{name: sign * n for name, n in right.powers.items()}}))
+
+
+def _form(expression: Expression, variables: Collection[str]) -> _Form:
+    if expression.operation == "variable" and expression.name in variables:
+        return _Form(1, Counter({expression.name: 1}))
+    parts = [_form(operand, variables) for operand in expression.operands]
+    if not any(part.degree for part in parts):
+        return _Form(0, Counter())
+    if expression.operation in ("*", "/"):
+        return _product(parts[0], parts[1], 1 if expression.operation == "*" else -1)
+    if expression.operation in ("+", "-", "negate"):
+        return _Form(max(part.degree for part in parts), None)
+    return _Form(np.inf, None)
+
+
+def _sample_form(sample: SampleSpec, variables: Collection[str]) -> _Form:
+    form = _Form(0, Counter())
+    for factor in _factors(sample):
+        form = _product(form, _form(factor, variables))
+    return form
+
+
+def nonlinear_parameters(spec: BinnedSpec, floating: Collection[str]) -> list[str]:
+    """Those of the floating parameters that a fit must search along: POIs, free ones, then the others.
+
+    A constrained parameter counts only where a formula bends it, since it stays near its centre.
+    """
+    free = {p.name for p in spec.parameters if p.constraint is None and p.name in floating}
+    free |= set(spec.pois) & set(floating)
+    samples = [sample for channel in spec.channels for sample in channel.samples]
+    forms = {sample: _sample_form(sample, free) for sample in samples}
+    found, products = set(), set()
+    for sample, form in forms.items():
+        names = {name for factor in _factors(sample) for name in factor.variables() if name in floating}
+        if form.degree > 1:
+            (found if form.powers is None else products).update(names & free)
+        found.update(name for name in names - free if _sample_form(sample, {name}).degree > 1)
+    if products and (found & free or not _are_harmless(spec, forms, products)):
+        found |= products
+    ranks = {name: (name not in spec.pois, name not in free) for name in found}
+    return sorted((p.name for p in spec.parameters if p.name in found), key=ranks.__getitem__)
+
+
+def _are_harmless(spec: BinnedSpec, forms: dict[SampleSpec, _Form], products: set[str]) -> bool:
+    """Whether products of factors that keep their signs leave one minimum.
+
+    They do if they are independent, since each can then stand for a parameter of its own. They do too
+    if no channel has more than one, as in the ABCD method: the NLL is then convex in the logarithms.
+    """
+    stored = {p.name: p.value for p in spec.parameters}
+    positive, channels = {p.name for p in spec.parameters if p.lower >= 0}, []
+    for channel in spec.channels:
+        powers = {sample: forms[sample].powers or Counter() for sample in channel.samples}
+        channels.append({frozenset(own.items()) for own in powers.values() if own.keys() & products})
+        sizes = {
+            sample: sample.nominal.sum() * np.prod([abs(stored[name]) for name in own if own[name] > 0])
+            for sample, own in powers.items()
+            if not own.keys() & set(spec.pois)
+        }
+        # A factor on most of a channel's background cannot turn negative.
+        for sample, size in sizes.items():
+            if len(powers[sample]) == 1 and 2 * size > sum(sizes.values()):
+                positive.update(powers[sample])
+    # A sum of such factors is not a product, and a factor that starts at zero hides its partner.
+    sums = (sample for sample, form in forms.items() if form.powers is None)
+    if any(products.intersection(factor.variables()) for sample in sums for factor in _factors(sample)):
+        return False
+    if not products <= positive or any(stored[name] == 0 for name in products - set(spec.pois)):
+        return False
+    if all(len(terms) <= 1 for terms in channels):
+        return True
+    terms = [dict(term) for term in set().union(*channels)]
+    return bool(np.linalg.matrix_rank([[t.get(name, 0) for name in products] for t in terms]) == len(terms))
+
+
+def undefined_below_zero(spec: BinnedSpec) -> set[str]:
+    """The parameters of which a formula takes the root, the logarithm or a fractional power."""
+    pending = [
+        modifier.expression
+        for channel in spec.channels
+        for sample in channel.samples
+        for modifier in sample.modifiers
+        if isinstance(modifier, FormulaFactor)
+    ]
+    names = set()
+    while pending:
+        expression = pending.pop()
+        pending += expression.operands
+        if expression.operation in _ROOTS and expression.operands[0].operation == "variable":
+            if expression.operation != "pow" or not expression.operands[1].number.is_integer():
+                names.add(expression.operands[0].name)
+    return names
