@@ -1,15 +1,11 @@
 """The one place that imports ROOT, and the guards that every use of it needs."""
 
-import ctypes
-import os
-import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from tempfile import TemporaryFile
-from typing import IO, Any
+from pathlib import Path
 
+from rooflow._threads import PROCESS_LOCK, ignoring
 from rooflow._types import RootObject
 from rooflow.errors import RooflowError
 
@@ -20,9 +16,10 @@ LABEL_ATTRIBUTE = "rooflow.label"
 def root() -> RootObject:
     """Import ROOT on first use."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"\s*This distribution of ROOT is in alpha stage")
+        with PROCESS_LOCK, ignoring(Warning, r"\s*This distribution of ROOT is in alpha stage"):
             import ROOT
+
+            _ = ROOT.RooWorkspace  # the first look-up ends ROOT's set-up, which two threads must not share
     except ImportError as error:
         raise RooflowError(
             "this needs ROOT, which cannot be imported; install it with "
@@ -54,61 +51,33 @@ def lent(thing: RootObject) -> Iterator[None]:
 
 
 @cache
-def tie_parts_to_workspaces() -> None:
-    """Make what is taken from a workspace keep it alive, where PyROOT would leave it dangling."""
-
-    # cppyy's own lifelines cannot be switched on for a method that has been called before.
-    def tying(method: Any) -> Any:
-        def tied(workspace: RootObject, *arguments: Any, **options: Any) -> RootObject:
-            part = method(workspace, *arguments, **options)
-            part.keeps_alive = workspace
-            return part
-
-        tied.__doc__ = method.__doc__
-        return tied
-
-    kind = root().RooWorkspace
-    for name in ("arg", "cat", "data", "factory", "function", "obj", "pdf", "var", "allVars", "set"):
-        setattr(kind, name, tying(getattr(kind, name)))
+def _capture() -> RootObject:
+    source = Path(__file__).with_name("_capture.h").read_text(encoding="utf-8")
+    if not root().gInterpreter.Declare(source):
+        raise RooflowError("ROOT's interpreter cannot compile C++; check that ROOT's environment is active")
+    return root().rooflow_capture
 
 
 class Log:
     """What ROOT has printed inside a `quiet` block. It is often the only sign of a fault."""
 
-    def __init__(self, sink: IO[bytes]) -> None:
-        self._sink = sink
+    def __init__(self, start: int) -> None:
+        self._start = start
 
     def text(self) -> str:
         """Everything printed so far. Call it inside the block."""
-        _flush()
-        descriptor = self._sink.fileno()
-        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
-
-
-@cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None)
-
-
-def _flush() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    _libc().fflush(None)
+        printed = bytearray(_capture().length() - self._start)
+        if printed:
+            _capture().copy(self._start, len(printed), printed)
+        return printed.decode(errors="replace")
 
 
 @contextmanager
 def quiet() -> Iterator[Log]:
-    """Capture all that ROOT prints, at the descriptors, since much of it bypasses RooMsgService."""
-    root()
-    _flush()
-    with TemporaryFile() as sink:
-        saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    """Have ROOT to this thread alone, and capture all that it prints, much of it past RooMsgService."""
+    with PROCESS_LOCK:
+        capture = _capture()
         try:
-            for descriptor in saved:
-                os.dup2(sink.fileno(), descriptor)
-            yield Log(sink)
+            yield Log(capture.begin())
         finally:
-            _flush()
-            for descriptor, original in saved.items():
-                os.dup2(original, descriptor)
-                os.close(original)
+            capture.end()

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
-from rooflow._root import tie_parts_to_workspaces
+from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.likelihood.layout import layout_of
 from rooflow.spec import BinnedSpec, Parameter, edits
 from rooflow.spec.tables import with_counts
 from rooflow.spec.validation import validate
+from rooflow.workspace.lifelines import tie_parts
 from rooflow.workspace.root_model import RootModel
 
 Names: TypeAlias = str | Sequence[str]
@@ -59,11 +60,12 @@ class Model:
             from rooflow.workspace.build import build_workspace
 
             assert self._spec
-            self._root_model = build_workspace(self._spec)
+            with PROCESS_LOCK:  # so that all threads get the same one
+                self._root_model = self._root_model or build_workspace(self._spec)
         return self._root_model
 
     def _hand_out(self) -> RootModel:
-        tie_parts_to_workspaces()
+        tie_parts(self.root_model.workspace)
         self._handed_out = True
         return self.root_model
 

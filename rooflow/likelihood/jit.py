@@ -2,19 +2,23 @@
 
 import logging
 import os
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, dataclass_transform
 from zlib import crc32
 
 from numba import njit
-from numba.core import caching, config, event, types
+from numba.core import caching as numba_caching
+from numba.core import config, serialize, types
 from numba.core.runtime.nrt import rtsys
 from numba.experimental import structref
 
 _compiler: Any = njit  # numba's annotations leave out options and settings
 _settings: Any = config
+caching: Any = numba_caching
 _CONSTANTS = ("layout.py", "tape.py")  # modules whose constants are compiled in
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,25 +35,74 @@ def _cache_folder() -> str:
     return str(Path(_settings.CACHE_DIR or user_cache, "rooflow", f"{digest:08x}"))
 
 
-class _QuickCache(caching.FunctionCache):
-    """Loads without first importing all that compiling would need, which takes longer than most jobs."""
+class _Locator(caching.UserProvidedCacheLocator):
+    """Puts compiled code into rooflow's own folder, whatever numba's settings say for other code."""
+
+    def get_cache_path(self) -> str:
+        return str(Path(_cache_folder(), self.get_suitable_cache_subpath(self._py_file)))
+
+    @classmethod
+    def from_function(cls, function: Any, source: str) -> Any:
+        return super(caching.UserProvidedCacheLocator, cls).from_function(function, source)
+
+
+class _CheckedCode(caching.CompileResultCacheImpl):
+    """Stores code with a checksum, since damaged machine code would crash or give wrong numbers."""
+
+    _locator_classes = (_Locator, caching.InTreeCacheLocator, caching.UserWideCacheLocator)
+
+    def reduce(self, compiled: Any) -> tuple[int, bytes]:
+        content = serialize.dumps(super().reduce(compiled))
+        return crc32(content), content
+
+    def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
+        checksum, content = stored
+        if crc32(content) != checksum:
+            raise ValueError("the checksum differs")
+        return super().rebuild(context, pickle.loads(content))
+
+
+class _Cache(caching.FunctionCache):
+    """A cache whose faults cost a compilation and nothing else."""
+
+    _impl_class = _CheckedCode
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that compiling needs, which takes longer than most jobs.
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
+        try:
+            compiled = self._load_overload(signature, context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            compiled = None
+            with suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce("later runs reuse the result")
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception as error:  # a full disk, or a damaged index that cannot be replaced
+            logging.getLogger("rooflow").debug("compiled code is not kept: %s", error)
+
+
+class _NoCache(caching.NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce("set XDG_CACHE_HOME to a folder that can be written, so that later runs need not")
+
+
+@cache
+def _announce(outlook: str) -> None:
+    logging.getLogger("rooflow").warning("rooflow is compiling its solver; %s", outlook)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = _compiler(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    folder, previous = _cache_folder(), _settings.CACHE_DIR
-    _settings.CACHE_DIR = folder
     try:
-        dispatcher._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
-    except RuntimeError:
-        logging.getLogger("rooflow").debug("no folder can be written: compiling in every process")
-    finally:
-        _settings.CACHE_DIR = previous
+        dispatcher._cache = _Cache(function)
+    except RuntimeError:  # no folder can be written
+        dispatcher._cache = _NoCache()
     return dispatcher
 
 
@@ -82,20 +135,3 @@ def record(cls: type[Any]) -> type[Any]:
     """Make an annotated class a mutable record that compiled code builds and passes by reference."""
     structref.define_constructor(cls, _RecordType, list(cls.__annotations__))
     return cls
-
-
-class _Announcer(event.Listener):
-    announced = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("rooflow."):
-            self.announced = True
-            logging.getLogger("rooflow").warning(
-                "rooflow is compiling its solver; later runs reuse the result"
-            )
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())

@@ -15,6 +15,7 @@ from rooflow.workspace.root_model import RootModel
 FORMAT_KEY = "rooflow_format"
 FORMAT_VERSION = 1
 
+_INNER_NAME = "workspace.root"
 _READ_FAULT = re.compile(r"R__unzip|(?:Error|Fatal) in <T(?:File|Key|Buffer|Directory|StreamerInfo)")
 
 
@@ -22,15 +23,27 @@ def save_workspace(model: RootModel, path: FilePath) -> None:
     """Write the workspace, and beside it the format version. An existing file survives a failure."""
     if Path(path).suffix.lower() != ".root":
         raise ModelError(f"{path}: a workspace file must end in .root; use rooflow.export for other formats")
-    with replacing(path) as draft, quiet(), root().TDirectory.TContext():
-        file = root().TFile(str(draft), "RECREATE")
-        version = root().TNamed(FORMAT_KEY, str(FORMAT_VERSION))
-        written = not file.IsZombie() and all(
-            file.WriteTObject(item) > 0 for item in (model.workspace, version)
-        )
-        file.Close()
-        if not written or file.TestBit(root().TFile.kWriteError):
-            raise RooflowError(f"cannot write {path}; check that the disk has room")
+    content = _file_content(model.workspace)
+    if content is None:
+        raise RooflowError(f"cannot write {path}: ROOT cannot store the workspace; is it larger than 1 GB?")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def _file_content(workspace: RootObject) -> bytearray | None:
+    """The bytes of a ROOT file. On a disk, ROOT would record the file's path in it and hide why it failed."""
+    with quiet(), root().TDirectory.TContext():
+        file = root().TMemFile(_INNER_NAME, "RECREATE")
+        try:
+            version = root().TNamed(FORMAT_KEY, str(FORMAT_VERSION))
+            if not all(file.WriteTObject(item) > 0 for item in (workspace, version)):
+                return None
+            file.Write()
+            content = bytearray(file.GetEND())
+            file.CopyTo(content, len(content))
+            return content
+        finally:
+            file.Close()
 
 
 def read_workspace(path: FilePath, name: str | None = None) -> RootObject:

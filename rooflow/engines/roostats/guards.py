@@ -1,12 +1,12 @@
 """Keeps ROOT's objects alive for as long as they are needed, and its global state as it was."""
 
-import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
 from rooflow._root import quiet, root
+from rooflow._threads import ignoring
 from rooflow._types import RootObject
 from rooflow.workspace.recipe import node_list
 
@@ -66,9 +66,8 @@ def as_set(nodes: Sequence[RootObject]) -> RootObject:
 def session() -> Iterator[None]:
     """Work in silence. Evaluation errors show as values that are not finite, and are not logged."""
     reals = root().RooAbsReal
-    mode = reals.evalErrorLoggingMode()
-    # PyROOT passes ROOT's warnings on as Python's.
-    with quiet(), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    with quiet(), ignoring(RuntimeWarning):  # numpy's, about those values
+        mode = reals.evalErrorLoggingMode()
         reals.setEvalErrorLoggingMode(reals.Ignore)
         try:
             yield
