@@ -1,18 +1,33 @@
 """Choosing the engine for a model, and what stands in for the data of blind channels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow.engines.protocol import Engine
-from rooflow.errors import FitError, ModelError, unknown
+from rooflow.errors import FitError, ModelError
 from rooflow.likelihood.layout import layout_of
 from rooflow.model import Model
-from rooflow.spec import BinnedSpec, Factor
+from rooflow.results import Result
+from rooflow.spec import BinnedSpec, Factor, Parameter
 
 EngineName: TypeAlias = Literal["auto", "newton", "roostats"]
+
+_STANDS_IN = "stands in for the data"
+
+
+def check_model(model: object) -> None:
+    """Refuse what is not a model."""
+    if not isinstance(model, Model):
+        raise ModelError(f"expected a Model but got {type(model).__name__}; use rooflow.load or a builder")
+
+
+def check_engine(choice: object) -> None:
+    """Refuse what is not the name of an engine."""
+    check.choice("engine", choice, get_args(EngineName))
 
 
 def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
@@ -21,16 +36,14 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     Blind channels hold their expectation at the background-only fit to the other channels. Adding
     them leaves that minimum where it was, so expected results rest on the open channels alone.
     """
-    if not isinstance(model, Model):
-        raise ModelError(f"expected a Model but got {type(model).__name__}; use rooflow.load or a builder")
-    if choice not in get_args(EngineName):
-        raise unknown("engine", choice, get_args(EngineName))
+    check_model(model)
+    check_engine(choice)
     engine, notes = engine_as_stored(model, choice)
     notes = (*model.notes, *notes)
     if not (blind := model.blind_channels):
         return engine, notes
     spec, all_blind = model.binned_spec(), len(blind) == len(model.channels)
-    values = _without_signal(engine, spec)
+    values = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
     if not all_blind:
         values |= _fitted(engine_as_stored(model.masked(blind), choice)[0], values)
     if isinstance(spec, BinnedSpec):
@@ -41,8 +54,13 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
         engine = BlindEngine(model.root_model, values)
     engine.blind = True
     source = "the stored values" if all_blind else "a fit to the other channels"
-    note = f"blind: {', '.join(blind)}; the background expected from {source} stands in for the data"
+    note = f"blind: {', '.join(blind)}; the background expected from {source} {_STANDS_IN}"
     return engine, (*notes, note)
+
+
+def has_stand_ins(result: Result) -> bool:
+    """Whether a result rests on the stand-in data of blind channels."""
+    return any(note.endswith(_STANDS_IN) for note in result.notes)
 
 
 def engine_as_stored(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
@@ -65,11 +83,11 @@ def engine_as_stored(model: Model, choice: EngineName) -> tuple[Engine, tuple[st
     return RooStatsEngine(model.root_model), notes
 
 
-def _without_signal(engine: Engine, spec: BinnedSpec | str) -> dict[str, float]:
+def without_signal(model: Model, pois: Iterable[Parameter]) -> dict[str, float]:
     """Zero for each POI, except for those that cannot vanish, such as a mass."""
+    spec = model.binned_spec()
     samples = [] if isinstance(spec, str) else [s for channel in spec.channels for s in channel.samples]
     factors = {m.parameter for sample in samples for m in sample.modifiers if isinstance(m, Factor)}
-    pois = [p for p in engine.parameters if p.name in engine.pois]
     return {p.name: 0.0 for p in pois if p.lower <= 0 <= p.upper or p.name in factors}
 
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.plots.canvas import COLORS, POINTS, RED, figure_of, plain, stacked, styled
 from rooflow.plots.diagnostics_rows import shortened
@@ -38,8 +39,12 @@ def yields(
         A main and a lower panel for each channel.
     """
     require(result, Yields)
-    names = [channels] if isinstance(channels, str) else channels
-    regions = [result.channel(name) for name in names] if names else result.channels
+    check.flag("log", log)
+    regions = result.channels
+    if channels is not None:
+        regions = tuple(result.channel(name) for name in check.names("channels", channels))
+        if not regions:
+            raise check.refused("channels", channels, "at least one name, or leave it out for all")
     shown = result.last_stage if stage is None else stage
     layers, panels = _layers(result), stacked(len(regions), ax)
     for region, (main, low) in zip(regions, panels, strict=True):
@@ -90,12 +95,19 @@ def _draw(
             main.stairs(base + values, edges, baseline=base, fill=True, color=color, label=label)
             above, below = above + np.maximum(values, 0), below + np.minimum(values, 0)
     total, error = result.bins(region.name, stage=stage)
-    error, scale = np.nan_to_num(error), np.where(total > 0, total, np.nan)
+    has_error = np.isfinite(error)
+    error, scale = np.where(has_error, error, 0), np.where(total > 0, total, np.nan)
     main.stairs(total, edges, baseline=None, color="black", linewidth=0.8)
     main.stairs(total + error, edges, baseline=total - error, label="Uncertainty", **_BAND)
     relative = np.nan_to_num(error / scale)
     low.stairs(1 + relative, edges, baseline=1 - relative, **_BAND)
     low.axhline(1, color="black", linewidth=0.8)
+    if not has_error.all():
+        for panel in (main, low):
+            across = {"transform": panel.get_xaxis_transform(), "label": "No finite error"}
+            panel.stairs(
+                np.where(has_error, 0, 1), edges, **_BAND | {"hatch": "xx", "edgecolor": "0.7"}, **across
+            )
     top, spread = np.maximum(above, total + error).max(), relative.max()
     if region.observed is None:
         low.text(0.02, 0.92, "blind, or no data", transform=low.transAxes, va="top", fontsize=10)

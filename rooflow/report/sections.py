@@ -69,7 +69,8 @@ class Sections:
         blind = ", ".join(self.model.blind_channels)
         warning = (
             f"Blind: {blind}. No data of these channels are read or shown. Fits hold the expected "
-            "background in their place, so fitted values, pulls and impacts are not measurements."
+            "background in their place, so fitted values, pulls and impacts are not measurements. "
+            "The post-fit yields rest on the other channels alone."
         )
         return [*([page.paragraph(warning, "note")] if blind else []), page.cards(self._cards)]
 
@@ -150,7 +151,9 @@ class Sections:
 
     def _yields(self) -> Iterator[str]:
         for stage in ("prefit", "postfit"):  # apart, since the first stands even if the fit fails
-            result = yields(self.model, fit=stage == "postfit", **self.engine)
+            result = (
+                yields(self.model, **self.engine) if stage == "postfit" else yields(self.model, fit=False)
+            )
             names = [region.name for region in result.channels]
             yield page.image(plots.yields(result, names[:_DRAWN_CHANNELS]), f"Yields, {stage}")
         if len(names) > _DRAWN_CHANNELS:

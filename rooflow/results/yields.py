@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.results.base import Result, figure
 
 Stage: TypeAlias = Literal["prefit", "postfit"]
 Names: TypeAlias = str | Iterable[str] | None
+
+_UNCHANGED = 1e-6  # of a sum: a shape leaves its total as it is only to the precision of the integrals
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,8 @@ class Prediction(NamedTuple):
     values: Array
     derivatives: Any
     covariance: Array
+    unmeasured: Any
+    """Sparse changes of the rows when each parameter that nothing measures moves by about its size."""
 
     def sums(self, groups: Sequence[Any]) -> tuple[Array, Array]:
         """The sum over each group of rows, and its error."""
@@ -53,7 +59,8 @@ class Prediction(NamedTuple):
         variances = np.concatenate([part.multiply(part @ self.covariance).sum(axis=1) for part in parts])
         sums = adding @ self.values
         is_rounding = variances < (1e-10 * sums) ** 2
-        return sums, np.sqrt(np.where(is_rounding, 0, variances))
+        is_unknown = abs(adding @ self.unmeasured).sum(axis=1) > _UNCHANGED * np.abs(sums)
+        return sums, np.where(is_unknown, np.inf, np.sqrt(np.where(is_rounding, 0, variances)))
 
 
 class Estimate(NamedTuple):
@@ -66,6 +73,7 @@ class Yields(Result):
     """Expected events, with errors that are propagated to first order from the full covariance.
 
     Pre-fit errors come from the constraints alone, at one sigma of each.
+    An error is infinite if the yield depends on a free parameter that no fitted channel measures.
     ``signals`` are the samples that a POI changes.
     """
 
@@ -87,8 +95,8 @@ class Yields(Result):
         raise unknown("channel", name, [region.name for region in self.channels])
 
     def _prediction(self, stage: Stage | None) -> Prediction:
-        if stage is not None and stage not in self.predictions:
-            raise unknown("stage", stage, self.predictions)
+        if stage is not None:
+            check.choice("stage", stage, self.predictions)
         return self.predictions[self.last_stage if stage is None else stage]
 
     def _places(self, region: Region, samples: Sequence[str] | None) -> Any:
@@ -100,7 +108,7 @@ class Yields(Result):
     def _samples(self, samples: Names) -> list[str] | None:
         if samples is None:
             return None
-        names = [samples] if isinstance(samples, str) else list(samples)
+        names = list(check.names("samples", samples))
         known = dict.fromkeys(sample for region in self.channels for sample in region.samples)
         for name in names:
             if name not in known:
@@ -112,7 +120,7 @@ class Yields(Result):
 
         ``stage`` is ``"prefit"`` or ``"postfit"``; the default is the latter if there was a fit.
         """
-        names = [channels] if isinstance(channels, str) else channels
+        names = None if channels is None else check.names("channels", channels)
         regions = self.channels if names is None else [self.channel(name) for name in dict.fromkeys(names)]
         if not regions:
             raise ModelError("the list of channels is empty; name at least one, or leave it out for all")
@@ -149,13 +157,14 @@ class Yields(Result):
         """A row for each sample in each channel, and one with no ``sample`` for the total and the data."""
         import pandas as pd
 
-        return pd.DataFrame(self._table(per_bin)).astype({"observed": float})
+        return pd.DataFrame(self._table(check.flag("per_bin", per_bin))).astype({"observed": float})
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, and under ``table`` the rows of `to_pandas`."""
         columns = self._table(per_bin=False)
         cells = [
-            [None if cell != cell else cell for cell in row] for row in zip(*columns.values(), strict=True)
+            [None if isinstance(cell, float) and not isfinite(cell) else cell for cell in row]
+            for row in zip(*columns.values(), strict=True)
         ]
         return super().to_dict() | {"table": [dict(zip(columns, row, strict=True)) for row in cells]}
 

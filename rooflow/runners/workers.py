@@ -160,7 +160,11 @@ def _start(pool: futures.Executor) -> None:
     """Have a pool fork its workers now, while no other thread is inside ROOT or numba's compiler."""
     from numba.core.compiler_lock import global_compiler_lock
 
-    with PROCESS_LOCK, global_compiler_lock, ignoring(DeprecationWarning, r".*fork\(\) may lead to deadlocks"):
+    with (
+        PROCESS_LOCK,
+        global_compiler_lock,
+        ignoring(DeprecationWarning, r".*fork\(\) may lead to deadlocks"),
+    ):
         pool.submit(int)
 
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from rooflow._types import Array
+from rooflow.engines.selection import check_model
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.inspection import ChannelSummary, Finding, Inspection, ParameterSummary, SampleSummary
 from rooflow.results.yields import Region
 from rooflow.spec import BinnedSpec, NormShift, Parameter, SampleSpec, ShapeShift
 from rooflow.studies.predictions import Predictor, predictor_of
-from rooflow.studies.priors import priors_of
+from rooflow.studies.priors import prefit_state, priors_of
 from rooflow.studies.template_checks import Template, findings_in
-from rooflow.studies.yields import prefit_state, signals_of
+from rooflow.studies.yields import signals_of
 
 
 def inspect(model: Model) -> Inspection:
@@ -27,8 +28,7 @@ def inspect(model: Model) -> Inspection:
     >>> [(finding.kind, finding.parameter) for finding in inspect(model).findings]
     [('one-sided', 'jes')]
     """
-    if not isinstance(model, Model):
-        raise ModelError(f"expected a Model but got {type(model).__name__}; use rooflow.load or a builder")
+    check_model(model)
     priors, pois, known = priors_of(model).by_name(), model.pois, model.parameters
     notes = [
         f"the POI {name!r} scales nothing in this model"
@@ -41,7 +41,7 @@ def inspect(model: Model) -> Inspection:
     except ModelError as error:
         notes.append(f"channels and samples are not listed: {error}")
     else:
-        point, covariance = prefit_state(model, predictor)
+        point, covariance = prefit_state(model, predictor.parameters)
         signals = signals_of(model, predictor, point)
         for region, table in _tables(predictor, predictor(point[None])[0]):
             observed = None if region.observed is None else float(region.observed.sum())

@@ -12,6 +12,8 @@ from rooflow.model import Model
 from rooflow.results.yields import Region
 from rooflow.spec import BinFactors, BinnedSpec, Parameter, SampleSpec, ShapeShift
 
+DEFAULT_BINS = 40
+
 
 class Predictor(Protocol):
     regions: list[Region]
@@ -21,7 +23,7 @@ class Predictor(Protocol):
         """For each row of points, the `Region.rows` of all regions."""
 
 
-def predictor_of(model: Model, bins: int = 40) -> Predictor:
+def predictor_of(model: Model, bins: int = DEFAULT_BINS) -> Predictor:
     """Unbinned data are put into ``bins`` equal bins."""
     spec = model.binned_spec()
     if isinstance(spec, BinnedSpec) and not isinstance(layout_of(spec), str):

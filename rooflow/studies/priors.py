@@ -1,6 +1,6 @@
 """What the constraints alone say about the parameters: the pre-fit values and errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import log, sqrt
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import FitError
 from rooflow.model import Model
-from rooflow.spec import Constraint, Normal, Poisson
+from rooflow.spec import Constraint, Normal, Parameter, Poisson
 
 _SIMPLEX_SIZE = 3
 
@@ -34,6 +34,16 @@ def priors_of(model: Model) -> Priors:
     found = {p.name: _peak(p.constraint) for p in spec.parameters if p.constraint and not p.fixed}
     centres, widths = np.array(list(found.values())).reshape(-1, 2).T
     return Priors(list(found), centres, np.diag(widths**2))
+
+
+def prefit_state(model: Model, parameters: Sequence[Parameter]) -> tuple[Array, Array]:
+    """The stored point with constrained parameters at their centres, and the constraints' covariance."""
+    priors, positions = priors_of(model), {p.name: i for i, p in enumerate(parameters)}
+    places = np.array([positions[name] for name in priors.names], int)
+    point = np.array([parameter.value for parameter in parameters], float)
+    covariance = np.zeros((len(point), len(point)))
+    point[places], covariance[np.ix_(places, places)] = priors.centres, priors.covariance
+    return point, covariance
 
 
 def _peak(constraint: Constraint) -> tuple[float, float]:

@@ -1,11 +1,11 @@
 """A fit as numbers for a figure: the data in bins, the curve, its components and the pulls."""
 
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._root import label, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.residuals import poisson_deviances
@@ -19,8 +19,8 @@ from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.results.projection import Panel, Projection
-from rooflow.runners.fitting import fit_on
 from rooflow.studies.goodness import engine_without_blind
+from rooflow.studies.postfit import fit_of_open_channels, postfit_state
 
 MAX_BINS = 10_000
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
@@ -39,14 +39,25 @@ def projection(
 
     Parameters
     ----------
+    model
+        A model with data. Its blind channels are left out.
     observable
         By default each in turn.
     bins
         For single events: a number, edges, or either for each observable by name. The default
         follows the number of events. Binned data keep their bins.
     fit
-        A fit of this model, so that it is not made again.
+        A fit of this model or of some of its channels, used as `yields` does. By default one is made.
+
+    Returns
+    -------
+    Projection
+        A panel for each category and observable.
     """
+    if observable is not None:
+        check.name("observable", observable)
+    if fit is not None:
+        check.instance("fit", fit, Fit, "what rooflow.fit returned, or leave it out")
     engine, notes = engine_without_blind(model, "roostats")
     assert isinstance(engine, RooStatsEngine)
     likelihood = engine.likelihood
@@ -64,17 +75,23 @@ def projection(
     for name in (observable, *(bins if isinstance(bins, Mapping) else ())):
         if name is not None and name not in names:
             raise unknown("observable", name, names)
-    fit = fit or fit_on(engine, notes)
-    if not isinstance(fit, Fit) or not fit.values.keys() >= engine.positions.keys():
-        raise ModelError("fit is not a fit of this model; give what rooflow.fit returned for it, or none")
+    if observable is not None and isinstance(bins, Mapping) and bins.keys() - {observable}:
+        raise ModelError(
+            f"bins names other observables than {observable!r}, which alone is shown; remove them"
+        )
+    fit = fit or fit_of_open_channels(model, "roostats")
+    assert fit
+    shown = model.masked(model.blind_channels) if model.blind_channels else model
+    after = postfit_state(shown, engine.parameters, fit)
     with session():
-        likelihood.variables.set(np.array([fit.values[name] for name in engine.positions]))
+        likelihood.variables.set(after.point)
         panels = tuple(
             _panel(likelihood.keep, channel, events, axis, bins)
             for channel, events, axis in wanted
             if observable in (None, label(channel.observables[axis]))
         )
-    return Projection(panels=panels, fit=fit, method=fit.method, engine=fit.engine, notes=fit.notes)
+    notes = tuple(dict.fromkeys((*notes, *after.notes)))
+    return Projection(panels=panels, fit=fit, method=fit.method, engine=fit.engine, notes=notes)
 
 
 def _panel(keep: Keeper, channel: Channel, events: Events, axis: int, bins: Any) -> Panel:
@@ -114,8 +131,8 @@ def _edges(channel: Channel, events: Events, axis: int, bins: Any) -> Array:
         return edges[np.searchsorted(edges, centres.min()) - 1 : np.searchsorted(edges, centres.max()) + 1]
     if bins is None:
         bins = _default_bins(high - low, len(events.weights))
-    if isinstance(bins, Integral) and 1 <= int(bins) <= MAX_BINS:
-        return np.linspace(low, high, int(bins) + 1)
+    if check.is_number(bins):
+        return np.linspace(low, high, check.whole_number("bins", bins, 1, MAX_BINS) + 1)
     try:
         edges = np.array(bins, float)
     except (TypeError, ValueError):

@@ -1,17 +1,17 @@
 """Pre- and post-fit yields."""
 
-from typing import Any
-
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
-from rooflow.engines.selection import EngineName
+from rooflow.engines.selection import EngineName, check_engine, check_model
 from rooflow.errors import ModelError
 from rooflow.model import Model
+from rooflow.results import Fit
 from rooflow.results.yields import Prediction, Stage, Yields
-from rooflow.studies.best_fit import BestFit
-from rooflow.studies.predictions import Predictor, predictor_of
-from rooflow.studies.priors import priors_of
+from rooflow.studies.postfit import fit_of_open_channels, postfit_state
+from rooflow.studies.predictions import DEFAULT_BINS, Predictor, predictor_of
+from rooflow.studies.priors import prefit_state
 
 # In errors. Before the fit the variations at one sigma are what the model states. After it, strongly
 # correlated parameters cancel, which only true derivatives preserve.
@@ -19,15 +19,30 @@ _PREFIT_STEP, _POSTFIT_STEP = 1.0, 1e-3
 _AT_ONCE = 50
 
 
-def yields(model: Model, *, engine: EngineName = "auto", fit: bool = True, bins: int = 40) -> Yields:
+def yields(
+    model: Model, *, engine: EngineName = "auto", fit: bool | Fit = True, bins: int | None = None
+) -> Yields:
     """The expected events of each sample before and after the fit, with their errors.
+
+    What the fit did not see keeps its pre-fit value and error. Of such parameters, a POI is held at
+    no signal, and a free one makes the errors of what it changes infinite.
 
     Parameters
     ----------
+    model
+        The model whose channels are predicted, the blind ones too.
+    engine
+        The engine that makes the fit.
     fit
-        False gives the pre-fit yields alone, which need no data.
+        True fits the channels that are not blind. A `Fit`, such as one of the control regions alone,
+        is used in the place of that. False gives the pre-fit yields alone, which need no data.
     bins
-        The number of equal bins for unbinned data. The samples of a pdf are the terms of its sum.
+        The number of equal bins for unbinned data; by default 40.
+
+    Returns
+    -------
+    Yields
+        By channel, sample and bin. The samples of a pdf are the terms of its sum.
 
     Examples
     --------
@@ -36,41 +51,36 @@ def yields(model: Model, *, engine: EngineName = "auto", fit: bool = True, bins:
     >>> round(value, 2), round(error**2, 2)
     (57.0, 57.0)
     """
-    if not (isinstance(bins, int) and 1 <= bins <= 10_000):
-        raise ModelError(f"bins is {bins!r}; give a whole number from 1 to 10000")
-    best = BestFit(model, engine) if fit else None
-    predictor = predictor_of(model, bins)
+    check_model(model)
+    check_engine(engine)
+    if not isinstance(fit, Fit | bool | np.bool_):
+        raise check.refused("fit", fit, "True, False, or what rooflow.fit returned")
+    predictor = predictor_of(
+        model, DEFAULT_BINS if bins is None else check.whole_number("bins", bins, 1, 1e4)
+    )
     if not predictor.regions:
         raise ModelError("the model describes measurements and no events, so it has no yields")
-    point, covariance = prefit_state(model, predictor)
+    point, covariance = prefit_state(model, predictor.parameters)
     predictions: dict[Stage, Prediction] = {"prefit": _predict(predictor, point, covariance, _PREFIT_STEP)}
-    about: dict[str, Any] = {"method": "pre-fit", "engine": "none"}
-    if best is not None:
-        order = [best.engine.position(parameter.name) for parameter in predictor.parameters]
-        covariance = best.covariance[np.ix_(order, order)]
-        held = [name for name in best.fit.at_bound if np.isnan(best.fit.errors[name])]
-        on_bound = np.isin([parameter.name for parameter in predictor.parameters], held)
-        covariance[on_bound], covariance[:, on_bound] = 0, 0
-        predictions["postfit"] = _predict(predictor, best.point[order], covariance, _POSTFIT_STEP)
-        about = best.about(
-            "linear propagation", *(f"{name!r} is at a bound and adds no error" for name in held)
-        )
+    notes, used = list(model.notes), None
+    if fit:
+        used = fit if isinstance(fit, Fit) else fit_of_open_channels(model, engine)
+        after = postfit_state(model, predictor.parameters, used)
+        steps = np.where(after.is_fitted, _POSTFIT_STEP, _PREFIT_STEP)
+        predictions["postfit"] = _predict(predictor, after.point, after.covariance, steps)
+        notes += after.notes
+    if engine != "auto" and (used is None or used.engine != engine):
+        notes.append(f"engine={engine!r} has no effect, since no fit is made here")
+    if bins is not None and not any(region.is_unbinned for region in predictor.regions):
+        notes.append(f"bins={bins} has no effect, since the data are in bins already")
     return Yields(
         channels=tuple(predictor.regions),
         signals=signals_of(model, predictor, point),
         predictions=predictions,
-        **about,
+        method="linear propagation" if fit else "pre-fit",
+        engine=used.engine if used else "none",
+        notes=tuple(dict.fromkeys(notes)),
     )
-
-
-def prefit_state(model: Model, predictor: Predictor) -> tuple[Array, Array]:
-    """The stored point with constrained parameters at their centres, and the constraints' covariance."""
-    priors, positions = priors_of(model), {p.name: i for i, p in enumerate(predictor.parameters)}
-    places = np.array([positions[name] for name in priors.names], int)
-    point = np.array([parameter.value for parameter in predictor.parameters])
-    covariance = np.zeros((len(point), len(point)))
-    point[places], covariance[np.ix_(places, places)] = priors.centres, priors.covariance
-    return point, covariance
 
 
 def signals_of(model: Model, predictor: Predictor, point: Array) -> tuple[str, ...]:
@@ -82,13 +92,15 @@ def signals_of(model: Model, predictor: Predictor, point: Array) -> tuple[str, .
     return tuple(dict.fromkeys(name for row in changed if (name := names[row]) is not None))
 
 
-def _predict(predictor: Predictor, point: Array, covariance: Array, step: float) -> Prediction:
+def _predict(predictor: Predictor, point: Array, covariance: Array, step: float | Array) -> Prediction:
     from scipy.sparse import csr_array, vstack
 
     values, variances = predictor(point[None])[0], np.diag(covariance)
     varied = np.flatnonzero(variances != 0)
-    steps = step * np.where(variances > 0, np.sqrt(variances), np.abs(point) + 1)
+    has_error = (variances > 0) & (variances < np.inf)
+    steps = np.where(has_error, step * np.sqrt(np.abs(variances)), _POSTFIT_STEP * (np.abs(point) + 1))
     lower, upper = np.array([(p.lower, p.upper) for p in predictor.parameters]).reshape(-1, 2).T
+    lower, upper = np.minimum(lower, point), np.maximum(upper, point)  # a fit need not have had these bounds
     blocks = [csr_array((0, len(values)))]
     for first in range(0, len(varied), _AT_ONCE):
         part = varied[first : first + _AT_ONCE]
@@ -96,4 +108,9 @@ def _predict(predictor: Predictor, point: Array, covariance: Array, step: float)
         shifts[np.arange(len(part)), part] = steps[part]
         high, low = np.minimum(point + shifts, upper), np.maximum(point - shifts, lower)
         blocks.append(csr_array((predictor(high) - predictor(low)) / (high - low).sum(axis=1)[:, None]))
-    return Prediction(values, vstack(blocks).T.tocsr(), covariance[np.ix_(varied, varied)])
+    derivatives, is_free = vstack(blocks).tocsr(), np.isinf(variances[varied])
+    kept, sizes = varied[~is_free], np.abs(point[varied[is_free]]) + 1
+    unmeasured = derivatives[is_free].multiply(sizes[:, None])
+    return Prediction(
+        values, derivatives[~is_free].T.tocsr(), covariance[np.ix_(kept, kept)], unmeasured.T.tocsr()
+    )
