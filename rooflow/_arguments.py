@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rooflow._types import FilePath
+from rooflow._types import Array, FilePath
 from rooflow.errors import ModelError, unknown
 
 Kind = TypeVar("Kind")
@@ -61,6 +61,28 @@ def positive_number(what: str, value: Any) -> float:
     return float(value)
 
 
+def fraction(what: str, value: Any) -> float:
+    """A number strictly between 0 and 1, such as a confidence level."""
+    if not (is_number(value) and 0 < value < 1):
+        raise refused(what, value, "a number between 0 and 1")
+    return float(value)
+
+
+def numbers(what: str, value: Any, length: int | None = None) -> Array:
+    """One finite number or a list of them, of the given length if there is one."""
+    error = refused(what, value, f"a list of {length or 'some'} finite numbers")
+    try:
+        array = np.array(value, ndmin=1)
+        if array.dtype.kind not in "iufO":
+            raise TypeError
+        array = array.astype(float)
+    except (TypeError, ValueError):
+        raise error from None
+    if array.ndim != 1 or not array.size or not np.isfinite(array).all() or length not in (None, array.size):
+        raise error
+    return array
+
+
 def text(what: str, value: object) -> str:
     """A string, which may be empty."""
     if not isinstance(value, str):
@@ -100,6 +122,13 @@ def numbers_by_name(what: str, value: object) -> dict[str, float]:
         name(f"a key of {what}", key): real_number(f"{key!r} in {what}", number)
         for key, number in value.items()
     }
+
+
+def names_by_name(what: str, value: object) -> dict[str, tuple[str, ...]]:
+    """A mapping of names to one name or several each."""
+    if not isinstance(value, Mapping):
+        raise refused(what, value, "a mapping of names to lists of names")
+    return {name(f"a key of {what}", key): names(f"{key!r} in {what}", each) for key, each in value.items()}
 
 
 def file_path(what: str, value: object) -> FilePath:

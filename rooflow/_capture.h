@@ -1,10 +1,12 @@
 // Collects in memory what C and C++ code prints. Python's streams and the descriptors are not touched,
 // so other threads and child processes keep their output.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <iostream>
 
+#include "RooMsgService.h"
 #include "TError.h"
 
 namespace rooflow_capture {
@@ -27,6 +29,8 @@ int depth = 0;
 FILE *c_out, *c_err;
 std::streambuf *cpp_out, *cpp_err, *cpp_log;
 ErrorHandlerFunc_t handler;
+int ignore_level;
+RooFit::MsgLevel kill_level;
 
 long length()
 {
@@ -45,6 +49,14 @@ long begin()
       cpp_err = std::cerr.rdbuf(forwarder);
       cpp_log = std::clog.rdbuf(forwarder);
       handler = SetErrorHandler(DefaultErrorHandler); // PyROOT's would raise Python warnings
+
+      // Errors are read from the text, so they must be printed even where the user has silenced them.
+      auto &messages = RooMsgService::instance();
+      ignore_level = gErrorIgnoreLevel;
+      kill_level = messages.globalKillBelow();
+      gErrorIgnoreLevel = std::min(ignore_level, +kWarning);
+      messages.setGlobalKillBelow(std::min(kill_level, RooFit::WARNING));
+      messages.saveState(); // calculators switch topics off for good
    }
    return length();
 }
@@ -52,6 +64,9 @@ long begin()
 void end()
 {
    if (--depth == 0) {
+      RooMsgService::instance().restoreState();
+      RooMsgService::instance().setGlobalKillBelow(kill_level);
+      gErrorIgnoreLevel = ignore_level;
       SetErrorHandler(handler);
       std::cout.rdbuf(cpp_out);
       std::cerr.rdbuf(cpp_err);

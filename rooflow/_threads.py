@@ -20,7 +20,7 @@ os.register_at_fork(
 class _ThreadPattern(threading.local):
     """A pattern for a warnings filter. It matches nothing, but in a thread that sets its own ``match``."""
 
-    match = re.compile("(?!)").match
+    match: Any = re.compile("(?!)").match
 
 
 @contextmanager

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
+from rooflow import _arguments as check
 from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath, RootObject
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.likelihood.layout import layout_of
 from rooflow.spec import BinnedSpec, Parameter, edits
 from rooflow.spec.tables import with_counts
@@ -17,6 +18,10 @@ from rooflow.workspace.root_model import RootModel
 Names: TypeAlias = str | Sequence[str]
 
 
+def _patterns(what: str, given: Sequence[Names]) -> list[str]:
+    return [pattern for each in given for pattern in check.names(what, each)]
+
+
 class Model:
     """A likelihood with its data. Builders and `load` make one; edits return new ones.
 
@@ -25,6 +30,8 @@ class Model:
     """
 
     def __init__(self, source: BinnedSpec | RootModel) -> None:
+        if not isinstance(source, BinnedSpec | RootModel):
+            raise check.refused("the source of a Model", source, "it to rooflow.load or to a builder instead")
         self._spec = source if isinstance(source, BinnedSpec) else None
         self._root_model = source if isinstance(source, RootModel) else None
         self._handed_out = False
@@ -148,16 +155,31 @@ class Model:
         """Write a ROOT file with the workspace, its data and both ModelConfigs."""
         from rooflow.workspace.storage import save_workspace
 
-        save_workspace(self.root_model, path)
+        save_workspace(self.root_model, check.file_path("path", path))
 
     def with_data(self, data: Any, *, weights: Any = None) -> "Model":
         """The model with other data.
 
-        A binned model takes the counts of all bins in order, a mapping of channels to counts or
-        histograms, or a frame as `generate` gives. Others take events as `parametric` does.
+        Parameters
+        ----------
+        data
+            For a binned model, the counts of all bins in order, a mapping of channels to counts or
+            histograms, or a frame as `generate` gives. Others take events as `parametric` does.
+        weights
+            For single events, the name of a column or an array.
+
+        Returns
+        -------
+        Model
+            A new model, in which the channels that were given data are not blind.
         """
         spec = self.binned_spec()
-        if isinstance(spec, BinnedSpec) and weights is None and (counted := with_counts(spec, data)):
+        if weights is not None and hasattr(data, "isWeighted") and data.isWeighted():
+            raise ModelError("the data set has weights already, which weights= would replace; leave it out")
+        are_events = weights is not None and isinstance(data, Mapping) and data.keys() - set(self.channels)
+        if isinstance(spec, BinnedSpec) and not are_events and (counted := with_counts(spec, data)):
+            if weights is not None or "weight" in getattr(data, "columns", ()):
+                raise ModelError("the counts of bins take no weights; give the counts themselves")
             return Model(counted)
         from rooflow.workspace.datasets import with_data
         from rooflow.workspace.edits.channels import unblind
@@ -171,32 +193,39 @@ class Model:
 
         Without ``events``, their number is Poisson around the model's expectation.
         """
+        events = None if events is None else check.whole_number("events", events, 0)
+        seed = None if seed is None else check.whole_number("seed", seed, 0)
+        values = {} if values is None else check.numbers_by_name("values", values)
         spec = self.binned_spec()
         if isinstance(spec, str) or isinstance(layout_of(spec), str):
             from rooflow.workspace.datasets import generate
 
-            return generate(self.root_model, events, seed, values or {})
+            return generate(self.root_model, events, seed, values)
         from rooflow.likelihood.pseudo_data import generate_counts
 
-        return generate_counts(spec, events, seed, values or {})
+        return generate_counts(spec, events, seed, values)
 
     def binned(self, bins: Any) -> "Model":
         """The model with its events in bins: a number, edges, or either for each observable by name."""
         from rooflow.workspace.datasets import binned
 
+        for each in bins.values() if isinstance(bins, Mapping) else [bins]:
+            check.numbers("bins", each)
         return Model(binned(self.root_model, bins))
 
     def with_range(self, name: str, lower: float | None = None, upper: float | None = None) -> "Model":
         """The model with other bounds on a parameter. None is no bound."""
         spec, known = self._editable()
-        if name not in known:
-            raise unknown("parameter", name, known)
+        check.choice("parameter", name, known)
+        for side, bound in (("lower", lower), ("upper", upper)):
+            if bound is not None:
+                check.real_number(f"the {side} bound of {name!r}", bound, finite=False)
         return self._with_parameters(spec, {name: edits.bounded(known[name], lower, upper)}, self.pois)
 
     def with_poi(self, *names: Names) -> "Model":
         """The model with these parameters of interest, which float. Runners test the first."""
         spec, known = self._editable()
-        pois = edits.matching("parameter", names, known, self.groups)
+        pois = edits.matching("parameter", _patterns("a POI", names), known, self.groups)
         return self._with_parameters(spec, {name: replace(known[name], fixed=False) for name in pois}, pois)
 
     def fixed(self, /, *names: Names | Mapping[str, float], **values: float) -> "Model":
@@ -212,7 +241,13 @@ class Model:
         ['mu']
         """
         spec, known = self._editable()
-        changed = edits.fixed_parameters(known, [*names, values], self.groups, self.pois)
+        wanted = [
+            check.numbers_by_name("the values to fix", each)
+            if isinstance(each, Mapping)
+            else check.names("a parameter to fix", each)
+            for each in (*names, values)
+        ]
+        changed = edits.fixed_parameters(known, wanted, self.groups, self.pois)
         return self._with_parameters(spec, changed, [poi for poi in self.pois if poi not in changed])
 
     def pruned(self, *parameters: Names, samples: Names = ()) -> "Model":
@@ -223,7 +258,8 @@ class Model:
                 f"only binned models have modifiers and samples to prune, and {self.binned_spec()}; "
                 "use fixed, which takes a parameter's effect out as well"
             )
-        names = edits.matching("parameter", parameters, known, spec.groups, spared=spec.pois)
+        patterns, samples = _patterns("a parameter to prune", parameters), check.names("samples", samples)
+        names = edits.matching("parameter", patterns, known, spec.groups, spared=spec.pois)
         return Model(
             edits.pruned(spec, set(names), edits.matching("sample", samples, edits.sample_names(spec)))
         )
@@ -249,17 +285,17 @@ class Model:
 
     def selected(self, *channels: Names) -> "Model":
         """The model with these channels alone, given by names or globs."""
-        return self._with_channels(edits.matching("channel", channels, self.channels))
+        return self._with_channels(edits.matching("channel", _patterns("a channel", channels), self.channels))
 
     def masked(self, *channels: Names) -> "Model":
         """The model without these channels, and without the parameters that only they have."""
         every = self.channels
-        left_out = edits.matching("channel", channels, every)
+        left_out = edits.matching("channel", _patterns("a channel", channels), every)
         return self._with_channels([name for name in every if name not in left_out])
 
     def blinded(self, *channels: Names) -> "Model":
         """The model without the data of these channels, or of all. Runners then give expected results."""
-        names = edits.matching("channel", channels or "*", self.channels)
+        names = edits.matching("channel", _patterns("a channel", channels or ["*"]), self.channels)
         if isinstance(spec := self.binned_spec(), BinnedSpec):
             return Model(edits.blinded(spec, names))
         from rooflow.workspace.edits.channels import blinded

@@ -29,18 +29,21 @@ def register(commands: Any) -> None:
 
 
 def _command_line(arguments: Namespace) -> str:
-    """The command that gives these arguments, however they were passed."""
-    words = ["rooflow", "report", arguments.model]
+    """The command that gives these arguments, however they were passed, without absolute paths."""
+    from rooflow.report.provenance import shown_path
+
+    words = ["rooflow", "report", shown_path(arguments.model)]
     for action in arguments.parser._actions:
         value = getattr(arguments, action.dest, None)
         if not action.option_strings or (value == action.default and action.dest != "seed") or value is None:
             continue
+        shown = shown_path if action.metavar == "FILE" else str
         for one in value if type(action).__name__ == "_AppendAction" else [value]:
             if one is True:
                 words.append(action.option_strings[0])
             else:
                 parts = ["=".join(one)] if isinstance(one, tuple) else one if isinstance(one, list) else [one]
-                words += [action.option_strings[0], *map(str, parts)]
+                words += [action.option_strings[0], *(shown(str(part)) for part in parts)]
     return shlex.join(words)
 
 

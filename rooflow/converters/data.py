@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rooflow import _arguments as check
 from rooflow._root import label, owned, quiet, root
 from rooflow._types import Array, RootObject
 from rooflow.errors import ModelError
@@ -79,6 +80,7 @@ def to_dataset(
         If a row is not finite or is out of range, where ROOT would drop it.
     """
     nodes = _nodes(observables)
+    _check_arguments(frame, weight, name)
     arrays = {node.GetName(): values for node, values in zip(nodes, _columns(frame, nodes), strict=True)}
     weights = _weights(frame, nodes, weight)
     weight_name = None
@@ -104,6 +106,7 @@ def to_datahist(
     weights; in a table of bins without that column, the contents are taken as counts.
     """
     nodes = _nodes(observables)
+    _check_arguments(frame, weight, name)
     with quiet():
         axes = owned(root().RooArgSet(nodes).snapshot())
         columns = {str(key): frame[key] for key in frame}
@@ -124,7 +127,12 @@ def to_datahist(
         _columns(columns, nodes)  # the lengths must agree, and the rows lie within the given ranges
         weights = _weights(columns, nodes, weight)
         squares = weights if weights is None or is_table else weights**2
-        if weights is not None and VARIANCE in columns and VARIANCE not in map(label, nodes):
+        if VARIANCE in columns and VARIANCE not in map(label, nodes):
+            if weights is None:
+                raise ModelError(
+                    f"the data have a column {VARIANCE!r} but no weights; name the column of the contents as "
+                    "the weights, or remove it"
+                )
             squares = _numbers(columns[VARIANCE], f"column {VARIANCE!r}")
         bins = np.ravel_multi_index(positions, shape)
         contents, variances = (np.bincount(bins, each, size).astype(float) for each in (weights, squares))
@@ -210,8 +218,17 @@ def _shown(node: RootObject, values: NDArray[Any]) -> Any:
     return pd.Categorical.from_codes(pd.Index(list(indices.values())).get_indexer(values), list(indices))
 
 
+def _check_arguments(frame: Table, weight: Weights, name: str) -> None:
+    if not hasattr(frame, "keys"):
+        raise check.refused("frame", frame, "a DataFrame, or a mapping of names to arrays")
+    if isinstance(weight, bool):
+        raise check.refused("the weights", weight, "the name of a column, or an array")
+    check.name("name", name)
+
+
 def _nodes(observables: Iterable[RootObject]) -> list[RootObject]:
-    nodes = [observables] if isinstance(observables, root().RooAbsArg) else list(observables)
+    is_one = isinstance(observables, root().RooAbsArg) or not isinstance(observables, Iterable)
+    nodes = [observables] if is_one else list(observables)
     if not nodes or not all(
         isinstance(node, (root().RooRealVar, root().RooCategory)) and node for node in nodes
     ):

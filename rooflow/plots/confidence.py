@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from rooflow import _arguments as check
 from rooflow import stats
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import BLUE, ORANGE, RED, axes, styled
-from rooflow.plots.parts import headroom, line_style, named, numbers, percent, require, symbol
+from rooflow.plots.parts import headroom, line_style, named, percent, require, symbol
 from rooflow.results import Interval, Limit, Posterior, ProfileScan
 
 _LAMBDA = r"$-2\,\ln\lambda$"
@@ -26,7 +27,8 @@ def belt(
     ``accepted`` is from `stats.neyman_belt` or `stats.feldman_cousins_belt`.
     """
     require(accepted, stats.Interval)
-    values = numbers("values", values, np.size(accepted.lower))
+    values = check.numbers("values", values, np.size(accepted.lower))
+    observed = None if observed is None else check.real_number("observed", observed)
     lower, upper = np.asarray(accepted.lower), np.asarray(accepted.upper)
     ax = axes(ax)
     ax.fill_betweenx(
@@ -59,6 +61,9 @@ def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axe
         An interval or a limit, or a mapping of names to several. By default a `Posterior`'s central 68.3%.
     """
     if isinstance(result, Posterior):
+        for one in () if shade is None else named(shade, object).values():
+            if isinstance(one, Interval | Limit) and one.poi != result.poi:
+                raise ModelError(f"shade is a result for {one.poi!r}, not for {result.poi!r}; leave it out")
         # A limit has a prior that vanishes below zero.
         x, density = _density(result, 0.0 if isinstance(shade, Limit) else -np.inf)
         name, label = symbol(result.poi), f"Posterior, {result.prior} prior"
@@ -66,8 +71,10 @@ def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axe
             shade = {"68.3% central": stats.Interval(*result.central(0.682689492137086))}
     else:
         require(result, Posterior, tuple)
-        x = numbers("the values", result[0])
-        density, name, label = numbers("the density", result[1], len(x)), "True value", "Posterior"
+        if len(result) != 2:
+            raise check.refused("result", result, "a Posterior, or the two arrays (values, density)")
+        x = check.numbers("the values", result[0])
+        density, name, label = check.numbers("the density", result[1], len(x)), "True value", "Posterior"
     ax = axes(ax)
     ax.plot(x, density, color="black", label=label)
     shades = {} if shade is None else named(shade, object)
@@ -124,10 +131,16 @@ def scan(
     names = {tuple(one.axes) for one in scans.values()}
     if len(names) > 1:
         raise ModelError(f"the scans are over {' and over '.join(map(str, names))}; draw them separately")
-    cls = np.unique(numbers("levels", levels))
+    cls = np.unique(check.numbers("levels", levels))
     if cls[0] <= 0 or cls[-1] >= 1:
         raise ModelError(f"the levels are {levels}; give confidence levels between 0 and 1")
     ax, over = axes(ax), names.pop()
+    if shade is not None:
+        require(shade, Interval, Limit)
+        if over != (shade.poi,):
+            raise ModelError(
+                f"shade is a result for {shade.poi!r}, but the scan is over {over}; leave it out"
+            )
     if len(over) == 1:
         _curves(ax, scans, cls, shade)
     else:

@@ -44,11 +44,12 @@ def pulls(result: Pulls, *, top: int | None = None, ax: Axes | None = None) -> F
     shown = [p for p in result.parameters if p.pull is not None]
     if not shown:
         raise ModelError("no floating parameter has a constraint, so there are no pulls to draw")
-    if check_top(top):
+    top = check_top(top)
+    if top:
         shown = sorted(shown, key=lambda p: -np.nanmax([abs(p.pull or 0), 1 - (p.constraint or 1)]))[:top]
     names = [p.name for p in shown]
     pull, down, up, width = np.array([(p.pull, p.error_down, p.error_up, p.prefit_error) for p in shown]).T
-    columns = 1 if ax else min(-(-len(shown) // _ROWS_IN_COLUMN), 3)
+    columns = 1 if ax is not None else min(-(-len(shown) // _ROWS_IN_COLUMN), 3)
     rows = -(-len(shown) // columns)
     if columns == 1:
         panels = [row_axes(ax, names)]

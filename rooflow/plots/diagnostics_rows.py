@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from rooflow import _arguments as check
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import axes, plain
 
@@ -46,6 +47,4 @@ def row_axes(ax: Axes | None, names: Sequence[str], *, margin: float = 1.2, widt
 
 
 def check_top(top: int | None) -> int | None:
-    if top is not None and not (isinstance(top, int) and top >= 1):
-        raise ModelError(f"top is {top!r}; give a whole number from 1, or None for all")
-    return top
+    return None if top is None else check.whole_number("top", top, 1)

@@ -1,6 +1,6 @@
 """Figures of the studies with toys."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ _NAMED = 30  # the most hypotheses whose names fit on an axis
 def _panels(ax: Sequence[Axes] | None, count: int, size: tuple[float, float]) -> list[Axes]:
     if ax is None:
         return [dress(panel) for panel in new_figure(size).subplots(1, count)]
-    if isinstance(ax, Axes) or len(ax) != count:
+    if not isinstance(ax, Sized) or len(ax) != count:
         raise ModelError(f"ax must hold {count} axes for this figure; or leave it out")
     return [axes(panel) for panel in ax]
 

@@ -18,6 +18,7 @@ from rooflow.results.yields import Region, Stage, Yields
 _BACKGROUND_COLORS = tuple(color for color in COLORS if color != RED)
 _SIGNAL_COLORS = (RED, "#f781bf", "#6b0f1a")
 _BAND: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
+_UNKNOWN = _BAND | {"hatch": "xx", "edgecolor": "0.7", "label": "No finite error"}
 
 
 @styled()
@@ -104,10 +105,7 @@ def _draw(
     low.axhline(1, color="black", linewidth=0.8)
     if not has_error.all():
         for panel in (main, low):
-            across = {"transform": panel.get_xaxis_transform(), "label": "No finite error"}
-            panel.stairs(
-                np.where(has_error, 0, 1), edges, **_BAND | {"hatch": "xx", "edgecolor": "0.7"}, **across
-            )
+            panel.stairs(np.where(has_error, 0, 1), edges, transform=panel.get_xaxis_transform(), **_UNKNOWN)
     top, spread = np.maximum(above, total + error).max(), relative.max()
     if region.observed is None:
         low.text(0.02, 0.92, "blind, or no data", transform=low.transAxes, va="top", fontsize=10)

@@ -9,10 +9,11 @@ from matplotlib.path import Path
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from matplotlib.tri import TriAnalyzer, Triangulation
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.plots.canvas import GREEN, GREY, RED, YELLOW, axes, plain, styled
-from rooflow.plots.parts import data_points, headroom, line_style, numbers, percent, require, short, symbol
+from rooflow.plots.parts import data_points, headroom, line_style, percent, require, short, symbol
 from rooflow.results import Band, CLsScan, Grid, Limit
 from rooflow.results.base import band_columns
 from rooflow.stats import z_from_p
@@ -45,7 +46,8 @@ def cls(result: CLsScan | Limit, *, cl: float | None = None, ax: Axes | None = N
     tested = result.scan if isinstance(result, Limit) else result
     if tested is None:
         raise ModelError(f"a {result.method} limit has no CLs; draw its scan or its posterior")
-    cl = cl or (result.cl if isinstance(result, Limit) else 0.95)
+    own_level = result.cl if isinstance(result, Limit) else 0.95
+    cl = own_level if cl is None else check.fraction("cl", cl)
     ax, frame = axes(ax), tested.to_pandas()
     x, observed = frame["value"].to_numpy(), frame["observed"].to_numpy()
     _banded(ax, x, observed, _band(frame, "expected"), marker="o" if len(x) < 20 else None)
@@ -71,16 +73,18 @@ def signals(
 ) -> Axes:
     """The yields of some signals, by name, as lines over the background's, on a logarithmic axis."""
     require(signals, Mapping)
-    background = numbers("the background", background)
+    background = check.numbers("the background", background)
     size = len(background)
-    bins: Any = np.arange(size + 1) - 0.5 if edges is None else numbers("edges", edges, size + 1)
-    yields = {name: numbers(f"the signal {name!r}", one, size) for name, one in signals.items()}
+    bins: Any = np.arange(size + 1) - 0.5 if edges is None else check.numbers("edges", edges, size + 1)
+    if (np.diff(bins) <= 0).any():
+        raise check.refused("edges", edges, "rising numbers")
+    yields = {name: check.numbers(f"the signal {name!r}", one, size) for name, one in signals.items()}
     ax = axes(ax)
     ax.stairs(background, bins, fill=True, color=GREY, alpha=0.5, label="Background")
     for index, (name, one) in enumerate(yields.items()):
         ax.stairs(one, bins, baseline=None, linewidth=1.8, label=plain(name), **line_style(index))
     if observed is not None:
-        data_points(ax, bins, numbers("observed", observed, size))
+        data_points(ax, bins, check.numbers("observed", observed, size))
     everything = np.concatenate([background, *yields.values()])
     least = max(everything[everything > 0].min(initial=1.0), 1e-3 * background[background > 0].min(initial=1))
     ax.set(yscale="log", xlabel="Bin" if edges is None else "", ylabel="Events", xlim=bins[[0, -1]])
@@ -96,10 +100,12 @@ def signals(
 def _points(grid: Grid, wanted: list[str | None], where: Mapping[str, Any] | None) -> tuple[Any, list[str]]:
     """The points at the coordinates in ``where``, and the names of the axes, which must tell them apart."""
     require(grid, Grid)
-    frame, where = grid.to_pandas(), where or {}
-    for name in (*filter(None, wanted), *where):
-        if name not in grid.coordinates:
-            raise unknown("coordinate", name, grid.coordinates)
+    frame, where = grid.to_pandas(), {} if where is None else where
+    if not isinstance(where, Mapping):
+        raise check.refused("where", where, "a mapping of coordinates to values")
+    for name in (*wanted, *where):
+        if name is not None:
+            check.choice("coordinate", name, grid.coordinates)
     for name, value in where.items():
         if not (frame[name] == value).any():
             raise unknown(f"value of {name!r}", value, map(str, frame[name].unique()))
@@ -117,7 +123,7 @@ def _points(grid: Grid, wanted: list[str | None], where: Mapping[str, Any] | Non
             f"where={{{spare[0] if spare else 'name'!r}: value}}"
         )
     for name in names:
-        numbers(f"the coordinate {name!r}", frame[name].tolist())
+        check.numbers(f"the coordinate {name!r}", frame[name].tolist())
     if frame["error"].notna().all():
         raise ModelError("all of these signals failed, so there is nothing to draw; see the column 'error'")
     return frame.sort_values(names), names
@@ -196,7 +202,7 @@ def exclusion(
     linearly within triangles. Excluded points are filled, and failed ones crossed and left out.
     """
     everything, (x, y) = _points(grid, [x, y], where)
-    level, failed = float(z_from_p(1 - cl)), everything["error"].notna()
+    level, failed = float(z_from_p(1 - check.fraction("cl", cl))), everything["error"].notna()
     frame = everything[~failed]
     places = frame[[x, y]].to_numpy(float)
     # Scaled, so that the triangles do not depend on the coordinates' units.

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from rooflow import _arguments as check
 from rooflow._types import Array
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.plots.canvas import BLUE, figure_of, plain, stacked, styled
 from rooflow.plots.parts import data_points, headroom, line_style, require, short
 from rooflow.results import GoodnessOfFit, Projection
@@ -26,6 +27,7 @@ def fit(result: Projection, *, log: bool = False, ax: Sequence[Axes] | None = No
     ``ax`` holds two axes for each panel. Bins of unequal width are scaled to the narrowest.
     """
     require(result, Projection)
+    check.flag("log", log)
     if len(result.panels) > MAX_PANELS:
         raise ModelError(
             f"{len(result.panels)} panels are more than the {MAX_PANELS} that fit a figure; draw some at a "
@@ -56,10 +58,10 @@ def goodness(
     ``ax`` is two axes.
     """
     require(result, GoodnessOfFit)
+    check.flag("log", log)
     rows = [row for row in result.residuals if row.bin is not None]
     if channel is not None:
-        if channel not in (names := dict.fromkeys(row.name for row in rows)):
-            raise unknown("channel", channel, names)
+        check.choice("channel", channel, dict.fromkeys(row.name for row in rows))
         rows = [row for row in rows if row.name == channel]
     ((main, low),) = stacked(ax=ax)
     observed, expected, pulls = np.array([(row.observed, row.expected, row.pull) for row in rows]).T

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from rooflow import _arguments as check
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import BLUE, ORANGE, RED, axes, figure_of, plain, stacked, styled
-from rooflow.plots.parts import headroom, line_style, marker_line, named, numbers, require
+from rooflow.plots.parts import headroom, line_style, marker_line, named, require
 from rooflow.results import HypothesisTest
 from rooflow.stats import ExactTest
 
@@ -24,7 +25,7 @@ def densities(null: Any, alt: Any, cut: float, *, ax: Axes | None = None) -> Axe
     """
     if not all(hasattr(one, name) for one in (null, alt) for name in ("pdf", "ppf", "cdf", "sf")):
         raise ModelError("null and alt must be continuous distributions, such as scipy.stats.norm(0, 1)")
-    cut = numbers("the cut", cut, 1).item()
+    cut = check.real_number("the cut", cut)
     ax, ends = axes(ax), [cut, *null.ppf([1e-4, 1 - 1e-4]), *alt.ppf([1e-4, 1 - 1e-4])]
     x = np.union1d(np.linspace(min(ends), max(ends), 600), cut)
     if alt.ppf(0.5) >= null.ppf(0.5):
@@ -59,9 +60,10 @@ def critical_counts(
     ``test`` is made from the array ``trials``, as ``binomial_test(trials)`` is. ``ax`` is two axes.
     """
     require(test, ExactTest)
-    trials = numbers("trials", trials, np.size(test.critical_count()))
+    truth = check.real_number("truth", truth, finite=False)
+    trials = check.numbers("trials", trials, np.size(test.critical_count()))
     ((upper, lower),) = stacked(ax=ax, heights=(1, 1))
-    for index, size in enumerate(numbers("sizes", sizes)):
+    for index, size in enumerate(check.numbers("sizes", sizes)):
         # A count that no outcome reaches is no critical count.
         critical = np.where(np.asarray(test.size(size)) > 0, test.critical_count(size), np.nan)
         style = {**line_style(index), "marker": "os^v"[index % 4], "markersize": 3.5, "linewidth": 1.1}
@@ -110,8 +112,14 @@ def rejection_region(
     """
     if not isinstance(ranges, Mapping) or len(ranges) != 2:
         raise ModelError("ranges must name two axes, as in {'x': (0, 1), 'y': (0, 1)}")
+    if not callable(statistic):
+        raise check.refused("statistic", statistic, "a function of two arrays")
+    if not isinstance(points, Mapping | None):
+        raise check.refused("points", points, "a mapping of names to (x, y)")
+    places = {name: check.numbers(f"the point {name!r}", xy, 2) for name, xy in (points or {}).items()}
+    critical, label = check.real_number("critical", critical), check.text("label", label)
     ax = axes(ax)
-    ends = [numbers(f"the range of {name!r}", given, 2) for name, given in ranges.items()]
+    ends = [check.numbers(f"the range of {name!r}", given, 2) for name, given in ranges.items()]
     x, y = np.meshgrid(*(np.linspace(low, high, 300) for low, high in ends))
     excess = np.broadcast_to(statistic(x, y), x.shape) - critical
     style = line_style(len(ax.patches))
@@ -120,11 +128,11 @@ def rejection_region(
     if np.nanmin(excess) < 0 < np.nanmax(excess):
         ax.contour(x, y, excess, levels=[0], colors=[style["color"]], linestyles=[style["linestyle"]])
     ax.fill([], [], facecolor=(style["color"], 0.25), edgecolor=style["color"], label=plain(label))
-    for index, (name, point) in enumerate((points or {}).items()):
+    for index, (name, point) in enumerate(places.items()):
         face = ("white", ORANGE, RED)[index % 3]
         ax.plot(*point, "sD^"[index % 3], color="black", markerfacecolor=face, label=plain(name))
     if observed is not None:
-        ax.plot(*observed, "*", color="black", markersize=11, label="Observed")
+        ax.plot(*check.numbers("observed", observed, 2), "*", color="black", markersize=11, label="Observed")
     across, up = map(plain, ranges)
     ax.set(xlabel=across, ylabel=up, xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     ax.legend(loc="upper right", frameon=True, framealpha=0.9, edgecolor="none")

@@ -57,17 +57,6 @@ def named(given: T | Mapping[str, T], kind: type[T]) -> dict[str | None, T]:
     return results
 
 
-def numbers(what: str, given: Any, length: int | None = None) -> Array:
-    """A list of finite numbers, of the given length if there is one."""
-    try:
-        array = np.array(given, float, ndmin=1)
-    except (TypeError, ValueError):
-        array = np.empty(0)
-    if array.ndim != 1 or not array.size or not np.isfinite(array).all() or length not in (None, array.size):
-        raise ModelError(f"{what} is {str(given)[:60]}; give a list of {length or 'some'} finite numbers")
-    return array
-
-
 def headroom(ax: Axes, share: float, *, top: float | None = None) -> None:
     """Raise the vertical axis until that share of it is free above ``top``, for the legend."""
     scale = ax.yaxis.get_transform()

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import BLUE, RED, axes, styled
@@ -34,11 +35,10 @@ def distributions(
     """
     require(result, Significance, CLs, HypothesisTest, GoodnessOfFit)
     if asymptotic is not None:
-        require(asymptotic, type(result))
+        _require_same_test(result, asymptotic)
     elif isinstance(result, Significance | CLs) and result.null_toys is None:
         asymptotic = result
-    if not (isinstance(bins, int) and 2 <= bins <= 10_000):
-        raise ModelError(f"bins is {bins!r}; give a whole number from 2 to 10000")
+    bins = check.whole_number("bins", bins, 2, 10_000)
     xlabel, observed, hypotheses = _describe(result, asymptotic)
     ax, edges = axes(ax), _edges(hypotheses, observed, bins)
     least = 1.0
@@ -65,6 +65,18 @@ def distributions(
     ax.set_yticks([tick for tick in ax.get_yticks() if least / 2 <= tick <= 1])
     ax.legend(loc="upper right", ncols=2)
     return ax
+
+
+def _require_same_test(result: Tested, asymptotic: Any) -> None:
+    if not isinstance(result, Significance | CLs):
+        raise ModelError(f"a {type(result).__name__} takes no asymptotic result; leave that out")
+    require(asymptotic, type(result))
+    value = "signal" if isinstance(result, Significance) else "value"
+    drawn, given = (f"{each.poi} = {getattr(each, value):g}" for each in (result, asymptotic))
+    if drawn != given:
+        raise ModelError(
+            f"asymptotic is a test of {given}, but the result one of {drawn}; test the same value"
+        )
 
 
 def _describe(result: Tested, asymptotic: Any) -> tuple[str, float | None, list[_Hypothesis]]:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, Patch, Rectangle
 
+from rooflow import _arguments as check
 from rooflow._root import label, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
@@ -42,7 +43,7 @@ def graph(model: Model, *, depth: int | None = None, ax: Axes | None = None) -> 
     ``depth`` keeps to the nodes within that many steps of the likelihood.
     """
     require(model, Model)
-    nodes = _nodes(model, depth)
+    nodes = _nodes(model, None if depth is None else check.whole_number("depth", depth, 0))
     columns, links = _layers(nodes)
     texts = [[line for key in c if key in nodes for line in nodes[key].text.split("\n")] for c in columns]
     widths = _CHARACTER * np.array([max(map(len, lines)) + 2 for lines in texts])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from rooflow import __version__
+from rooflow import _arguments as check
 from rooflow._root import root
 from rooflow._types import FilePath
 from rooflow.converters import to_pandas
@@ -21,8 +22,19 @@ from rooflow.model import Model
 from rooflow.report import page
 
 
-def provenance(model: Model, command: str, inputs: Sequence[FilePath], seed: int) -> list[str]:
-    digests = [(str(path), _file_digest(Path(path))) for path in inputs]
+def shown_path(path: FilePath) -> str:
+    """A path as a page that is passed on may show it: without the folders of the writer's machine."""
+    return Path(path).name if Path(path).is_absolute() else str(path)
+
+
+def file_digests(inputs: FilePath | Sequence[FilePath]) -> list[tuple[str, str]]:
+    """The name and SHA-256 of one file or several."""
+    given = inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+    paths = [check.file_path("an input", each) for each in given]
+    return [(shown_path(path), _file_digest(Path(path))) for path in paths]
+
+
+def provenance(model: Model, command: str, digests: Sequence[tuple[str, str]], seed: int) -> list[str]:
     versions = [("rooflow", __version__), ("Python", platform.python_version())]
     versions += [(name, version(name)) for name in ("numpy", "scipy", "numba", "matplotlib")]
     versions.append(("ROOT", str(root().gROOT.GetVersion()) if "ROOT" in sys.modules else "not used"))

@@ -1,21 +1,22 @@
 """Putting the report together."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rooflow import _arguments as check
 from rooflow._files import replacing
+from rooflow._threads import ignoring
 from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.errors import ModelError, RooflowError, RooflowWarning
 from rooflow.model import Model
 from rooflow.report import page
-from rooflow.report.provenance import provenance
+from rooflow.report.provenance import file_digests, provenance
 from rooflow.report.sections import Sections
 from rooflow.runners.base import check_level
-from rooflow.runners.toys import whole_number
 from rooflow.runners.workers import Workers
+from rooflow.studies.toy_jobs import check_seed, optional_toys
 
 
 def write_report(
@@ -23,7 +24,7 @@ def write_report(
     path: FilePath,
     *,
     title: str = "Model",
-    inputs: Sequence[FilePath] = (),
+    inputs: FilePath | Sequence[FilePath] = (),
     command: str | None = None,
     cl: float = 0.95,
     toys: int | None = None,
@@ -37,27 +38,44 @@ def write_report(
 
     Parameters
     ----------
+    model
+        The model to report on.
+    path
+        The ``.html`` file to write.
+    title
+        The page's heading.
     inputs, command
-        The files whose digests the page gives, and the command that reruns it.
+        The files whose digests the page gives, and the command that reruns it. Of an absolute path
+        among the inputs, the page shows only the file's name.
+    cl
+        The confidence level of the limit.
     toys
         For each hypothesis in the check of the asymptotic formulas. By default 4000 for binned models
         of up to 30 floating parameters, and otherwise none.
+    seed
+        Fixes the toys.
+    poi
+        The parameter to test, if not the model's first POI.
+    engine
+        The engine that makes the fits.
+    workers, executor
+        How many cores, or which executor, share the fits.
     """
-    if Path(path).suffix.lower() not in (".html", ".htm"):
+    if Path(check.file_path("path", path)).suffix.lower() not in (".html", ".htm"):
         raise ModelError(f"{path}: not the name of a page; end it in .html")
     # A wrong argument is an error, and not a reason that every section would give.
     fitter = select_engine(model, engine)[0]
     if poi is not None:
-        fitter.position(poi)
+        fitter.position(check.name("poi", poi))
     Workers(workers, executor)
-    toys = None if toys is None else toys and whole_number("toys", toys, 10, 10**9)
-    cl, seed = check_level(cl), whole_number("seed", seed, 0, 2**63)
+    toys, cl, seed = optional_toys(toys), check_level(cl), check_seed(seed)
+    title, digests = check.text("title", title), file_digests(inputs)
+    command = None if command is None else check.text("command", command)
     sections = Sections(
         model, cl, toys, seed, {"engine": engine}, {"poi": poi}, {"workers": workers, "executor": executor}
     )
     call = f"rooflow.write_report(model, path, {cl=}, {toys=}, {seed=}, {poi=}, {engine=})"
-    with replacing(path) as draft, warnings.catch_warnings():
-        warnings.simplefilter("ignore", RooflowWarning)  # each is also a note on the page
+    with replacing(path) as draft, ignoring(RooflowWarning):  # each is also a note on the page
         written = {}
         for heading, blocks in sections.in_order().items():
             written[heading] = parts = list[str]()
@@ -66,7 +84,7 @@ def write_report(
                     parts.append(block)  # what came before a failure is kept
             except RooflowError as error:
                 parts.append(page.no_answer(str(error)))
-        written["Rerun"] = provenance(model, command or call, inputs, seed)
+        written["Rerun"] = provenance(model, command or call, digests, seed)
         draft.write_text(
             page.document(title, sections.summary(), written), encoding="utf-8", errors="replace"
         )

@@ -56,9 +56,10 @@ MEAN = Domain("a number from 0 to 1e12", 0.0, 1e12)
 def as_array(name: str, values: ArrayLike) -> Array:
     """Real numbers as doubles."""
     try:
-        if np.iscomplexobj(values) or np.ma.is_masked(values):  # type: ignore[no-untyped-call,unused-ignore]
+        array = np.asarray(values)
+        if array.dtype.kind not in "iufO" or np.ma.is_masked(values):  # type: ignore[no-untyped-call,unused-ignore]
             raise TypeError
-        return np.asarray(values, dtype=float)
+        return array.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError):
         raise ModelError(f"{name} must be a real number or an array of them, not {values!r:.60}") from None
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from rooflow import _arguments as check
 from rooflow.stats._arrays import (
     NUMBER,
     POSITIVE,
@@ -28,7 +29,7 @@ def z_from_p(p: ArrayLike, *, two_sided: bool = False) -> Values:
     >>> round(z_from_p(0.05), 3), round(z_from_p(0.05, two_sided=True), 3)
     (1.645, 1.96)
     """
-    tail = PROBABILITY("p", p)
+    tail, two_sided = PROBABILITY("p", p), check.flag("two_sided", two_sided)
     z = np.asarray(special.ndtri(tail / 2 if two_sided else tail))  # 1 - p would lose small tails
     return plain(np.subtract(0.0, z, out=z))
 
@@ -47,7 +48,7 @@ def p_from_z(z: ArrayLike, *, two_sided: bool = False) -> Values:
     '2.867e-07'
     """
     p = np.asarray(NUMBER("z", z) * math.sqrt(0.5))
-    if two_sided:
+    if check.flag("two_sided", two_sided):
         return plain(special.erfc(np.abs(p, out=p), out=p))
     return plain(np.multiply(special.erfc(p, out=p), 0.5, out=p))
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.errors import FitError, ModelError
@@ -12,6 +13,11 @@ from rooflow.runners.base import Runner, at_bound, beyond_bound, no_effect
 from rooflow.runners.fitting import fit_on
 
 _CLEAR_OF_ZERO = 3  # in errors
+
+
+def runner_of(model: Model, engine: EngineName, poi: str | None) -> Runner:
+    """The engine and the POI that a study is asked to use."""
+    return Runner(model, engine=engine, poi=None if poi is None else check.name("poi", poi))
 
 
 class BestFit:
@@ -30,7 +36,7 @@ class BestFit:
     @classmethod
     def around_poi(cls, model: Model, engine: EngineName, poi: str | None) -> tuple[Self, str]:
         """The fit and the POI's name, for studies of how the POI moves. A bound at zero would stop it."""
-        parameter = Runner(model, engine=engine, poi=poi).poi
+        parameter = runner_of(model, engine, poi).poi
         name, best = parameter.name, cls(model, engine)
         if name not in best.fit.errors:
             raise ModelError(f"{name!r} is fixed, so nothing moves it; choose a floating parameter")

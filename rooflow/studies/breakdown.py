@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
@@ -50,16 +51,18 @@ def breakdown(
     >>> round(result.statistical.up, 4), round(result.systematic.up, 4)
     (0.2, 0.1)
     """
+    check.flag("refit", refit)
+    given = None if groups is None else check.names_by_name("groups", groups)
     (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
-    groups = model.groups if groups is None else groups
-    if not isinstance(groups, Mapping):
-        raise ModelError(f"groups is {groups!r}; give names for each group, such as {{'jets': ['jes_*']}}")
+    groups = model.groups if given is None else given
     nuisances = [other for other in best.fit.errors if other != name]
     constrained = [other for other in priors_of(model).names if other in nuisances]
-    members = [[], constrained]
+    members, notes = [[], constrained], []
     for group, patterns in groups.items():
         matched = _matching(group, patterns, best.engine.positions)
         members.append([other for other in nuisances if other in matched])
+        if not members[-1]:
+            notes.append(f"group {group!r} has no floating nuisance parameter, so its part is zero")
 
     jobs = [(held, _parabolic(best, name, held)) for held in members]
     if refit:
@@ -82,7 +85,7 @@ def breakdown(
         statistical=component("statistical", errors[1], len(nuisances) - len(constrained)),
         systematic=systematic,
         groups=tuple(sorted(named, key=lambda group: group.down - group.up)),
-        **best.about("profile" if refit else "covariance"),
+        **best.about("profile" if refit else "covariance", *notes),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from rooflow import _arguments as check
 from rooflow.engines.selection import EngineName
 from rooflow.errors import RooflowError
 from rooflow.model import Model
@@ -13,6 +14,7 @@ from rooflow.runners.base import check_level
 from rooflow.runners.bayesian import Bayesian
 from rooflow.runners.frequentist import Frequentist
 from rooflow.runners.profile_likelihood import ProfileLikelihood
+from rooflow.studies.toy_jobs import check_seed
 
 _NOT_OFFERED = {
     "asymptotic": "its interval is the profile's",
@@ -36,6 +38,7 @@ def compare_methods(
 
     ``toys`` is as for `Frequentist`. The Bayesian prior is flat.
     """
+    seed, poi = check_seed(seed), None if poi is None else check.name("poi", poi)
     cl, common = check_level(cl), dict[str, Any](engine=engine, poi=poi)
     runners = [
         Asymptotic(model, **common),

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import inf
 
+from rooflow import _arguments as check
 from rooflow._types import RootObject
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results.compatibility import Compatibility, Strength
-from rooflow.runners.base import Runner
 from rooflow.runners.profile import Profile
 from rooflow.spec import BinnedSpec, ChannelSpec, Factor, FormulaFactor, Modifier
 from rooflow.spec.expression import variable
 from rooflow.spec.modifiers import parameters_of
-from rooflow.studies.best_fit import BestFit
+from rooflow.studies.best_fit import BestFit, runner_of
 from rooflow.studies.priors import priors_of
 
 _WEAK = 20  # times the combined error
@@ -47,7 +47,8 @@ def compatibility(
     """
     from scipy.special import chdtrc
 
-    runner = Runner(model, engine=engine, poi=poi)
+    groups = {} if groups is None else check.names_by_name("groups", groups)
+    runner = runner_of(model, engine, poi)
     name = runner.poi.name
     if runner.engine.blind:
         raise ModelError("blind channels have no data to compare; unblind them, or mask them")
@@ -58,9 +59,9 @@ def compatibility(
     unbounded = model.with_range(name)
     spec = unbounded.binned_spec()
     split, pois = (
-        _split_workspace(unbounded, name, groups or {})
+        _split_workspace(unbounded, name, groups)
         if isinstance(spec, str)
-        else _split_spec(spec, name, groups or {})
+        else _split_spec(spec, name, groups)
     )
     common, separate = BestFit(unbounded, engine), BestFit(split, engine)
     # The two models' NLLs may differ by a constant, so the common fit is repeated in the split one.
@@ -109,6 +110,9 @@ def _labels(
     labels = {
         channel: grouped.get(channel, channel) for channel, has_signal in channels.items() if has_signal
     }
+    for group in groups:
+        if group not in labels.values():
+            raise ModelError(f"no channel of the group {group!r} depends on {poi!r}; leave the group out")
     if len(set(labels.values())) < 2:
         raise ModelError(
             f"fewer than two channels or groups depend on {poi!r}, so there is nothing to compare"

@@ -1,24 +1,25 @@
 """Coverage, bias and signal injection, from one set of toys."""
 
 from collections.abc import Mapping
-from math import inf, isfinite, log, nan, sqrt
-from numbers import Real
+from math import inf, log, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results.toy_studies import Coverage, Injection
-from rooflow.runners.base import Runner, beyond_bound, check_level, checked_fit, scan_values
+from rooflow.runners.base import beyond_bound, check_level, checked_fit
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
 from rooflow.runners.workers import Workers
-from rooflow.studies.toy_jobs import fraction, toy_rows
+from rooflow.studies.best_fit import runner_of
+from rooflow.studies.toy_jobs import check_seed, check_toys, fraction, toy_rows
 
 _DISCOVERY = 5.0
 
@@ -63,16 +64,17 @@ def coverage(
     >>> abs(point.interval_coverage - 0.6827) < 3 * point.interval_coverage_error
     True
     """
-    runner, pool, truth = Runner(model, engine=engine, poi=poi), Workers(workers, executor), dict(truth or {})
+    toys, seed, prefit = check_toys(toys), check_seed(seed), check.flag("prefit", prefit)
+    truth = {} if truth is None else check.numbers_by_name("truth", truth)
+    runner, pool = runner_of(model, engine, poi), Workers(workers, executor)
     fitter, parameter = runner.engine, runner.poi
     level, alpha = quantile((1 + check_level(cl)) / 2), 1 - check_level(limit_cl)
-    for name, value in truth.items():
-        if name == parameter.name or not (isinstance(value, Real) and isfinite(value)):
-            raise ModelError(f"truth has {name!r} = {value!r}; give finite values, and the POI's as injected")
+    if parameter.name in truth:
+        raise ModelError(f"truth has the POI {parameter.name!r}; give its values as injected")
     if injected is None:
         injected = [value for value in runner.signal_value(None) * np.arange(3) if value <= parameter.upper]
     points, estimates = [], []
-    for value in scan_values(injected).tolist():
+    for value in check.numbers("injected", injected).tolist():
         if not parameter.lower <= value <= parameter.upper:
             raise beyond_bound(
                 f"the injected value {value:g}",

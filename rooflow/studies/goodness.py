@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.engines.residuals import Block, blocks, squares
@@ -16,12 +17,10 @@ from rooflow.results import ToyDistribution
 from rooflow.results.goodness import GoodnessOfFit, Residual
 from rooflow.runners.fitting import fit_on
 from rooflow.runners.toy_cls import upper_bound
-from rooflow.runners.toys import whole_number
 from rooflow.runners.workers import Workers
-from rooflow.studies.toy_jobs import toy_rows
+from rooflow.studies.toy_jobs import check_seed, optional_toys, toy_rows
 
 DEFAULT_TOYS = 1000
-MAX_TOYS = 10_000_000
 _STATISTICS = ("pearson", "deviance")
 _MAX_FAILED = 0.1
 _TIE = 1e-3
@@ -70,14 +69,17 @@ def goodness_of_fit(
     >>> round(result.pearson, 3), result.ndf
     (10.0, 1)
     """
-    toys = None if toys is None else toys and whole_number("toys", toys, 10, MAX_TOYS)
-    seed = whole_number("seed", seed, 0, 2**63)
+    toys, seed = optional_toys(toys), check_seed(seed)
+    asked = {} if fixed is None else check.numbers_by_name("fixed", fixed)
     pool = Workers(workers, executor)
     chosen, notes = engine_without_blind(model, engine)
     if chosen.weighted:
         raise ModelError("the data are weighted, so the counts are not Poisson; test unweighted data")
     only_blind = {parameter.name for parameter in model.parameters} - chosen.positions.keys()
-    fixed = {name: value for name, value in (fixed or {}).items() if name not in only_blind}
+    fixed = {name: value for name, value in asked.items() if name not in only_blind}
+    notes += tuple(
+        f"fixing {n!r} has no effect: only blind channels have it" for n in asked if n in only_blind
+    )
     floating = frozenset(p.name for p in chosen.parameters if not p.fixed and p.name not in fixed)
     blocks(chosen, chosen.observed, chosen.point({}), floating)  # refuses single events before a long fit
     fit = fit_on(chosen, notes, fixed=fixed)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName
 from rooflow.model import Model
 from rooflow.results.nuisances import Impact, Impacts
 from rooflow.runners.base import at_bound
-from rooflow.runners.toys import whole_number
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of
@@ -44,6 +44,8 @@ def impacts(
     >>> round(impacts(model).parameters[0].postfit_up, 4)
     -0.2
     """
+    check.flag("refit", refit)
+    top = None if top is None else check.whole_number("top", top, 1)
     (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
     fitter, priors = best.engine, priors_of(model).by_name()
     target = fitter.position(name)
@@ -57,7 +59,7 @@ def impacts(
         for other in nuisances
         if not best.fit.errors[other] > 0
     ]
-    chosen = ranked if top is None else ranked[: whole_number("top", top, 1, 10**9)]
+    chosen = ranked[:top]
 
     jobs = []
     for other in chosen:

@@ -8,20 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Data, Engine
-from rooflow.engines.selection import EngineName
+from rooflow.engines.selection import EngineName, check_model
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import Runner, at_bound, beyond_bound, checked_fit, scan_values
+from rooflow.runners.base import at_bound, beyond_bound, checked_fit
 from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
 from rooflow.spec import BinnedSpec
+from rooflow.studies.best_fit import runner_of
 from rooflow.studies.signals import with_signal
-from rooflow.studies.toy_jobs import toy_rows
+from rooflow.studies.toy_jobs import check_seed, check_toys, toy_rows
 
 _TIE = 1e-3
 _LOW_LEVEL = 1.0  # of q0, where upcrossings are many and yet a step of the scan apart
@@ -61,6 +63,8 @@ def global_significance(
         Instead, values for parameters of the signal, such as ``{"mass": [120, 121, 122]}``.
         Several parameters make a grid.
     """
+    check_model(model)
+    toys, seed, pool = check_toys(toys), check_seed(seed), Workers(workers, executor)
     if (signals is None) == (scan is None):
         raise ModelError(
             "give the hypotheses either as signals= or as scan=, such as scan={'mass': [120, 125]}"
@@ -70,8 +74,11 @@ def global_significance(
         raise ModelError(f"the hypotheses are {str(given)[:60]}; give a mapping of names to values")
     axes: dict[str, list[float]] = {}
     if signals is None:
-        runners = [Runner(model, engine=engine, poi=poi)]
-        axes = {name: np.unique(scan_values(values)).tolist() for name, values in given.items()}
+        runners = [runner_of(model, engine, poi)]
+        axes = {
+            name: np.unique(check.numbers(f"the scan of {name!r}", values)).tolist()
+            for name, values in given.items()
+        }
         if runners[0].poi.name in axes:
             raise ModelError(
                 f"{runners[0].poi.name!r} is the POI; scan a parameter of the signal, such as its mass"
@@ -83,7 +90,7 @@ def global_significance(
             for n, p in zip(names, places, strict=True)
         ]
     else:
-        runners = [Runner(each, engine=engine, poi=poi) for each in _aligned(model, signals)]
+        runners = [runner_of(each, engine, poi) for each in _aligned(model, signals)]
         hypotheses = [
             _Hypothesis(str(n), r.engine, r.poi.name, {}) for n, r in zip(signals, runners, strict=True)
         ]
@@ -104,7 +111,6 @@ def global_significance(
             raise FitError(f"the fit of {hypothesis.name!r} to the data failed; leave that hypothesis out")
         if at_bound(parameter, estimate) == parameter.upper:
             raise beyond_bound(f"the best fit for {hypothesis.name!r}", parameter.name, parameter.upper)
-    pool = Workers(workers, executor)
     rows, failed = toy_rows(
         _toy, (hypotheses, null.values), first.engine, toys=toys, seed=seed, purpose="elsewhere", pool=pool
     )
@@ -165,6 +171,8 @@ def _aligned(model: Model, signals: Mapping[str, Any]) -> list[Model]:
             raise ModelError(
                 f"signal {name!r} needs a binned model, but {spec}; use scan= for a parametric one"
             )
+        if _observations(spec) != _observations(model.binned_spec()):
+            raise ModelError(f"signal {name!r} is another model: its data are not the model's; give it those")
         specs.append(spec)
     every = {parameter.name: parameter for spec in reversed(specs) for parameter in spec.parameters}
     models = []
@@ -179,6 +187,10 @@ def _aligned(model: Model, signals: Mapping[str, Any]) -> list[Model]:
         )
         models.append(Model(replace(spec, parameters=tuple(parameters))))
     return models
+
+
+def _observations(spec: BinnedSpec | str) -> dict[str, list[float]]:
+    return {} if isinstance(spec, str) else {c.name: c.observed.tolist() for c in spec.channels}
 
 
 def _require_one_background(hypotheses: list[_Hypothesis], null: Array) -> None:

@@ -3,6 +3,7 @@
 from math import isfinite, nan, sqrt
 from typing import Any
 
+from rooflow import _arguments as check
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError
@@ -26,7 +27,21 @@ def pulls(
 ) -> Pulls:
     """How far the fit moves each parameter from its constraint, and how much it narrows it.
 
-    With ``asymmetric``, the errors down and up are where -2 ln lambda reaches 1, as MINOS finds them.
+    Parameters
+    ----------
+    model
+        The model to fit.
+    asymmetric
+        Find the errors down and up where -2 ln lambda reaches 1, as MINOS does.
+    engine
+        The engine that makes the fits.
+    workers, executor
+        How many cores, or which executor, share the fits for ``asymmetric``.
+
+    Returns
+    -------
+    Pulls
+        An entry for each floating parameter.
 
     Examples
     --------
@@ -35,6 +50,7 @@ def pulls(
     >>> [parameter.pull is None for parameter in pulls(model).parameters]
     [True, False, False]
     """
+    check.flag("asymmetric", asymmetric)
     best, pool = BestFit(model, engine), Workers(workers, executor)
     priors, errors, notes = priors_of(model).by_name(), best.fit.errors, []
     sides = {name: (-error, error) for name, error in errors.items()}

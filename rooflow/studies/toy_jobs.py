@@ -5,14 +5,30 @@ from typing import Any
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.errors import FitError
-from rooflow.runners.toys import derived_seed, whole_number
+from rooflow.runners.toys import derived_seed
 from rooflow.runners.workers import Workers
 
 _MOST_TOYS = 10**7
 _JOBS = 100
+
+
+def check_toys(toys: int) -> int:
+    """A study's number of toys."""
+    return check.whole_number("toys", toys, 10, _MOST_TOYS)
+
+
+def optional_toys(toys: int | None) -> int | None:
+    """As `check_toys`, where None leaves the choice to the study and 0 asks for none."""
+    return None if toys is None else check.whole_number("toys", toys, 0) and check_toys(toys)
+
+
+def check_seed(seed: int) -> int:
+    """A seed for toys."""
+    return check.whole_number("seed", seed, 0, 2**63)
 
 
 def toy_rows(
@@ -26,7 +42,6 @@ def toy_rows(
     pool: Workers,
 ) -> tuple[Array, int]:
     """The rows ``function(shared, seed)`` that hold no NaN, and the number of the others."""
-    toys, seed = whole_number("toys", toys, 10, _MOST_TOYS), whole_number("seed", seed, 0, 2**63)
     size = -(-toys // _JOBS)
     jobs = [range(first, min(first + size, toys)) for first in range(0, toys, size)]
     # Most of a small toy's time is spent in Python, which threads cannot share.

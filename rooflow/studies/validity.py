@@ -1,9 +1,9 @@
 """Whether the asymptotic formulas hold for a model."""
 
 from math import inf, sqrt
-from numbers import Real
 from typing import Any
 
+from rooflow import _arguments as check
 from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError
 from rooflow.model import Model
@@ -12,6 +12,7 @@ from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.formulas import z_with_error
 from rooflow.runners.frequentist import Frequentist
+from rooflow.studies.toy_jobs import check_seed
 
 _CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance
 _ENOUGH_BEYOND = 10  # toys in a tail
@@ -40,8 +41,8 @@ def check_asymptotics(
     >>> check_asymptotics(counting(observed=0, signal=1, backgrounds=0.1), workers=1).verdict
     'do not hold'
     """
-    if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-        raise ModelError(f"the tolerance is {tolerance!r}; give a fraction, such as 0.1")
+    tolerance, seed = check.fraction("the tolerance", tolerance), check_seed(seed)
+    poi = None if poi is None else check.name("poi", poi)
     formulas = Asymptotic(model, engine=engine, poi=poi)
     thrown = Frequentist(
         model, toys=toys, seed=seed, workers=workers, executor=executor, engine=engine, poi=poi
@@ -71,8 +72,8 @@ def check_asymptotics(
             "the model has no finite limit to compare; constrain the parameters that hide the signal"
         )
     verdicts, worst = (
-        {check.verdict for check in checks},
-        max(checks, key=lambda check: abs(check.difference)),
+        {each.verdict for each in checks},
+        max(checks, key=lambda each: abs(each.difference)),
     )
     order: tuple[Verdict, ...] = ("do not hold", "undecided", "hold")
     return AsymptoticsCheck(

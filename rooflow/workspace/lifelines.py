@@ -25,7 +25,9 @@ def tie_parts(workspace: RootObject) -> None:
 def _tie_getters(owner: RootObject, getters: tuple[str, ...], workspace: RootObject) -> None:
     for name in getters:
         if name not in vars(owner):
-            setattr(owner, name, partial(_tied, getattr(owner, name), workspace))
+            # Python cannot collect a cycle that goes through one of cppyy's own bound methods.
+            getter = partial(getattr(type(owner), name), owner)
+            setattr(owner, name, partial(_tied, getter, workspace))
 
 
 def _tied(getter: Any, workspace: RootObject, /, *arguments: Any, **options: Any) -> RootObject:

@@ -48,7 +48,7 @@ def card(tmp_path):
     return tmp_path / "my card.txt"
 
 
-def test_the_page_stands_alone_and_its_command_remakes_it(card, tmp_path):
+def test_the_page_stands_alone_and_its_command_remakes_it(card, tmp_path, monkeypatch):
     output = tmp_path / "report.html"
     assert (
         main(
@@ -77,7 +77,10 @@ def test_the_page_stands_alone_and_its_command_remakes_it(card, tmp_path):
     assert hashlib.sha256(card.read_bytes()).hexdigest() in page.texts
     assert f"{rf.Asymptotic(rf.load(card)).upper_limit().observed:.3g}" in page.texts
 
+    assert str(tmp_path).encode() not in first
+
     output.unlink()
+    monkeypatch.chdir(tmp_path)
     (command,) = (text for text in page.texts if text.startswith("rooflow report"))
     assert main(shlex.split(command)[1:]) == 0
     assert output.read_bytes() == first
