@@ -102,7 +102,7 @@ def names(what: str, value: object) -> tuple[str, ...]:
     if isinstance(value, str):
         return (name(what, value),)
     if not isinstance(value, Iterable) or isinstance(value, Mapping | bytes):
-        raise refused(what, value, "a name or a list of names")
+        raise refused(what, value, "names as text, one or a list")
     return tuple(name(f"an entry of {what}", each) for each in value)
 
 

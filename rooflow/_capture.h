@@ -63,7 +63,7 @@ long begin()
 
 void end()
 {
-   if (--depth == 0) {
+   if (depth > 0 && --depth == 0) {
       RooMsgService::instance().restoreState();
       RooMsgService::instance().setGlobalKillBelow(kill_level);
       gErrorIgnoreLevel = ignore_level;

@@ -164,6 +164,17 @@ def test_a_part_keeps_its_own_workspace_alive_and_no_class_changes():
     assert watched() is None
 
 
+def test_sharing_work_leaves_no_thread_and_no_start_method(tmp_path):
+    code = """
+        import multiprocessing, threading
+        from rooflow.runners.workers import Workers
+
+        print(Workers(2).map(pow, 2, [3, 4, 5], "powers", threads=False))
+        print(multiprocessing.get_start_method(allow_none=True), threading.active_count())
+    """
+    assert python(tmp_path, code).stdout == "[8, 16, 32]\nNone 1\n"
+
+
 def test_a_damaged_cache_heals_and_other_numba_code_is_left_alone(tmp_path):
     code = """
         import numba

@@ -35,9 +35,10 @@ def _command_line(arguments: Namespace) -> str:
     words = ["rooflow", "report", shown_path(arguments.model)]
     for action in arguments.parser._actions:
         value = getattr(arguments, action.dest, None)
+        shown = shown_path if action.metavar == "FILE" else str
+        value = shown(value) if isinstance(value, str) else value
         if not action.option_strings or (value == action.default and action.dest != "seed") or value is None:
             continue
-        shown = shown_path if action.metavar == "FILE" else str
         for one in value if type(action).__name__ == "_AppendAction" else [value]:
             if one is True:
                 words.append(action.option_strings[0])

@@ -18,7 +18,7 @@ from rooflow.results.yields import Region, Stage, Yields
 _BACKGROUND_COLORS = tuple(color for color in COLORS if color != RED)
 _SIGNAL_COLORS = (RED, "#f781bf", "#6b0f1a")
 _BAND: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
-_UNKNOWN = _BAND | {"hatch": "xx", "edgecolor": "0.7", "label": "No finite error"}
+_UNKNOWN: dict[str, Any] = _BAND | {"hatch": "xx", "edgecolor": "0.7", "label": "No finite error"}
 
 
 @styled()

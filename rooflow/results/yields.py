@@ -82,7 +82,9 @@ class Yields(Result):
     predictions: dict[Stage, Prediction] = field(metadata={"json": False})
 
     def _heading(self) -> str:
-        return super()._heading() if "postfit" in self.predictions else "Pre-fit yields"
+        if "postfit" not in self.predictions:
+            return "Pre-fit yields"
+        return "Yields without a fit" if self.engine == "none" else super()._heading()
 
     @property
     def last_stage(self) -> Stage:
