@@ -6,15 +6,14 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.spec.histograms import Binned, read_histogram
+from rooflow.spec.histograms import Binned, as_floats, read_histogram
 
 
 def as_array(what: str, values: Any) -> Array:
     """A copy of one number or a list of them, as a flat array."""
-    try:
-        array = np.array(values, float, ndmin=1)
-    except (TypeError, ValueError, OverflowError):
-        raise ModelError(f"{what} is {str(values)[:60]}; give a number or a list of numbers") from None
+    array = as_floats(values)
+    if array is None:
+        raise ModelError(f"{what} is {values!r:.60}; give a number or a list of numbers")
     if array.ndim != 1 or not array.size or not np.isfinite(array).all():
         raise ModelError(f"{what} is {str(values)[:60]}; give one finite number for each bin")
     return array

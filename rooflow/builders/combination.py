@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from rooflow._arguments import flag, names
+from rooflow.builders.stat_errors import EMPTY_BIN
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.spec import BinnedSpec, combination
@@ -29,6 +31,11 @@ def combine(
     share_poi
         Make POIs of one name one parameter. So are lone POIs of different names and equal nominal values.
 
+    Returns
+    -------
+    Model
+        It is binned if all the models are.
+
     Examples
     --------
     >>> from rooflow import counting
@@ -36,6 +43,8 @@ def combine(
     >>> both.channels, [parameter.name for parameter in both.parameters]
     (('ee_sr', 'mm_sr'), ['mu', 'ee_background', 'mm_background'])
     """
+    shared, separate = names("shared", shared), names("separate", separate)
+    share_poi = flag("share_poi", share_poi)
     if not isinstance(models, Mapping):
         listed = models if isinstance(models, Iterable) else ()
         models = {f"model{number}": model for number, model in enumerate(listed, 1)}
@@ -53,7 +62,7 @@ def combine(
             model.pois,
             model.channels,
             model.groups,
-            combination.local_parameters(specs[name]) if name in specs else (),
+            _local(specs[name]) if name in specs else (),
         )
         for name, model in models.items()
     }
@@ -63,3 +72,8 @@ def combine(
     from rooflow.workspace.edits.combination import combined
 
     return Model(combined({name: model.root_model for name, model in models.items()}, plan))
+
+
+def _local(spec: BinnedSpec) -> set[str]:
+    """The parameters that belong to single bins. Those of empty bins are shifts, known only by name."""
+    return combination.local_parameters(spec) | {p.name for p in spec.parameters if EMPTY_BIN.search(p.name)}

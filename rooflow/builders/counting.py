@@ -1,13 +1,15 @@
 """Counting experiments."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from rooflow._arguments import choice
 from rooflow._types import Array
 from rooflow.builders.arrays import as_binned, as_number
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.spec import (
     BinFactors,
@@ -22,7 +24,7 @@ from rooflow.spec import (
     Poisson,
     SampleSpec,
 )
-from rooflow.spec.histograms import Binned, check_same_bins
+from rooflow.spec.histograms import Binned, check_same_bins, edges_of, error_notes, observation_notes
 
 CHANNEL = "sr"
 STRENGTH = Parameter("mu", 1.0, lower=0.0)
@@ -50,6 +52,11 @@ def counting(
         How x +- d was measured: as an unrounded count (x/d)^2, a Gaussian, or a log-normal with
         kappa = 1 + d/x.
 
+    Returns
+    -------
+    Model
+        One channel, named ``sr``.
+
     Examples
     --------
     >>> model = counting(observed=25, signal=(17.3, 1.3), backgrounds={"zz": (6.8, 0.3), "zx": 2.6})
@@ -58,25 +65,28 @@ def counting(
     """
     if not isinstance(backgrounds, Mapping):
         backgrounds = {} if backgrounds is None else {"background": backgrounds}
-    channel, parameters = counting_channel(CHANNEL, observed, {"signal": signal}, backgrounds, constraint)
-    return Model(BinnedSpec((channel,), (STRENGTH, *parameters), (STRENGTH.name,)))
+    part = counting_part(CHANNEL, observed, {"signal": signal}, backgrounds, constraint)
+    return Model(replace(part, parameters=(STRENGTH, *part.parameters), pois=(STRENGTH.name,)))
 
 
-def counting_channel(
+def counting_part(
     channel: str,
     observed: Any,
     signals: Mapping[str, Any],
     backgrounds: Mapping[str, Any],
     constraint: str,
     prefix: str = "",
-) -> tuple[ChannelSpec, list[Parameter]]:
-    """A channel of `counting`, and its uncertain yields as parameters whose names start with ``prefix``."""
-    if constraint not in _CONSTRAINTS:
-        raise unknown("constraint", constraint, _CONSTRAINTS)
+) -> BinnedSpec:
+    """A channel of `counting` without the POI. The names of its uncertain yields start with ``prefix``."""
+    choice("constraint", constraint, _CONSTRAINTS)
     counts = as_binned("observed", observed)
     parameters, samples = list[Parameter](), list[SampleSpec]()
+    axes, estimates = counts.axes, []
     for sample, given in [*signals.items(), *backgrounds.items()]:
-        estimate, error = _estimate(sample, given, counts)
+        binned, error = _estimate(sample, given, len(counts.values))
+        check_same_bins(f"the yield {sample!r}", binned.axes, axes)
+        axes, estimate = axes or binned.axes, binned.values
+        estimates.append((sample, binned))
         name = f"{prefix}{sample}"
         names = [name] if len(estimate) == 1 else [f"{name}[{i}]" for i in range(len(estimate))]
         for i in np.flatnonzero(error):
@@ -87,11 +97,27 @@ def counting_channel(
             factors = tuple(n if e else None for n, e in zip(names, error, strict=True))
             modifiers.append(Factor(name) if len(names) == 1 else BinFactors(name, factors))
         samples.append(SampleSpec(sample, np.where(error > 0, 1.0, estimate), tuple(modifiers)))
-    return ChannelSpec(channel, counts.values, tuple(samples), counts.edges), parameters
+    made = ChannelSpec(channel, counts.values, tuple(samples), edges_of(axes))
+    return BinnedSpec((made,), tuple(parameters), notes=(*observation_notes(counts), *error_notes(estimates)))
 
 
 def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
-    """Poisson(on | s + b) Poisson(off | tau b). The POI is ``s``; ``signal`` is its nominal value."""
+    """Poisson(on | s + b) Poisson(off | tau b).
+
+    Parameters
+    ----------
+    on, off
+        The counts in the signal region and in the control region.
+    tau
+        The background expected in the control region, over that in the signal region.
+    signal
+        The nominal value of ``s``.
+
+    Returns
+    -------
+    Model
+        Its POI is ``s``, in events.
+    """
     off, tau, signal = as_number("off", off), as_number("tau", tau), as_number("signal", signal)
     if off < 0 or tau <= 0 or signal <= 0:
         raise ModelError(
@@ -107,14 +133,19 @@ def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
     )
 
 
-def _estimate(name: str, given: Any, counts: Binned) -> tuple[Array, Array]:
-    what, bins = f"the yield {name!r}", len(counts.values)
+def _estimate(name: str, given: Any, bins: int) -> tuple[Binned, Array]:
+    what = f"the yield {name!r}"
     if isinstance(given, tuple) and len(given) == 2:
         if bins == 2 and all(np.isscalar(part) for part in given):
             raise ModelError(
                 f"{what} is {given}, which could be two bins or one uncertainty; write bins as a list"
             )
-        binned, error = as_binned(what, given[0]), as_binned(f"the uncertainty of {name!r}", given[1]).values
+        if bins == 2 and all(isinstance(part, tuple) for part in given):
+            raise ModelError(
+                f"{what} is {given}, which could be a pair for each bin; write ([estimates], [uncertainties])"
+            )
+        binned = as_binned(what, given[0])._replace(remark=None)
+        error = as_binned(f"the uncertainty of {name!r}", given[1]).values
     else:
         binned = as_binned(what, given)
         error = np.zeros(1) if binned.errors is None else binned.errors
@@ -124,10 +155,9 @@ def _estimate(name: str, given: Any, counts: Binned) -> tuple[Array, Array]:
             f"{what} has {len(estimate)} estimates and {len(error)} uncertainties for {bins} observed bins; "
             "give one of each per bin, as (estimates, uncertainties)"
         )
-    check_same_bins(what, binned.axes, counts.axes)
     if (error < 0).any():
         raise ModelError(f"{what} has a negative uncertainty; give its size")
-    return estimate, np.broadcast_to(error, bins)
+    return binned, np.broadcast_to(error, bins)
 
 
 def _measurement(name: str, estimate: float, error: float, kind: str) -> Constraint:

@@ -1,8 +1,10 @@
 """Pdfs given by a formula."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Real
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
 
+from rooflow._arguments import is_number
 from rooflow.errors import ModelError
 
 
@@ -19,6 +21,11 @@ def formula(text: str, /, name: str = "model", **variables: float | Sequence[flo
     **variables
         ``(low, high)`` for an observable, ``(start, low, high)`` for a parameter, a number for a constant.
 
+    Returns
+    -------
+    str
+        The factory string.
+
     Examples
     --------
     >>> formula("exp(-t/tau)", t=(0, 20), tau=(2, 0.1, 10))
@@ -32,6 +39,9 @@ def formula_string(text: str, name: str, variables: Mapping[str, float | Sequenc
     if not isinstance(text, str) or "'" in text:
         raise ModelError(f"formula {str(text)[:200]!r}: must be text without quotation marks")
     declarations = [_declaration(key, numbers) for key, numbers in variables.items()]
+    is_by_position = "@" in text or "x[" in text
+    for key in set() if is_by_position else variables.keys() - re.findall(r"\w+", text):
+        raise ModelError(f"formula {text[:200]!r} does not use the variable {key!r}; correct or remove it")
     arguments = ", ".join([f"'{text}'", *declarations])
     return f"EXPR::{_identifier(name)}({arguments})"
 
@@ -39,8 +49,9 @@ def formula_string(text: str, name: str, variables: Mapping[str, float | Sequenc
 def _declaration(name: str, numbers: float | Sequence[float]) -> str:
     """The factory string for a constant, a range, or a start value with a range."""
     try:
-        listed = [numbers] if isinstance(numbers, (Real, str)) else list(numbers)  # type: ignore[arg-type]
-        if not 1 <= len(listed) <= 3 or not all(isinstance(n, Real) and n == n for n in listed):
+        is_listed = isinstance(numbers, Iterable) and not isinstance(numbers, str | bytes | Mapping | Set)
+        listed: list[Any] = list(numbers) if is_listed else [numbers]  # type: ignore[arg-type]
+        if not 1 <= len(listed) <= 3 or not all(is_number(n) and n == n for n in listed):
             raise TypeError
         return f"{_identifier(name)}[{','.join(repr(float(number)) for number in listed)}]"
     except (TypeError, OverflowError):

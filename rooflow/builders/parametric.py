@@ -1,11 +1,10 @@
 """Models written in RooFit's factory language."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
-from os import PathLike
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
+from rooflow._arguments import file_path, is_number
 from rooflow._root import label, quiet, root
 from rooflow._types import FilePath, RootObject
 from rooflow.converters.data import WEIGHT, Weights
@@ -65,15 +64,22 @@ def parametric(
     macros
         C++ files whose functions formulas may call. They are compiled now, and stored in the workspace.
 
+    Returns
+    -------
+    Model
+        It holds a new RooWorkspace.
+
     Examples
     --------
     >>> model = parametric("Gaussian::peak(x[0,10], mean[5,0,10], 0.5)", data=[4.8, 5.3])
     >>> [parameter.name for parameter in model.parameters]
     ['mean']
     """
+    files = macros if isinstance(macros, Iterable) and not isinstance(macros, str) else [macros]
+    paths = [] if macros is None else [file_path("a macro", file) for file in files]
     with quiet():
         workspace = root().RooWorkspace("w")
-        functions = add_macros(workspace, [macros] if isinstance(macros, (str, PathLike)) else macros or ())
+        functions = add_macros(workspace, paths)
     program = Program(functions)
     pdf = _read(program, factory_strings, constraints)
     leaves = program.leaves([pdf])
@@ -110,6 +116,12 @@ def parametric(
         free = [name for name in leaves if name not in observed and not nodes[name].isConstant()]
         if poi is None and not pois and len(free) == 1:
             pois = free
+        for name in constraints if isinstance(constraints, Mapping) else ():
+            if nodes[name].isConstant():
+                raise ModelError(
+                    f"{name!r} is a constant, so its constraint would do nothing; give it a range, "
+                    f"as in {name}[start,low,high]"
+                )
         require_finite_ranges(nodes[pdf], axes)
         _check_yields(nodes[pdf], [nodes[name] for name in program.reached([pdf])])
         if fit_range is not None:
@@ -156,8 +168,8 @@ def _gaussian_constraint(program: Program, name: str, pair: Pair) -> str:
 
 
 def _pair(given: Any, subject: str, form: str) -> tuple[float, float]:
-    numbers = list(given) if isinstance(given, Iterable) else []
-    if len(numbers) != 2 or not all(isinstance(number, Real) for number in numbers):
+    numbers = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | Set) else []
+    if len(numbers) != 2 or not all(map(is_number, numbers)):
         raise ModelError(f"{subject} is {str(given)[:80]}; give {form}")
     return float(numbers[0]), float(numbers[1])
 
@@ -167,7 +179,7 @@ def _listed(option: str, names: Names) -> list[str]:
         []
         if names is None
         else [names]
-        if isinstance(names, str) or not isinstance(names, Iterable)
+        if isinstance(names, str | Mapping) or not isinstance(names, Iterable)
         else list(names)
     )
     if not all(isinstance(name, str) for name in listed):

@@ -1,15 +1,17 @@
 """Binned models of templates with systematic variations, in HistFactory's likelihood."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from math import inf
 from typing import Any, Literal
 
 import numpy as np
 
+from rooflow import _arguments
 from rooflow._types import Array
 from rooflow.builders.arrays import as_array, as_binned, as_number
-from rooflow.errors import ModelError, unknown
+from rooflow.builders.stat_errors import with_stat_errors
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.spec import (
     BinFactors,
@@ -20,11 +22,18 @@ from rooflow.spec import (
     Normal,
     NormShift,
     Parameter,
-    Poisson,
     SampleSpec,
     ShapeShift,
 )
-from rooflow.spec.histograms import Axes, Binned, check_same_bins, edges_of
+from rooflow.spec.histograms import (
+    Axes,
+    Binned,
+    as_floats,
+    check_same_bins,
+    edges_of,
+    error_notes,
+    observation_notes,
+)
 
 
 @dataclass(frozen=True)
@@ -91,8 +100,21 @@ def templates(
 ) -> Model:
     """Channels of templates, where the POI scales every signal. Modifiers of one name are one parameter.
 
-    In each bin the backgrounds that have statistical errors share one constrained factor, and the
-    signals another. ``stat_constraint="normal"`` makes these pyhf's staterror.
+    Parameters
+    ----------
+    channels
+        The channels by name.
+    poi
+        The name of the factor on all signals.
+    stat_constraint
+        In each bin the backgrounds that have statistical errors share one factor with this constraint,
+        and the signals another. ``"normal"`` makes these pyhf's staterror. Where the yield is zero or
+        negative, the error is added in events instead.
+
+    Returns
+    -------
+    Model
+        Its ``notes`` name the bins and histograms whose errors needed a rule.
 
     Examples
     --------
@@ -101,8 +123,8 @@ def templates(
     >>> [parameter.name for parameter in model.parameters]
     ['mu', 'stat_sr[0]', 'stat_sr[1]', 'lumi']
     """
-    if stat_constraint not in ("normal", "poisson"):
-        raise unknown("stat_constraint", stat_constraint, ("normal", "poisson"))
+    _arguments.choice("stat_constraint", stat_constraint, ("normal", "poisson"))
+    _arguments.name("poi", poi)
     if not isinstance(channels, Mapping) or not all(isinstance(c, Channel) for c in channels.values()):
         raise ModelError("templates needs a mapping of names to channels, such as {'sr': Channel(...)}")
     assembly, specs = _Assembly(poi, stat_constraint), []
@@ -111,13 +133,16 @@ def templates(
             specs.append(assembly.channel(name, channel))
         except ModelError as error:
             raise ModelError(f"channel {name!r}: {error}") from None
-    return Model(BinnedSpec(tuple(specs), tuple(assembly.parameters.values()), (poi,)))
+    notes = tuple(dict.fromkeys([*assembly.notes, *error_notes(assembly.sources)]))
+    return Model(BinnedSpec(tuple(specs), tuple(assembly.parameters.values()), (poi,), notes=notes))
 
 
 class _Assembly:
     def __init__(self, poi: str, stat_constraint: str) -> None:
         self._poi, self._stat_constraint = poi, stat_constraint
         self.parameters: dict[str, Parameter] = {}
+        self.notes: list[str] = []
+        self.sources: list[tuple[str, Binned]] = []  # of the samples that were given no errors
         self._stat_sets: set[str] = set()
         self._axes: Axes = ()
         self._bins = 0
@@ -125,7 +150,8 @@ class _Assembly:
     def channel(self, name: str, channel: Channel) -> ChannelSpec:
         self._axes = () if channel.edges is None else (as_array("edges", channel.edges),)
         self._bins = len(as_binned("observed", channel.observed).values)
-        observed = self._binned("observed", channel.observed).values
+        observed = self._binned("observed", channel.observed)
+        self.notes += observation_notes(observed)
         if not isinstance(channel.backgrounds, Mapping):
             raise ModelError("its backgrounds need names; give them as {'name': sample}")
         signals = channel.signal
@@ -133,9 +159,11 @@ class _Assembly:
             signals = {} if signals is None else {"signal": signals}
         if signals:
             self._declare(Parameter(self._poi, 1.0, lower=0.0))
-        samples = self._samples(signals, f"stat_{name}_signal", [Factor(self._poi)])
-        samples += self._samples(channel.backgrounds, f"stat_{name}", [])
-        return ChannelSpec(name, observed, tuple(samples), edges_of(self._axes))
+        signal, background = self._templates(signals), self._templates(channel.backgrounds)
+        total = sum((template.nominal for template in background), np.zeros(self._bins))
+        samples = self._samples(signals, signal, f"stat_{name}_signal", [Factor(self._poi)], total)
+        samples += self._samples(channel.backgrounds, background, f"stat_{name}", [], 0 * total)
+        return ChannelSpec(name, observed.values, tuple(samples), edges_of(self._axes))
 
     def _binned(self, what: str, source: Any) -> Binned:
         binned = as_binned(what, source)
@@ -155,57 +183,75 @@ class _Assembly:
             )
         return parameter.name
 
-    def _samples(self, given: Mapping[str, Any], stat_name: str, common: list[Modifier]) -> list[SampleSpec]:
-        samples = {name: s if isinstance(s, Sample) else Sample(s) for name, s in given.items()}
-        yields, errors = {}, {}
-        for name, sample in samples.items():
-            binned = self._binned(f"sample {name!r}", sample.yields)
-            yields[name] = binned.values
-            if sample.stat is None and binned.errors is not None:
-                errors[name] = binned.errors
-            elif sample.stat is True:
-                raise ModelError(f"the stat of sample {name!r} is True; give the errors, or leave it out")
-            elif sample.stat is not None and sample.stat is not False:
-                errors[name] = self._binned(f"the stat of sample {name!r}", sample.stat).values
-        stat = self._stat_factors(stat_name, [yields[name] for name in errors], list(errors.values()))
+    def _templates(self, given: Mapping[str, Any]) -> list[SampleSpec]:
+        """The samples' yields and statistical errors."""
         specs = []
-        for name, sample in samples.items():
-            try:
-                own = self._modifiers(sample, yields[name])
-            except ModelError as error:
-                raise ModelError(f"sample {name!r}: {error}") from None
-            specs.append(SampleSpec(name, yields[name], (*common, *own, *(stat if name in errors else ()))))
+        for name, source in given.items():
+            if isinstance(source, tuple) and len(source) == self._bins == 2:
+                raise ModelError(
+                    f"sample {name!r} is {source!r:.60}, which could be two bins or a yield and its error; "
+                    "write bins as a list, and errors as Sample(yields, stat=errors)"
+                )
+            sample = source if isinstance(source, Sample) else Sample(source)
+            binned = self._binned(f"sample {name!r}", sample.yields)
+            specs.append(SampleSpec(name, binned.values, errors=self._errors(name, sample.stat, binned)))
         return specs
 
-    def _stat_factors(self, name: str, yields: list[Array], errors: list[Array]) -> list[Modifier]:
-        if not np.any(errors):
-            return []
-        if name in self._stat_sets:
-            raise ModelError(
-                f"its statistical errors would be named {name!r}, as others are; rename the channel"
-            )
-        self._stat_sets.add(name)
-        names: list[str | None] = []
-        for i, (total, error) in enumerate(
-            zip(np.sum(yields, axis=0), np.hypot.reduce(np.abs(errors)), strict=True)
-        ):
-            if total == 0 or error == 0:
-                names.append(None)
-                continue
-            sigma = float(error / abs(total))
-            constraint = (
-                Normal(1.0, sigma) if self._stat_constraint == "normal" else Poisson(sigma**-2, sigma**-2)
-            )
-            names.append(self._declare(Parameter(f"{name}[{i}]", 1.0, 0.0, constraint=constraint)))
-        return [BinFactors(name, tuple(names))]
+    def _errors(self, name: str, stat: Any, yields: Binned) -> Array | None:
+        if stat is None:
+            self.sources.append((name, yields))
+            return yields.errors
+        if stat is False:
+            return None
+        what = f"the stat of sample {name!r}"
+        if stat is True:
+            raise ModelError(f"{what} is True; give the errors, or leave it out")
+        errors = self._binned(what, stat).values
+        if (errors < 0).any():
+            raise ModelError(f"{what} is negative in bin {np.argmax(errors < 0)}; give the errors' sizes")
+        return errors
+
+    def _samples(
+        self,
+        given: Mapping[str, Any],
+        templates: list[SampleSpec],
+        stat_name: str,
+        common: list[Modifier],
+        rest: Array,
+    ) -> list[SampleSpec]:
+        """The signals or the backgrounds, with all their modifiers. ``rest`` lies beneath them."""
+        stat = with_stat_errors(templates, stat_name, self._stat_constraint, rest)
+        if stat.parameters:
+            if stat_name in self._stat_sets:
+                raise ModelError(
+                    f"its statistical errors would be named {stat_name!r}, as others are; rename the channel"
+                )
+            self._stat_sets.add(stat_name)
+        for parameter in stat.parameters:
+            self._declare(parameter)
+        self.notes += stat.notes
+        specs = []
+        for source, template, sample in zip(given.values(), templates, stat.samples, strict=True):
+            try:
+                own = self._modifiers(source, template.nominal) if isinstance(source, Sample) else []
+                if any(modifier in common for modifier in own):
+                    raise ModelError(
+                        f"{self._poi!r} scales every signal already; remove the Free, or rename it"
+                    )
+            except ModelError as error:
+                raise ModelError(f"sample {sample.name!r}: {error}") from None
+            specs.append(SampleSpec(sample.name, sample.nominal, (*common, *own, *sample.modifiers)))
+        return specs
 
     def _modifiers(self, sample: Sample, nominal: Array) -> list[Modifier]:
         modifiers: dict[tuple[type, str], Modifier] = {}
-        if not isinstance(sample.modifiers, Iterable):
+        # An iterator would be empty when the sample is used again.
+        if not isinstance(sample.modifiers, Collection):
             raise ModelError(f"its modifiers are {sample.modifiers!r}; give them in a list")
         for given in sample.modifiers:
             if not isinstance(given, Norm | Shape | Free):
                 raise ModelError(f"{given!r} is not a modifier; use Norm, Shape or Free")
+            _arguments.name(f"the name of a {type(given).__name__}", given.name)
             if (type(given), given.name) in modifiers:
                 raise ModelError(
                     f"the {type(given).__name__} {given.name!r} is listed twice; merge or rename"
@@ -216,11 +262,12 @@ class _Assembly:
     def _modifier(self, given: Norm | Shape | Free, nominal: Array) -> Modifier:
         what = f"{type(given).__name__} {given.name!r}"
         if isinstance(given, Free):
-            names = [f"{given.name}[{i}]" for i in range(self._bins)] if given.per_bin else [given.name]
-            try:
-                lower, upper = map(float, given.bounds)
-            except (TypeError, ValueError):
-                raise ModelError(f"{what} has the bounds {given.bounds!r}; give (lower, upper)") from None
+            per_bin = _arguments.flag(f"per_bin of {what}", given.per_bin)
+            names = [f"{given.name}[{i}]" for i in range(self._bins)] if per_bin else [given.name]
+            bounds = as_floats(given.bounds)
+            if bounds is None or bounds.shape != (2,) or np.isnan(bounds).any():
+                raise ModelError(f"{what} has the bounds {given.bounds!r}; give (lower, upper)")
+            lower, upper = bounds.tolist()
             for name in names:
                 self._declare(Parameter(name, as_number(what, given.value), lower, upper))
             return BinFactors(given.name, tuple(names)) if given.per_bin else Factor(given.name)

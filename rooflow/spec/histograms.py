@@ -1,5 +1,6 @@
-"""Users' histograms as arrays."""
+"""Users' histograms and numbers as arrays."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,15 +11,18 @@ from rooflow.errors import ModelError
 Axes: TypeAlias = tuple[Array | list[str], ...]
 """The edges or the labels of each axis."""
 
+_COUNTED = "no variances are stored and the contents are whole numbers, so errors of sqrt(N) are assumed"
+_EXACT = "no variances are stored and the contents are not counts, so there are no statistical errors"
+_ROOTS = "the stored errors are the square roots of contents that are not counts, and are used as they are"
+
 
 class Binned(NamedTuple):
+    """``remark`` says how the errors came about, if they may not be the user's own."""
+
     values: Array
     errors: Array | None = None
     axes: Axes = ()
-
-    @property
-    def edges(self) -> Array | None:
-        return edges_of(self.axes)
+    remark: str | None = None
 
 
 def edges_of(axes: Axes) -> Array | None:
@@ -26,9 +30,26 @@ def edges_of(axes: Axes) -> Array | None:
     return axes[0] if len(axes) == 1 and isinstance(axes[0], np.ndarray) else None
 
 
+def as_floats(values: Any) -> Array | None:
+    """A copy of real numbers, or None. NumPy alone would read True and "12", and look behind a mask."""
+    if np.ma.is_masked(values):
+        return None
+    try:
+        cells = np.asarray(values, None if hasattr(values, "dtype") else object)
+        if cells.dtype.kind not in "iufO":
+            return None
+        if cells.dtype.kind == "O" and any(isinstance(c, bool | np.bool_ | str | bytes) for c in cells.flat):
+            return None
+        return np.array(cells, float, ndmin=1)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def read_histogram(what: str, source: Any) -> Binned | None:
-    """A UHI histogram (TH1, hist, uproot) without its overflows. Axes are unrolled, the last fastest."""
-    is_root = hasattr(type(source), "GetBinError")
+    """A UHI histogram (TH1, hist, uproot) without its overflows. Axes are unrolled, the last fastest.
+
+    Its errors are the stored ones. Without such, whole numbers are counts and other contents are exact.
+    """
     try:
         is_histogram = hasattr(source, "axes") and callable(getattr(source, "values", None))
     except ReferenceError:
@@ -38,16 +59,54 @@ def read_histogram(what: str, source: Any) -> Binned | None:
     if getattr(source, "kind", "COUNT") != "COUNT":
         raise ModelError(f"{what} is a profile, not a histogram of counts; give the yields")
     values = np.array(source.values(), float)
-    errors: Array | None
-    if is_root:  # PyROOT's variances() fails beyond one axis, and is negative for negative contents
-        cells = (source.GetBin(*(i + 1 for i in index)) for index in np.ndindex(values.shape))
-        errors = np.array([source.GetBinError(cell) for cell in cells])
-    else:
-        variances = source.variances()
-        errors = None if variances is None else np.sqrt(np.abs(np.ravel(variances)), dtype=float)
+    errors, values = _stored_errors(source, values), values.ravel()
     if not (np.isfinite(values).all() and (errors is None or np.isfinite(errors).all())):
         raise ModelError(f"{what} has bins that are not finite; look for such weights among its events")
-    return Binned(values.ravel(), errors, tuple(map(_axis, source.axes)))
+    axes = tuple(map(_axis, source.axes))
+    are_counts = bool((values == np.abs(np.round(values))).all())
+    if errors is None:
+        return (
+            Binned(values, np.sqrt(values), axes, _COUNTED)
+            if are_counts
+            else Binned(values, None, axes, _EXACT)
+        )
+    # ROOT fills in such errors when it scales or adds a histogram that had none.
+    are_roots = not are_counts and np.allclose(errors**2, np.abs(values), rtol=1e-6, atol=0)
+    return Binned(values, errors, axes, _ROOTS if are_roots else None)
+
+
+def _stored_errors(source: Any, values: Array) -> Array | None:
+    """The errors that a histogram holds. Asked for errors that it lacks, each library makes up its own."""
+    if hasattr(type(source), "GetBinError"):
+        if not source.GetSumw2N():
+            return None
+        # PyROOT's variances() fails beyond one axis.
+        cells = (source.GetBin(*(i + 1 for i in index)) for index in np.ndindex(values.shape))
+        return np.array([source.GetBinError(cell) for cell in cells])
+    variances = source.variances()
+    if hasattr(source, "storage_type"):  # hist and boost-histogram
+        is_stored = source.storage_type.__name__ == "Weight"
+    else:  # uproot tells; of any other library, only variances unlike the contents are sure to be its own
+        is_stored = getattr(source, "weighted", not np.array_equal(variances, values))
+    return np.sqrt(np.abs(np.ravel(variances)), dtype=float) if is_stored and variances is not None else None
+
+
+def error_notes(histograms: Iterable[tuple[str, Binned]]) -> tuple[str, ...]:
+    """A sentence for each way in which errors came about, with the names of the samples concerned."""
+    names: dict[str, dict[str, None]] = {}
+    for name, histogram in histograms:
+        if histogram.remark:
+            names.setdefault(histogram.remark, {})[repr(name)] = None
+    return tuple(f"in histograms of {', '.join(own)}, {remark}" for remark, own in names.items())
+
+
+def observation_notes(observed: Binned) -> tuple[str, ...]:
+    """A sentence if the observation has errors of its own, for which a Poisson likelihood has no place."""
+    if observed.errors is None or np.allclose(observed.errors**2, observed.values, rtol=1e-6):
+        return ()
+    return (
+        "an observed histogram has errors other than sqrt(N), which are not used: its contents are counts",
+    )
 
 
 def _axis(axis: Any) -> Array | list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.spec.binned import BinnedSpec, ChannelSpec
-from rooflow.spec.histograms import check_same_bins, read_histogram
+from rooflow.spec.histograms import as_floats, check_same_bins, observation_notes, read_histogram
 
 
 def bin_table(spec: BinnedSpec, counts: Array) -> Any:
@@ -39,6 +39,10 @@ def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
         data = {name: table["observed"] for name, table in tables.items()}
     elif hasattr(data, "numEntries"):
         return None
+    elif hasattr(data, "to_dict") and any(name in sizes for name in data.index):  # a Series by channel
+        if not data.index.is_unique:
+            raise ModelError("the counts name a channel twice; give a mapping of channels to lists of counts")
+        data = data.to_dict()
     elif not isinstance(data, Mapping) and len(sizes) == 1:
         data = dict.fromkeys(sizes, data)
     elif not isinstance(data, Mapping):
@@ -47,14 +51,20 @@ def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
             raise ModelError(
                 f"{len(counts)} counts are given for {sum(sizes.values())} bins; give one for each"
             )
+        if not hasattr(data, "axes") and np.ndim(data) > 1 and set(sizes.values()) != {np.shape(data)[-1]}:
+            raise ModelError(f"the counts have the shape {np.shape(data)}; give a row for each channel")
         data = dict(zip(sizes, np.split(counts, np.cumsum(list(sizes.values()))[:-1]), strict=True))
+    if not data:
+        raise ModelError("no counts are given; give those of at least one channel")
     for name in data.keys() - sizes.keys():
         raise unknown("channel", name, sizes)
     channels = (
         replace(c, observed=_counts(data[c.name], c), blind=False) if c.name in data else c
         for c in spec.channels
     )
-    return replace(spec, channels=tuple(channels))
+    histograms = filter(None, (read_histogram("the observation", source) for source in data.values()))
+    notes = [*spec.notes, *(note for histogram in histograms for note in observation_notes(histogram))]
+    return replace(spec, channels=tuple(channels), notes=tuple(dict.fromkeys(notes)))
 
 
 def _counts(source: Any, channel: ChannelSpec | None = None) -> Array:
@@ -62,10 +72,10 @@ def _counts(source: Any, channel: ChannelSpec | None = None) -> Array:
         if channel and channel.edges is not None:
             check_same_bins(f"the observation of channel {channel.name!r}", histogram.axes, (channel.edges,))
         source = histogram.values
-    try:
-        counts = np.array(source, float).ravel()
-    except (TypeError, ValueError):
-        raise ModelError(f"the counts are {str(source)[:60]}; give one number for each bin") from None
+    counts = as_floats(source)
+    if counts is None:
+        raise ModelError(f"the counts are {source!r:.60}; give one number for each bin")
+    counts = counts.ravel()
     if channel and len(counts) != len(channel.observed):
         raise ModelError(
             f"{len(counts)} counts are given for {len(channel.observed)} bins of channel {channel.name!r}; "

@@ -120,3 +120,36 @@ def test_columns_can_be_chosen(read):
 def test_doubtful_tables_are_refused(read, text, cause):
     with pytest.raises(rf.ModelError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "region,HT,data,signal,top\na,300,9,1,4±1\nb,600,2,1,3±1",
+        ",a,b\nHT,300,600\ndata,9,2\nsignal,1,1\ntop,4±1,3±1",
+    ],
+)
+def test_other_numbers_are_no_background(read, tmp_path, text):
+    with pytest.raises(rf.ModelError, match="nothing shows that 'HT' is a background"):
+        read(text)
+    model = rf.load(tmp_path / "yields.csv", backgrounds="top")
+    assert [sample.name for sample in model.binned_spec().channels[0].samples] == ["signal", "top"]
+    assert "'HT'" in model.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "data,signal,top,top error,VV\n9,1,4,0,3±0",
+        "data,signal,top,VV,total\n9,1,4,3,7",
+        "data,signal,bkg 1,bkg2\n9,1,4,3",
+        "sample,yield\ndata,9\nsignal,1\ntop,4\nVV,3",
+    ],
+)
+def test_what_shows_a_background(read, text):
+    assert [s.nominal.item() for s in read(text).binned_spec().channels[0].samples] == [1, 4, 3]
+
+
+def test_a_scale_factor_with_an_error_is_no_background(read):
+    with pytest.raises(rf.ModelError, match="'top SF' does not look like"):
+        read("data,signal,top,top SF\n9,1,4±1,1.02±0.03")

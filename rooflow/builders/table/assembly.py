@@ -6,14 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rooflow.builders.counting import CHANNEL, STRENGTH, counting_channel
+from rooflow import _arguments
+from rooflow.builders.counting import CHANNEL, STRENGTH, counting_part
 from rooflow.builders.table.cells import NumberReader
 from rooflow.builders.table.headings import role, uncertainty
 from rooflow.builders.table.layouts import Table, by_bin
-from rooflow.builders.table.processes import Process, error_columns, read_process, without_totals
+from rooflow.builders.table.processes import Process, error_columns, found_backgrounds, read_process
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
-from rooflow.spec import BinnedSpec
+from rooflow.spec import BinnedSpec, ChannelSpec
 from rooflow.spec.validation import MAX_BINS, check_size
 
 MAX_CELLS = 1_000_000
@@ -49,23 +50,28 @@ def table_model(
     observed_at, signal_at, background_at = _roles(table, columns, signal, backgrounds)
     (observed,), signals, others = read([observed_at]).values(), read(signal_at), read(background_at)
     totals = _total_rows(regions, table, bin_, [observed, *others.values()])
+    notes: tuple[str, ...] = ()
     if backgrounds is None:
-        others = without_totals(others, signals)
+        others = found_backgrounds(others, signals, are_samples=table.lists_samples)
+    else:
+        unused = [table.headings[i] for i in columns if i not in (observed_at, *signal_at, *background_at)]
+        if left_out := [repr(name) for name in unused if role(name) == "background"]:
+            notes = (f"not among the chosen backgrounds, and so left out: {', '.join(left_out)}",)
     rows_of: dict[str, list[int]] = {}
     for row in sorted(set(range(len(regions))) - set(totals)):
         rows_of.setdefault(regions[row], []).append(row)
-    channels, parameters = [], [STRENGTH] if signals else []
+    channels, parameters = list[ChannelSpec](), [STRENGTH] if signals else []
     for name, rows in rows_of.items():
         prefix = f"{name}_" if len(rows_of) > 1 else ""
         try:
-            channel, own = counting_channel(
+            part = counting_part(
                 name, observed.values[rows], _yields(signals, rows), _yields(others, rows), constraint, prefix
             )
         except ModelError as error:
             raise ModelError(f"region {name!r}: {error}") from None
-        channels.append(channel)
-        parameters += own
-    return Model(BinnedSpec(tuple(channels), tuple(parameters), (STRENGTH.name,)))
+        channels += part.channels
+        parameters += part.parameters
+    return Model(BinnedSpec(tuple(channels), tuple(parameters), (STRENGTH.name,), notes=notes))
 
 
 def _yields(processes: Mapping[str, Process], rows: Any) -> dict[str, Any]:
@@ -147,17 +153,18 @@ def _roles(
         if named.setdefault(table.headings[i].casefold(), i) != i:
             raise ModelError(f"two columns are named {table.headings[i]!r}; rename or remove one")
 
-    def chosen(names: Any) -> list[int]:
-        for name in (names := [names] if isinstance(names, str) else names):
-            if str(name).casefold() not in named:
+    def chosen(option: str, given: Any) -> list[int]:
+        names = _arguments.names(option, given)
+        for name in names:
+            if name.casefold() not in named:
                 raise unknown("column", name, [table.headings[i] for i in columns])
-        return [named[str(name).casefold()] for name in names]
+        return [named[name.casefold()] for name in names]
 
     observed = table.find("observed")
     if observed is None:
         raise ModelError("no sample is named 'observed' or 'data'; add the observed counts")
     marked = [i for i in columns if role(table.headings[i]) == "signal"]
-    signals = marked if signal is None else chosen(signal)
+    signals = marked if signal is None else chosen("signal", signal)
     if signal is None and len(signals) != 1:
         names = [table.headings[i] for i in signals or columns if i != observed]
         raise ModelError(
@@ -165,7 +172,7 @@ def _roles(
             f"{names} 'signal', or choose with signal="
         )
     rest = [i for i in columns if i not in (observed, *marked, *signals)]
-    others = rest if backgrounds is None else chosen(backgrounds)
+    others = rest if backgrounds is None else chosen("backgrounds", backgrounds)
     if len({observed, *signals, *others}) != 1 + len(signals) + len(others):
         raise ModelError("a column is chosen twice, or is the observation; give each one role")
     for i in others if backgrounds is None else ():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rooflow.errors import ModelError
 
 _PLUS_MINUS = re.compile(r"±|\+/?-|\\pm")
-_NOTHING = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
+NOTHING = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
 _SPACE_IN_DIGITS = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 
 
@@ -24,6 +24,12 @@ class Number(NamedTuple):
 
 def is_empty(cell: Any) -> bool:
     return isinstance(cell, str) and not cell
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is one number, with either decimal mark."""
+    parts = _parts(text)
+    return len(parts) == 1 and bool(_spellings(parts[0]))
 
 
 def _parts(cell: str) -> list[str]:
@@ -57,13 +63,29 @@ class NumberReader:
         if isinstance(cell, Real) and not isinstance(cell, bool) and math.isfinite(cell):
             digits = Decimal(repr(float(cell)).removesuffix(".0"))
             return [Number(float(cell), _rounding(digits))]
-        if cell in _NOTHING and not is_count:
+        if cell in NOTHING and not is_count:
             return [Number(0.0)]
         if is_empty(cell):
             raise ModelError("the cell is empty; write 0 if there are no events")
         return [self._number(part, str(cell)[:60], is_count) for part in _parts(str(cell))]
 
+    def respelt(self, cells: list[str]) -> list[str]:
+        """A column with its numbers as Python writes them. Other text stays as it is."""
+        # One pass over the whole column settles the usual cases, which may have a million cells.
+        text = "\0".join(cells)
+        if self._marks == {","} and not re.search(r"[^\0\d,eE+-]", text):
+            return text.replace(",", ".").split("\0") if cells else []
+        is_plain = self._marks == {"."} or not (self._marks or self._points_may_group)
+        if is_plain and not re.search(r"[^\0\d.eE+-]", text):
+            return cells
+        numbers = {c: self._spelling(_parts(c)[0], c, False) for c in dict.fromkeys(cells) if is_number(c)}
+        return [numbers.get(cell, cell) for cell in cells]
+
     def _number(self, text: str, cell: str, is_count: bool) -> Number:
+        digits = Decimal(self._spelling(text, cell, is_count))
+        return Number(float(digits), _rounding(digits), text.endswith("%"))
+
+    def _spelling(self, text: str, cell: str, is_count: bool) -> str:
         found = _spellings(text.removesuffix("%").strip())
         if not found:
             raise ModelError(f"{cell!r} is not a number; write one such as 6.8, or 6.8 +- 0.3")
@@ -75,8 +97,7 @@ class NumberReader:
                     f"write {re.sub('[.,]', '', text)} or {text}0"
                 )
             found = {mark: found[mark] for mark in self._marks or "."}
-        digits = Decimal(next(iter(found.values())))
-        return Number(float(digits), _rounding(digits), text.endswith("%"))
+        return next(iter(found.values()))
 
 
 def _rounding(digits: Decimal) -> float:

@@ -8,8 +8,11 @@ from rooflow.errors import ModelError
 
 
 class Table(NamedTuple):
+    """``lists_samples`` if the user put the processes' names in a column of samples, beside their yields."""
+
     headings: list[str]
     rows: list[list[Any]]
+    lists_samples: bool = False
 
     def find(self, wanted: str) -> int | None:
         """The position of the one column with a role."""
@@ -104,7 +107,7 @@ def _from_long_form(table: Table) -> Table:
         [*key, *(cell for cells in (absent | found).values() for cell in cells)]
         for key, found in bins.items()
     ]
-    return Table(headings, rows)
+    return Table(headings, rows, lists_samples=True)
 
 
 def _without(heading: str, owner: str) -> str:

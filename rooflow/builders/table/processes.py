@@ -1,6 +1,7 @@
 """The yields and uncertainties in a table's columns, and the checks that keep totals from counting twice."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,15 +14,20 @@ from rooflow.builders.table.layouts import Table
 from rooflow.errors import ModelError
 
 _CHOOSE = "remove what is not wanted, or choose the columns with backgrounds=[...]"
+_NUMBERED = re.compile(r"(?:background|bkgd?|bg) ?\d+")
 
 
 class Process(NamedTuple):
-    """A column's numbers, each with the most by which rounding may have changed it."""
+    """A column's numbers, each with the most by which rounding may have changed it.
+
+    ``has_errors`` if the table states an uncertainty for it, be that zero.
+    """
 
     values: Array
     errors: Array
     value_rounding: Array
     error_rounding: Array
+    has_errors: bool
 
 
 def error_columns(table: Table, yields: Sequence[int]) -> dict[int, list[int]]:
@@ -58,7 +64,7 @@ def read_process(
     """One column with its uncertainties, added in quadrature."""
     is_count = role(table.headings[column]) == "observed"
     errors = [] if is_count else [i for i in errors if not all(is_empty(row[i]) for row in table.rows)]
-    found = []
+    found, has_errors = [], False
     for row, place in zip(table.rows, places, strict=True):
         at = column
         try:
@@ -70,9 +76,11 @@ def read_process(
                 sizes += _error(row[at], table.headings[at], estimate, reader, is_given=bool(parts))
         except ModelError as error:
             raise ModelError(f"{table.headings[at]!r} in {place}: {error}") from None
+        has_errors |= bool(sizes)
         total = math.hypot(*(size.value for size in sizes))
         found.append((estimate.value, total, estimate.rounding, sum(size.rounding for size in sizes)))
-    return Process(*np.array(found).T)
+    values, totals, value_rounding, error_rounding = np.array(found).T
+    return Process(values, totals, value_rounding, error_rounding, has_errors)
 
 
 def _error(
@@ -105,8 +113,13 @@ def is_sum(total: Process, parts: Sequence[Process]) -> bool:
     return bool((abs(total.values - sum(part.values for part in parts)) <= slack).all())
 
 
-def without_totals(backgrounds: dict[str, Process], signals: dict[str, Process]) -> dict[str, Process]:
-    """The backgrounds that make the model. A total is checked against its parts, never added to them."""
+def found_backgrounds(
+    backgrounds: dict[str, Process], signals: dict[str, Process], *, are_samples: bool
+) -> dict[str, Process]:
+    """The backgrounds among the columns. A total is checked against its parts, never added to them.
+
+    Unless they ``are_samples`` by the table's own word, columns may hold any numbers, so each needs evidence.
+    """
     totals = {name: process for name, process in backgrounds.items() if role(name) == "total"}
     parts = {name: process for name, process in backgrounds.items() if name not in totals}
     if not parts and totals:
@@ -125,7 +138,23 @@ def without_totals(backgrounds: dict[str, Process], signals: dict[str, Process])
             is_telling = (process.values > 20 * process.value_rounding).any() or len(process.values) > 2
             if len(candidates) > 1 and others and is_telling and is_sum(process, candidates):
                 raise ModelError(f"{name!r} is the sum of other columns, which would count twice; {_CHOOSE}")
+    if not (totals or are_samples):
+        _require_evidence(parts)
     return parts
+
+
+def _require_evidence(parts: dict[str, Process]) -> None:
+    doubtful = [
+        name
+        for name, process in parts.items()
+        if not (process.has_errors or role(name) == "total" or _NUMBERED.fullmatch(words(name)))
+    ]
+    if doubtful:
+        raise ModelError(
+            f"nothing shows that {' or '.join(map(repr, doubtful))} is a background: it has no uncertainty, "
+            "and no total includes it; remove it, give it an uncertainty (which may be 0), or name all "
+            "the backgrounds with backgrounds=[...] (--backgrounds in a command)"
+        )
 
 
 def _check_total_error(name: str, total: Process, parts: dict[str, Process]) -> None:

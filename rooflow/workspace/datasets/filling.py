@@ -38,6 +38,11 @@ def set_data(model: RootModel, columns: dict[str, Any], weights: Weights, *, bin
     """Put checked data into a model's own workspace, in the place of those it has."""
     observables, name = list(model.config.GetObservables()), model.data_name or OBSERVED_DATA
     reals = [node for node in observables if not node.isCategory()]
+    has_contents = WEIGHT in columns and is_table_of_bins(columns, [label(node) for node in reals])
+    if has_contents and not isinstance(weights, str | None):
+        raise ModelError(
+            "weights would replace the contents of the histogram; weight its events, or leave them out"
+        )
     with quiet():
         if _is_made_of_templates(model):
             dataset = _on_template_bins(model, columns, weights, name)
