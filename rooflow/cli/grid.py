@@ -1,10 +1,11 @@
 """The command that tests many signals on one background."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from rooflow.cli import options
+from rooflow.errors import ModelError
 
 
 def register(commands: Any) -> None:
@@ -17,22 +18,37 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--output", "-o", metavar="CSV", help="default: print the table")
     parser.add_argument("--limits", action="store_true", help="also find the upper limits")
-    parser.add_argument("--measurement", metavar="NAME", help="the measurement, if not the first")
+    parser.add_argument("--cl", type=float, default=0.95, help="the confidence level; default: 0.95")
     parser.add_argument("--plot", metavar="FILE", help="draw the exclusion into a PDF, PNG or SVG file")
+    options.add_model_options(parser, positional=False)
     options.add_engine_options(parser, poi=False)
     options.add_worker_options(parser)
+
+
+def _refuse_model_options(arguments: Namespace) -> None:
+    """Patches apply to the pyhf file as it is, so no model is opened that these options could reach."""
+    opening = ArgumentParser()
+    options.add_model_options(opening, positional=False)
+    for name, default in vars(opening.parse_args([])).items():
+        if name != "measurement" and getattr(arguments, name) != default:
+            raise ModelError(f"--{name.replace('_', '-')} cannot go with --patches; leave it out")
 
 
 def _grid(arguments: Namespace) -> int:
     from rooflow.studies.grid import grid
 
+    has_patches = arguments.patches is not None
+    if has_patches:
+        _refuse_model_options(arguments)
+    background = arguments.background if has_patches else options.load_model(arguments, arguments.background)
     with options.worker_options(arguments) as workers:
         result = grid(
-            arguments.background,
+            background,
             arguments.signals,
             patches=arguments.patches,
             limits=arguments.limits,
-            measurement=arguments.measurement,
+            cl=arguments.cl,
+            measurement=arguments.measurement if has_patches else None,
             engine=arguments.engine,
             **workers,
         )

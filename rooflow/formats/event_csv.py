@@ -1,41 +1,52 @@
-"""Events, or bins, in a CSV file whose first line names the columns."""
+"""Events, or bins, in a CSV file."""
 
-from io import StringIO
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rooflow._files import read_text
 from rooflow._types import FilePath
+from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
+from rooflow.formats.csv_table import read_sheet, with_headings, with_numbers, without_total
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_VARIABLE = re.compile(r"(\w+)\s*\[([^\[\]]*)\]")
+_START_VALUE = re.compile(r"\s*[-+.\d][^,]*(?:,[^,]*,[^,]*)?")  # of a constant, or before a range
 
-def read_events(path: FilePath) -> "pd.DataFrame":
-    """The file's columns, as text: the model knows which hold numbers and which hold states."""
-    import pandas as pd
 
-    text = read_text(path).strip("\n")
-    if "\0" in text:  # pandas would end the cell there
-        raise ModelError(f"{path}: holds zero bytes, so it is not UTF-8 text; save it as CSV in UTF-8")
-    separator = max(",;\t", key=text.partition("\n")[0].count)
+def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[str]) -> "pd.DataFrame":
+    """The file's columns, as text: the model knows which hold numbers and which hold states.
+
+    The headings are known by the variables of the factory strings, and by the columns that are ``named``.
+    """
+    declared = dict(_VARIABLE.findall(" ".join(factory_strings)))
+    known = _columns([*named, *declared])
+    # A column such as 'Mean' is not meant for the parameter 'mean', so only observables match in any case.
+    observables = _columns([*named, *(n for n, text in declared.items() if not _START_VALUE.fullmatch(text))])
+    sheet = read_sheet(path)
     try:
-        # Without a header, pandas refuses a row with too many cells, and renames no repeated column.
-        cells = pd.read_csv(
-            StringIO(text),
-            sep=separator,
-            header=None,
-            dtype=str,
-            keep_default_na=False,
-            skipinitialspace=True,
-        )
-    except ValueError as error:
-        raise ModelError(
-            f"{path}: not a table ({str(error).strip().rpartition('error: ')[2]}); the first line must name "
-            "the columns, and numbers must have a decimal point and no thousands separator"
-        ) from None
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
-    cells = cells[(cells != "").any(axis=1)]
-    if cells.empty:
-        raise ModelError(f"{path}: is empty; its first line must name the columns")
-    return cells[1:].set_axis(list(cells.iloc[0]), axis=1)
+        frame = with_headings(sheet, lambda cell: _spelt(cell, observables) in known)
+        headings = list(frame.columns)
+        frame.columns = [
+            h if (own := _spelt(h, observables)) in headings or h in known else own for h in headings
+        ]
+        read = [column for column in frame if column in known]
+        if repeated := [column for column in read if read.count(column) > 1]:
+            raise ModelError(f"it has several columns named {repeated[0]!r}; keep one")
+        frame = frame.loc[:, ~frame.columns.duplicated()]
+        return with_numbers(without_total(frame, read, points_may_group=False), read, points_may_group=False)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+
+
+def _columns(variables: Sequence[str]) -> set[str]:
+    """The columns that may be read for these variables."""
+    return {WEIGHT, VARIANCE} | {name + end for name in variables for end in ("", "_low", "_high")}
+
+
+def _spelt(heading: str, names: set[str]) -> str:
+    """The one name that differs from the heading in letter case at most, or else the heading."""
+    alike = [name for name in names if name.casefold() == heading.casefold()]
+    return alike[0] if len(alike) == 1 else heading

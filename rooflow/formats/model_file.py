@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from rooflow._arguments import flag
 from rooflow._files import read_text
 from rooflow._types import FilePath
 from rooflow.builders.counting import counting, on_off
@@ -32,6 +33,7 @@ def read_model_file(path: FilePath, *, compile_macros: bool = False) -> Model:
         Whether to compile the C++ files that it names, which runs their author's code.
         Without this, a file that names any is refused.
     """
+    compile_macros = flag("compile_macros", compile_macros)
     text = read_text(path)
     try:
         kind, node = _section(parse_yaml(text))
@@ -203,7 +205,7 @@ def _parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
 
     def data(item: Node) -> Any:
         if isinstance(item.content, str):
-            return read_events(file(item))
+            return file(item)
         return _by_name(_names)(item) if isinstance(item.content, dict) else item.numbers()
 
     readers: dict[str, _Reader] = {
@@ -220,6 +222,11 @@ def _parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
         "macros": macros,
     }
     options = _arguments(node, readers, "factory")
+    if isinstance(options.get("data"), Path):
+        named = [*options.get("observables", ()), options.get("weights")]
+        options["data"] = read_events(
+            options["data"], options["factory"], [n for n in named if isinstance(n, str)]
+        )
     return parametric(*options.pop("factory"), **options)
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any, Literal
 
-from rooflow._files import read_text
 from rooflow._types import FilePath
 from rooflow.builders.table import table_model
 from rooflow.errors import ModelError
-from rooflow.formats.event_csv import read_events
+from rooflow.formats.csv_table import read_sheet
 from rooflow.model import Model
 
 
@@ -27,9 +26,15 @@ def from_table(
         A DataFrame or the path of a CSV file: a row for each region or bin, a row for each process,
         or a row for each of both with the columns ``region``, ``sample`` and ``yield``.
     signal, backgrounds
-        Their names. By default the one named ``signal``, and all others that are not totals.
+        Their names. By default the signal is the one named ``signal``, and the others are backgrounds if
+        they have an uncertainty, a total includes them, or a column ``sample`` lists them.
     constraint
         As for `counting`. Uncertainties are independent between processes and between bins.
+
+    Returns
+    -------
+    Model
+        Its ``notes`` name what ``backgrounds`` left out.
 
     Examples
     --------
@@ -45,9 +50,9 @@ def from_table(
 
 def read_yield_table(path: FilePath, **options: Any) -> Model:
     """The model in a CSV file, with the options of `from_table`."""
-    cells = read_events(path)
+    sheet = read_sheet(path)
     try:
-        # Spreadsheets separate cells by semicolons where the decimal mark is a comma.
-        return table_model(cells, points_may_group=";" in read_text(path), **options)
+        cells = sheet.cells[1:].set_axis(list(sheet.cells.iloc[0]), axis=1)
+        return table_model(cells, points_may_group=sheet.points_may_group, **options)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None

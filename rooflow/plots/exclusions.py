@@ -187,14 +187,16 @@ def exclusion(
     y: str | None = None,
     *,
     where: Mapping[str, Any] | None = None,
-    cl: float = 0.95,
+    cl: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The observed and expected contours of CLs = 1 - ``cl`` in a plane, with the 1 sigma band.
 
+    The level is by default the grid's own.
     CLs falls by powers of ten between neighbours, so it is its significance that is interpolated,
     linearly within triangles. Excluded points are filled, and failed ones crossed and left out.
     """
+    cl = grid.cl if cl is None else cl
     everything, (x, y) = _points(grid, [x, y], where)
     level, failed = float(z_from_p(1 - cl)), everything["error"].notna()
     frame = everything[~failed]

@@ -3,8 +3,9 @@
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from rooflow._arguments import choice, file_path, flag
 from rooflow._files import read_json
 from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName
@@ -16,8 +17,10 @@ from rooflow.model import Model
 from rooflow.results import Grid
 from rooflow.results.base import band_columns
 from rooflow.runners.asymptotic import Asymptotic
+from rooflow.runners.base import check_level
 from rooflow.runners.workers import Workers
-from rooflow.studies.signals import SignalPoint, patch_points, with_signal, yield_points
+from rooflow.studies.rescaling import with_signal
+from rooflow.studies.signals import SignalPoint, patch_points, yield_points
 
 _POINTS_PER_JOB = 16
 
@@ -44,10 +47,25 @@ def grid(
         A binned model or its file; with ``patches``, the pyhf file that they apply to.
     signals
         Rows of yields; a mapping of names to yields; or a frame or CSV file with the columns
-        ``bin_0``, ``bin_1``, ..., an optional ``name``, and any coordinates. Each signal replaces
-        the samples that the POI scales.
+        ``bin_0``, ``bin_1``, ..., an optional ``name``, and any coordinates. The samples that the POI
+        scales are rescaled to these yields bin by bin, and keep their relative uncertainties.
     patches
         A folder of pyhf patches, or a patchset.
+    limits
+        Also find the upper limits, as multiples of each signal.
+    cl
+        The confidence level of the limits, and of the contours that are drawn from the result.
+    measurement
+        The measurement in the background's file, if not the first.
+    engine
+        ``"auto"``, ``"newton"`` or ``"roostats"``.
+    workers, executor
+        The number of processes, by default one for each core; or an executor that runs the jobs.
+
+    Returns
+    -------
+    Grid
+        A row for each signal. Its column ``notes`` says what could not be carried over to that signal.
 
     Examples
     --------
@@ -58,6 +76,12 @@ def grid(
     """
     if (signals is None) == (patches is None):
         raise ModelError("a grid needs either signals or patches; give exactly one")
+    limits, cl = flag("limits", limits), check_level(cl)
+    choice("engine", engine, get_args(EngineName))
+    if not isinstance(background, Model):
+        file_path("the background", background)
+    elif measurement is not None:
+        raise ModelError("a loaded model has its measurement already; give measurement= to load instead")
     if patches is None:
         source = background if isinstance(background, Model) else load(background, measurement=measurement)
         points = yield_points(signals)
@@ -65,7 +89,7 @@ def grid(
         raise ModelError("patches apply to a pyhf file, not to a loaded model; give the file's path")
     else:
         source = read_json(background)
-        with naming(patches):
+        with naming(file_path("patches", patches)):
             points = patch_points(patches, source)
     if not points:
         raise ModelError(f"there are no signals in {patches or 'the input'}; check it")
@@ -98,7 +122,8 @@ def grid(
         for point, found in zip(points, outcomes, strict=True)
     )
     used = ", ".join(sorted({found["engine"] for found in outcomes if "engine" in found})) or engine
-    return Grid(points=rows, coordinates=coordinates, cl=cl, method="asymptotic", engine=used)
+    notes = source.notes if isinstance(source, Model) else ()
+    return Grid(points=rows, coordinates=coordinates, cl=cl, method="asymptotic", engine=used, notes=notes)
 
 
 def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:
@@ -143,6 +168,7 @@ class _Tester:
             if self._cl is not None:
                 limit = runner.upper_limit(self._cl)
                 row |= _columns("limit", limit.observed, limit.expected)
+                row["notes"] = "; ".join(dict.fromkeys([*cls.notes, *limit.notes])) or None
         except RooflowError as error:
             row["error"] = str(error)
         return row

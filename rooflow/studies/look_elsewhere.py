@@ -20,7 +20,7 @@ from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
 from rooflow.spec import BinnedSpec
-from rooflow.studies.signals import with_signal
+from rooflow.studies.rescaling import with_signal
 from rooflow.studies.toy_jobs import toy_rows
 
 _TIE = 1e-3

@@ -1,8 +1,7 @@
 """Signal points for a grid, from arrays, tables and patches."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Set
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,15 +10,16 @@ import numpy as np
 
 from rooflow._files import read_json
 from rooflow._types import FilePath
-from rooflow.builders.arrays import as_binned
+from rooflow.builders.table.cells import NOTHING
+from rooflow.builders.table.headings import uncertainty, words
 from rooflow.errors import ModelError
-from rooflow.formats.event_csv import read_events
+from rooflow.formats.csv_table import read_sheet, with_headings, with_numbers, without_total
+from rooflow.formats.loading import naming
 from rooflow.formats.pyhf.patches import read_patchset
-from rooflow.model import Model
-from rooflow.spec import BinnedSpec, Factor, Parameter, SampleSpec
-from rooflow.spec.modifiers import parameters_of
 
-_BIN_COLUMN = re.compile(r"bin[ _]?(\d+)", re.IGNORECASE)
+_BIN_COLUMN = re.compile(r"bin ?(\d+)")
+# These words mark uncertainties in a table of yields, but here a cross section or a mass splitting.
+_COORDINATE_WORDS = re.compile(r"\b(?:sigma|delta|pm)\b")
 _NUMBER = re.compile(r"\d+(?:[.p]\d+)?")
 
 
@@ -31,66 +31,63 @@ class SignalPoint(NamedTuple):
     source: Any
 
 
-def with_signal(model: Model, yields: Any) -> Model:
-    """The model with these yields, one for each bin in order, in place of all that its POI scales."""
-    spec = model.binned_spec()
-    if isinstance(spec, str):
-        raise ModelError(f"signal yields can be put only into a binned model, and {spec}")
-    return Model(_with_signal(spec, yields))
-
-
-def _with_signal(spec: BinnedSpec, yields: Any) -> BinnedSpec:
-    poi, sizes = spec.pois[0] if spec.pois else "mu", [len(channel.observed) for channel in spec.channels]
-    values = as_binned("the signal", yields).values
-    if len(values) != sum(sizes):
-        raise ModelError(f"the signal has {len(values)} yields for {sum(sizes)} bins; give one for each")
-    scaled, channels = Factor(poi), []
-    for channel, part in zip(spec.channels, np.split(values, np.cumsum(sizes)[:-1]), strict=True):
-        kept = [s for s in channel.samples if not any(type(m) is Factor and m == scaled for m in s.modifiers)]
-        name = "signal" if all(sample.name != "signal" for sample in kept) else f"signal of {poi}"
-        channels.append(replace(channel, samples=(SampleSpec(name, part, (scaled,)), *kept)))
-    used = {name for c in channels for s in c.samples for m in s.modifiers for name in parameters_of(m)}
-    used |= {name for channel in channels for name in channel.pooled_errors if name}
-    others = tuple(p for p in spec.parameters if p.name != poi and p.name in used)
-    return BinnedSpec(tuple(channels), (Parameter(poi, 1.0, lower=0.0), *others), (poi,))
-
-
 def yield_points(signals: Any) -> list[SignalPoint]:
     """From rows of yields, a mapping of names to yields, or a table with columns bin_0, bin_1, ..."""
     if isinstance(signals, str | PathLike):
-        signals = read_events(signals)
+        sheet = read_sheet(signals)
+        with naming(signals):
+            frame = with_headings(sheet, lambda heading: _bin_number(heading) is not None)
+            return _table_points(frame, points_may_group=sheet.points_may_group)
     if hasattr(signals, "columns"):
-        return _table_points(signals)
-    if isinstance(signals, Mapping):
+        return _table_points(signals, points_may_group=False)
+    if hasattr(signals, "items"):  # a mapping or a Series
         return [SignalPoint(str(name), {}, yields) for name, yields in signals.items()]
-    if not np.iterable(signals):
+    if not np.iterable(signals) or isinstance(signals, Set | bytes):
         raise ModelError(f"the signals are {str(signals)[:60]}; give rows of yields, a mapping or a table")
     return [SignalPoint(str(row), {}, yields) for row, yields in enumerate(signals)]
 
 
-def _table_points(frame: Any) -> list[SignalPoint]:
-    bins = sorted(
-        (int(found[1]), column)
-        for column in frame.columns
-        if (found := _BIN_COLUMN.fullmatch(str(column).strip()))
-    )
-    numbers = [number for number, _ in bins]
-    if not bins or numbers != list(range(numbers[0], numbers[0] + len(bins))):
-        raise ModelError("the table of signals needs one column for each bin, named bin_0, bin_1, ...")
+def _bin_number(heading: Any) -> int | None:
+    found = _BIN_COLUMN.fullmatch(words(heading))
+    return int(found[1]) if found else None
+
+
+def _table_points(frame: Any, *, points_may_group: bool) -> list[SignalPoint]:
+    frame = frame.rename(columns=str)
     if not frame.columns.is_unique:
         raise ModelError("the table of signals has two columns of one name; rename one")
-    named = [column for column in frame.columns if str(column).strip().lower() == "name"]
-    others = frame.drop(columns=[*named, *(column for _, column in bins)])
-    names = frame[named[0]] if named else frame.index
-    columns = {str(column): _numbers_if_all(others[column].tolist()) for column in others}
+    bins = sorted((number, column) for column in frame if (number := _bin_number(column)) is not None)
+    numbers, yields = [number for number, _ in bins], [column for _, column in bins]
+    if not bins or numbers != list(range(numbers[0], numbers[0] + len(bins))):
+        raise ModelError("the table of signals needs one column for each bin, named bin_0, bin_1, ...")
+    # A column without a heading is the index that pandas writes.
+    labels = [column for column in frame if words(column) == "name"][:1] + [c for c in frame if not c]
+    others = [column for column in frame if column not in (*labels, *yields)]
+    for column in others:
+        text = words(column)
+        if _BIN_COLUMN.search(text) or (uncertainty(column) and not _COORDINATE_WORDS.search(text)):
+            raise ModelError(
+                f"the column {column!r} is neither a bin's yield nor a coordinate; remove or rename it, "
+                "and give the signal's uncertainties in the model"
+            )
+    frame = frame.set_axis([str(name) for name in (frame[labels[0]] if labels else frame.index)])
+    frame = without_total(frame, yields, points_may_group=points_may_group)
+    frame = with_numbers(frame[[*yields, *others]], [*yields, *others], points_may_group=points_may_group)
+    columns = {column: _numbers_if_all(frame[column].tolist()) for column in others}
     coordinates = [{name: cells[i] for name, cells in columns.items()} for i in range(len(frame))]
-    rows = frame[[column for _, column in bins]].to_numpy()
-    return [SignalPoint(str(name), *rest) for name, *rest in zip(names, coordinates, rows, strict=True)]
+    rows = [list(map(_yield, row)) for row in frame[yields].to_numpy(object)]
+    return [SignalPoint(*point) for point in zip(frame.index, coordinates, rows, strict=True)]
+
+
+def _yield(cell: Any) -> Any:
+    """Text that is no number stays, so that its point fails and the others go on."""
+    return 0.0 if isinstance(cell, str) and cell in NOTHING else _numbers_if_all([cell])[0]
 
 
 def _numbers_if_all(cells: list[Any]) -> list[Any]:
+    """A coordinate is a number where all its cells are numbers, but for the empty ones."""
     try:
-        return [float(cell) if isinstance(cell, str) else cell for cell in cells]
+        return [float(cell or "nan") if isinstance(cell, str) else cell for cell in cells]
     except ValueError:
         return cells
 
