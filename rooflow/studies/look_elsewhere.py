@@ -22,7 +22,7 @@ from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
 from rooflow.spec import BinnedSpec
 from rooflow.studies.best_fit import runner_of
-from rooflow.studies.signals import with_signal
+from rooflow.studies.rescaling import with_signal
 from rooflow.studies.toy_jobs import check_seed, check_toys, toy_rows
 
 _TIE = 1e-3
