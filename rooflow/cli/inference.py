@@ -1,6 +1,7 @@
 """The commands that ask one question of one model."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import Any
 
 import rooflow
@@ -66,7 +67,8 @@ def _command(commands: Any, name: str, summary: str, run: Any, *, poi: bool = Tr
 
 
 def _add_methods(parser: ArgumentParser, *methods: str) -> None:
-    parser.add_argument("--method", choices=methods, default=methods[0], help=f"default: {methods[0]}")
+    parser.add_argument("--method", choices=methods, help=f"default: {methods[0]}, or toys at low counts")
+    parser.set_defaults(usual_method=methods[0])
     if "asymptotic" in methods:
         parser.add_argument(
             "--prefit", action="store_true", help="asymptotic: expected values that do not read the data"
@@ -93,30 +95,40 @@ def _fit(arguments: Namespace) -> None:
 
 
 def _ask(arguments: Namespace) -> None:
-    method = arguments.method
+    method = arguments.method or arguments.usual_method
     known = {name for names in _METHOD_OPTIONS.values() for name in names}
     given = {k: v for k, v in vars(arguments).items() if k in known and v is not None and v is not False}
     for name in sorted(given.keys() - {*_METHOD_OPTIONS[method], "seed", "workers"}):
         raise ModelError(
             f"--{name} does not apply to --method {method}; choose another method or leave it out"
         )
-    settings = {
-        k: v for k, v in given.items() if k in _METHOD_OPTIONS[method] and k not in ("scheduler", "shortest")
-    }
     model = options.load_model(arguments)
     with options.worker_options(arguments) as workers:
-        settings |= workers if method == "frequentist" else {}
-        runner = getattr(rooflow, _RUNNERS[method])(
-            model, engine=arguments.engine, poi=arguments.poi, **settings
-        )
-        if arguments.command == "limit":
-            result = runner.upper_limit(arguments.cl)
-        elif arguments.command == "interval":
-            level = {} if arguments.cl is None else {"cl": arguments.cl}
-            result = runner.interval(**level, **({"shortest": True} if arguments.shortest else {}))
-        else:
-            result = getattr(runner, arguments.command)(arguments.mu)
+
+        def answer(method: str, **more: Any) -> tuple[Any, Any]:
+            own = set(_METHOD_OPTIONS[method]) - {"scheduler", "shortest"}
+            settings = {k: v for k, v in given.items() if k in own} | more
+            settings |= workers if method == "frequentist" else {}
+            runner = getattr(rooflow, _RUNNERS[method])(
+                model, engine=arguments.engine, poi=arguments.poi, **settings
+            )
+            return _question(runner, arguments), runner
+
+        result, runner = answer(method)
+        if arguments.method is None and not given.get("prefit"):
+            from rooflow.runners.low_counts import with_toys_if_needed
+
+            result, runner = with_toys_if_needed(result, runner, partial(answer, "frequentist"))
         _report(result, runner, arguments)
+
+
+def _question(runner: Any, arguments: Namespace) -> Any:
+    if arguments.command == "limit":
+        return runner.upper_limit(arguments.cl)
+    if arguments.command == "interval":
+        level = {} if arguments.cl is None else {"cl": arguments.cl}
+        return runner.interval(**level, **({"shortest": True} if arguments.shortest else {}))
+    return getattr(runner, arguments.command)(arguments.mu)
 
 
 def _scan(arguments: Namespace) -> None:

@@ -19,6 +19,7 @@ Rows: TypeAlias = NDArray[np.int64]
 NO_PIN = -1
 _DEEPER = 1e-6
 _SAME_DEPTH = 1e-5
+_SAME_PLACE = 2e-3  # relative
 _WORTH_FINISHING = 4.0  # the NLL that flipping same-side systematics may still gain
 _UNFINISHED_GAIN = 1e-3  # a descent that fails this far below the best minimum shows that it is none
 _ROUNDS = 4
@@ -81,11 +82,13 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: int
         depth = np.where(best.converged, best.nll, np.inf)
         ends = _descents(landscape, best.take(active), positions[:_MOST_SEARCHED], effort)
         np.fmin.at(lowest, np.searchsorted(best.rows, ends.rows), ends.nll)
-        new = _distinct(ends.take(ends.converged & (ends.nll < np.inf)), found)
+        new = _distinct(ends.take(ends.converged & (ends.nll < np.inf)), found, positions)
         close = new.take(new.nll < depth[np.searchsorted(best.rows, new.rows)] + _WORTH_FINISHING)
         finished = landscape.finish(close.rows, close.points)
         found = _joined(found, new)
-        found = _joined(found, _distinct(finished.take(finished.converged), found))
+        found = _joined(
+            found, _distinct(finished.take(finished.converged & (finished.nll < np.inf)), found, positions)
+        )
         best = _deepest(best, depth, found)
         active = np.flatnonzero(best.converged & (best.nll < depth - _DEEPER))
         if not active.size:
@@ -105,16 +108,16 @@ def _deepest(best: Ends, depth: Array, found: Ends) -> Ends:
     return best
 
 
-def _distinct(ends: Ends, known: Ends) -> Ends:
-    """Those that are neither known nor repeated. Mirror images have one depth but different signs."""
+def _distinct(ends: Ends, known: Ends, positions: list[int]) -> Ends:
+    """Those that are neither known nor repeated. Mirror images have one depth, so their places count too."""
     both = _joined(known, ends)
-    signs = (both.points < -1e-6 * np.abs(both.points).max(axis=0, initial=0.0)) @ np.sqrt(
-        np.arange(2.0, both.points.shape[1] + 2)
-    )
-    order = np.lexsort((both.nll, signs, both.rows))
+    values = both.points[:, positions]
+    sizes = 1e-3 * np.abs(values).max(axis=0, initial=1e-300)
+    places = np.arcsinh(values / sizes) @ np.sqrt(np.arange(1.0, len(positions) + 1))
+    order = np.lexsort((places, both.rows))
     opens = np.ones(len(order), bool)
-    opens[1:] = (np.diff(both.rows[order]) != 0) | (np.diff(signs[order]) != 0)
-    opens[1:] |= np.diff(both.nll[order]) > _SAME_DEPTH * (1 + 1e-3 * np.abs(both.nll[order][1:]))
+    opens[1:] = (np.diff(both.rows[order]) != 0) | (np.diff(places[order]) > _SAME_PLACE)
+    opens[1:] |= np.abs(np.diff(both.nll[order])) > _SAME_DEPTH * (1 + 1e-3 * np.abs(both.nll[order][1:]))
     earliest = np.sort(np.minimum.reduceat(order, np.flatnonzero(opens))) if len(order) else order
     return both.take(earliest[earliest >= len(known.rows)])
 

@@ -130,7 +130,14 @@ class Engine(ABC):
         """The floating parameters whose way into the yields can give the likelihood several minima."""
 
     @abstractmethod
-    def minima(self, data: Data, best: Minimum, *, fixed: Mapping[str, float] | None = None, bounds: Bounds | None = None) -> list[Minimum]:
+    def minima(
+        self,
+        data: Data,
+        best: Minimum,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+    ) -> list[Minimum]:
         """All the minima that a search around ``best`` meets, the deepest first."""
 
     @abstractmethod
@@ -225,7 +232,9 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def chain(self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int) -> Array:
+    def chain(
+        self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int
+    ) -> Array:
         """Values of ``name`` along one Markov chain over the posterior with flat priors, after warm-up.
 
         It starts at the first of ``modes``, and must visit all of them. Its length grows in proportion to ``size``, which is the least that it should be.

@@ -24,7 +24,9 @@ class Stop(NamedTuple):
                 f"{self.name!r} is fitted beyond {self.value:g}{where}, where {self.tool} would stop it by "
                 "default and so give another result"
             )
-        return f"{self.name!r} is fitted at its bound {self.value:g}{where}, so the result depends on that bound"
+        return (
+            f"{self.name!r} is fitted at its bound {self.value:g}{where}, so the result depends on that bound"
+        )
 
 
 def _margin(parameter: Parameter, bound: float) -> float:
@@ -56,7 +58,9 @@ class Fences:
         if not len(points):
             return set()
         least, most = points.min(axis=0), points.max(axis=0)
-        near = (least - 1e-6 * np.abs(least) - 1e-9 <= self._lower) | (most + 1e-6 * np.abs(most) >= self._upper)
+        near = (least - 1e-6 * np.abs(least) - 1e-9 <= self._lower) | (
+            most + 1e-6 * np.abs(most) >= self._upper
+        )
         stops = set()
         for position in np.flatnonzero(near).tolist():
             parameter, default = self._parameters[position], self._parameters[position].default_range

@@ -74,7 +74,9 @@ class Posterior(Result):
             middle = (low + high) / 2
             low, high = (middle, high) if shares(middle).sum() >= cl else (low, middle)
         held = shares(low) * cl / shares(low).sum()
-        found = [self._shortest_within(c[0], c[-1], p) for (_, c), p in zip(peaks, held, strict=True) if p > 0]
+        found = [
+            self._shortest_within(c[0], c[-1], p) for (_, c), p in zip(peaks, held, strict=True) if p > 0
+        ]
         joined = found[:1]
         for lower, upper in found[1:]:
             if np.ptp(np.interp([joined[-1][1], lower], self.edges, self.cumulative)) < 1e-3 and (

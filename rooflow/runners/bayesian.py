@@ -75,7 +75,9 @@ class Bayesian(Runner):
         profile = Profile(engine, engine.observed, name, (max(lower, self._prior.lower), self.poi.upper))
         basins = marginalisation.basins_of(profile, self._prior)
         ridges = tuple(basin.upper for basin in basins[:-1])
-        reaches = [np.clip(b.centre + side * 2 * b.width, b.lower, b.upper) for b in basins for side in (-1, 1)]
+        reaches = [
+            np.clip(b.centre + side * 2 * b.width, b.lower, b.upper) for b in basins for side in (-1, 1)
+        ]
         notes = (profile.others(_RIVAL), *bound_notes(profile.stops(map(float, reaches))))
 
         def posterior(marginal: Marginal, **sampling: Any) -> Posterior:
@@ -95,7 +97,9 @@ class Bayesian(Runner):
             few = sum(not p.fixed and p.name != name for p in engine.parameters) <= _MOST_INTEGRATED
             # A quadrature stays around one minimum of the other parameters.
             few &= not (engine.nonlinear([name]) and len(marginalisation.modes_of(profile)) > 1)
-            self._integrated[lower] = marginalisation.integrated(profile, self._prior, basins) if few else None
+            self._integrated[lower] = (
+                marginalisation.integrated(profile, self._prior, basins) if few else None
+            )
         if marginal := self._integrated[lower]:
             return marginal, posterior(marginal), [None, None]
 

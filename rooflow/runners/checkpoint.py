@@ -1,8 +1,9 @@
 """Finished batches of toys in a file, so that runs can be resumed and merged.
 
 The file is a numpy ``.npz`` archive. ``header`` is JSON: the format version, the model's
-fingerprint, and for each batch its question, seed, index, size and number of entries. ``values``
-and ``counts`` hold those entries, batch after batch.
+fingerprint, and for each batch its question, seed, index, size, number of entries and the
+bounds that held its fits. ``values`` and ``counts`` hold those entries, batch after batch. Format 1
+lacks the bounds.
 """
 
 import hashlib
@@ -11,17 +12,21 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from rooflow import _arguments
 from rooflow._files import replacing
 from rooflow._types import FilePath
 from rooflow.engines.protocol import Engine, Toys
+from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
+from rooflow.spec import Parameter
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class BatchKey(NamedTuple):
@@ -29,6 +34,14 @@ class BatchKey(NamedTuple):
     seed: int
     number: int
     size: int
+
+
+def _ends(parameter: Parameter) -> tuple[float, float]:
+    """The range that goes into a fingerprint. Format 1 settled that some default ranges stand for bounds."""
+    default = parameter.default_range
+    if default is None or default.tool == "Combine" or (default.tool == "pyhf" and default.lower == 0):
+        return float(parameter.lower), float(parameter.upper)
+    return float(default.lower), float(default.upper)
 
 
 class Fingerprint(NamedTuple):
@@ -39,9 +52,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def of(cls, engine: Engine) -> "Fingerprint":
-        table = [
-            (p.name, float(p.value), float(p.lower), float(p.upper), bool(p.fixed)) for p in engine.parameters
-        ]
+        table = [(p.name, float(p.value), *_ends(p), bool(p.fixed)) for p in engine.parameters]
         value, lower, upper, fixed = np.array([row[1:] for row in table]).T
         waves = np.sin(np.outer([1.0, 1.7, 2.9, 4.1], np.arange(1, len(value) + 1))) * [
             [0.01],
@@ -67,11 +78,11 @@ def _read(path: FilePath) -> tuple[Fingerprint, Batches]:
         with Path(path).open("rb") as file, np.load(file) as archive:
             header = json.loads(archive["header"].tobytes())
             version = header["version"]
-            if version == FORMAT_VERSION:
+            if version in (1, FORMAT_VERSION):
                 cuts = np.cumsum([row[4] for row in header["batches"]], dtype=int)
                 parts = zip(np.split(archive["values"], cuts), np.split(archive["counts"], cuts), strict=True)
                 batches = {
-                    BatchKey(*row[:4]): Toys(*part)
+                    BatchKey(*row[:4]): Toys(*part, frozenset(Stop(*stop) for stop in row[5:]))
                     for row, part in zip(header["batches"], parts, strict=False)
                 }
                 return Fingerprint(*header["fingerprint"]), batches
@@ -87,7 +98,7 @@ def _read(path: FilePath) -> tuple[Fingerprint, Batches]:
 
 
 def _write(path: FilePath, fingerprint: Fingerprint, batches: Batches) -> None:
-    rows = [[*key, len(toys.values)] for key, toys in batches.items()]
+    rows = [[*key, len(toys.values), *sorted(toys.stops)] for key, toys in batches.items()]
     header = json.dumps({"version": FORMAT_VERSION, "fingerprint": fingerprint, "batches": rows})
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(
@@ -108,7 +119,7 @@ class Checkpoint:
     """The batches of one model, saved from time to time."""
 
     def __init__(self, path: FilePath, engine: Engine) -> None:
-        self._path, self._fingerprint = path, Fingerprint.of(engine)
+        self._path, self._fingerprint = _arguments.file_path("checkpoint", path), Fingerprint.of(engine)
         self.batches: Batches = {}
         self._saved = -1
         self._due = 0.0
@@ -136,7 +147,12 @@ def merge_checkpoints(paths: Iterable[FilePath], output: FilePath) -> int:
 
     A runner that is given ``output`` as its checkpoint uses all of their toys.
     """
-    files = list(paths)
+    if isinstance(paths, str | PathLike) or not isinstance(paths, Iterable):
+        raise _arguments.refused("paths", paths, "a list of checkpoint files")
+    files, output = (
+        [_arguments.file_path("a checkpoint", p) for p in paths],
+        _arguments.file_path("output", output),
+    )
     if not files:
         raise ModelError("there are no checkpoints to merge; name at least one")
     if Path(output).exists() and not any(Path(output).resolve() == Path(file).resolve() for file in files):

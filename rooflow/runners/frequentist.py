@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from math import exp, floor, inf, isfinite, log, log2, pi, sqrt
+from math import exp, floor, inf, isfinite, log, log2, sqrt
 from typing import Any, Literal
 
 from rooflow import _arguments
@@ -15,11 +15,11 @@ from rooflow.results import Band, CLs, CLsScan, HypothesisTest, Interval, Limit,
 from rooflow.results.base import SIGMAS
 from rooflow.runners.base import Runner, check_level
 from rooflow.runners.exclusion import Exclusion
-from rooflow.runners.formulas import log_tail, quantile, z_with_error
-from rooflow.runners.profile import Piece, Profile, joined
-from rooflow.runners.profile_likelihood import ONE_SIGMA, edge_or_zero, interval_fields
+from rooflow.runners.formulas import log_tail, z_with_error
+from rooflow.runners.neyman import WORTH_TOYS, Neyman
+from rooflow.runners.profile import Profile
+from rooflow.runners.profile_likelihood import ONE_SIGMA, interval_fields
 from rooflow.runners.toy_cls import ExclusionToys, smoothed_tail, upper_bound
-from rooflow.runners.toy_edges import EdgeSearch
 from rooflow.runners.toy_points import ToyPoints
 from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch
 from rooflow.runners.toys import MAX_TOYS, ToySource
@@ -33,7 +33,6 @@ _MOST_BATCHES = 10_000  # at one point, when toys are added for precision
 _LIMIT_STEP = 0.25  # of the lattice, in ln POI
 _ENOUGH_BEYOND = 10  # toys in a tail, for its size to be known roughly
 _DEFICIT = 0.1  # the CLb below which the usual number of toys is too small
-_WORTH_TOYS = 12.0  # in -2 ln lambda: a minimum that is higher is taken as rejected
 
 
 class Frequentist(Runner):
@@ -278,7 +277,7 @@ class Frequentist(Runner):
             return search.solve(start, toys, self._most_toys, precision and precision * leniency)
 
         if not profile.is_simple:
-            for centre, _, _, width in reversed(profile.basins(_WORTH_TOYS)):
+            for centre, _, _, width in reversed(profile.basins(WORTH_TOYS)):
                 if centre == profile.estimate or measure([centre], 4 * toys)[0].y > 0:
                     return solve(partial(_beyond, centre, width), 4)
         if guess == inf:
@@ -343,47 +342,18 @@ class Frequentist(Runner):
     ) -> Interval:
         """Neyman's construction, ordered by the likelihood ratio or with equal tails."""
         _arguments.choice("ordering", ordering, ("feldman-cousins", "central"))
-        name, bounds, points = self.poi.name, (self.poi.lower, self.poi.upper), self._points()
-        profile = Profile(self.engine, self.engine.observed, name, bounds)
-        sigmas, tails = -quantile((1 - check_level(cl)) / 2), 2 if ordering == "central" else 1
-        wilks = [abs(edge - profile.estimate) for edge in profile.crossings(sigmas**2) if edge is not None]
-        toys = max(self._toys or _SEARCH_TOYS, int(_ENOUGH_BEYOND * tails / (1 - cl)))
-
-        def measure(side: int, values: Sequence[float], toys: int) -> list[Measured]:
-            kind: Any = "two-sided" if ordering != "central" else "exclusion" if side > 0 else "discovery"
-            tests = [Test(kind, {name: value}, poi_bounds=bounds) for value in values]
-            found = points.distributions([(test, test.null, toys) for test in tests])
-            heights = []
-            for x, test, distribution in zip(values, tests, found, strict=True):
-                p_value, relative = smoothed_tail(distribution, points.observed(test))
-                share = min(tails * p_value / 2, 0.75)
-                z, density = -quantile(share), exp(-(quantile(share) ** 2) / 2) / sqrt(2 * pi)
-                heights.append(Measured(x, sigmas - z, share * relative / density))
-            return heights
-
-        def edge(centre: float, reach: float, side: int) -> Crossing | None:
-            def position(k: float) -> float:
-                return min(max(centre + side * k * reach / 3, bounds[0]), bounds[1])
-
-            search = EdgeSearch(position, 3 * abs(bounds[side > 0] - centre) / reach, partial(measure, side))
-            precision = self._search_precision
-            return search.solve(toys, self._most_toys, precision and precision * reach)
-
-        reach = max(wilks, default=0.0) or edge_or_zero(None, name, 1, bounds[1])
-        lower, upper = (edge(profile.estimate, reach, side) for side in (-1, 1))
-        pieces = [Piece(lower and lower.x, upper and upper.x)]
-        for centre, _, _, width in [] if profile.is_simple else profile.basins(sigmas**2 + _WORTH_TOYS):
-            side = 1 if centre > profile.estimate else -1
-            if not any(piece.holds(centre) for piece in pieces) and measure(side, [centre], 4 * toys)[0].y > 0:
-                ends = (edge(centre, sigmas * width, side) for side in (-1, 1))
-                pieces.append(Piece(*(end and end.x for end in ends)))
-        fields, notes = interval_fields(profile, joined(pieces))
-        notes += [profile.others(sigmas**2), *(self._precision_note(end, reach) for end in (lower, upper))]
+        profile = Profile(self.engine, self.engine.observed, self.poi.name, (self.poi.lower, self.poi.upper))
+        points, toys = self._points(), self._toys or _SEARCH_TOYS
+        construction = Neyman(profile, points, check_level(cl), is_central=ordering == "central")
+        edges = construction.edges(toys, self._most_toys, self._search_precision)
+        fields, notes = interval_fields(profile, edges.pieces)
+        notes += [profile.others(construction.sigmas**2)]
+        notes += [self._precision_note(edge, construction.reach) for edge in (edges.lower, edges.upper)]
         return Interval(
             cl=cl,
             **fields,
-            lower_error=lower and lower.error,
-            upper_error=upper and upper.error,
+            lower_error=edges.lower and edges.lower.error,
+            upper_error=edges.upper and edges.upper.error,
             **points.totals(),
             **self._about(*notes, *points.notes()),
         )

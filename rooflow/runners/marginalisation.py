@@ -168,7 +168,9 @@ def r_hat(chains: Array) -> float:
     return float(np.sqrt(1 + ranks.mean(axis=1).var(ddof=1) / within)) if within else inf
 
 
-def histograms(chains: Array, bounds: tuple[float, float], ridges: Sequence[float]) -> tuple[Marginal, list[Marginal]]:
+def histograms(
+    chains: Array, bounds: tuple[float, float], ridges: Sequence[float]
+) -> tuple[Marginal, list[Marginal]]:
     """The marginal from all samples, and from consecutive parts whose scatter gives the error."""
     ordered, shares = np.sort(chains, axis=None), (1 - np.cos(np.linspace(0, np.pi, 121))) / 2
     peaks = np.split(ordered, np.searchsorted(ordered, ridges))

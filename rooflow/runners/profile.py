@@ -153,7 +153,9 @@ class Profile:
         fits = []
         for value in filter(isfinite, values):
             nearest = min(self._fits, key=lambda known: abs(known - value), default=inf)
-            fits.append(self.at(nearest if abs(nearest - value) <= 0.01 * abs(value - self.estimate) else value))
+            fits.append(
+                self.at(nearest if abs(nearest - value) <= 0.01 * abs(value - self.estimate) else value)
+            )
         points = np.array([fit.values for fit in (self.best, *fits) if fit.nll < inf])
         passed = self.engine.stops(self.best.values) if self._has_passed_default else ()
         return self.engine.stops(points, held=[self.name]) | {stop for stop in passed if stop.tool}
@@ -199,7 +201,9 @@ class Profile:
             last, ridge = kept[-1], self.ridge(kept[-1], value)
             if self.statistic(ridge) > max(map(self.statistic, (last, value))) + _LEAST_RIDGE:
                 kept.append(value)
-            elif last != self.estimate and (value == self.estimate or self.statistic(value) < self.statistic(last)):
+            elif last != self.estimate and (
+                value == self.estimate or self.statistic(value) < self.statistic(last)
+            ):
                 kept[-1] = value
         return kept
 

@@ -15,7 +15,15 @@ from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Interval, Limit, ProfileScan
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit, no_effect, scan_values
+from rooflow.runners.base import (
+    Runner,
+    beyond_bound,
+    bound_notes,
+    check_level,
+    checked_fit,
+    no_effect,
+    scan_values,
+)
 from rooflow.runners.formulas import quantile
 from rooflow.runners.low_counts import low_count_note
 from rooflow.runners.profile import Piece, Profile
@@ -96,7 +104,9 @@ class ProfileLikelihood(Runner):
         """Notes on bounds, and on low counts at the best fit or at an edge below it."""
         profile, edges = self._profile, [edge for edge in edges if isfinite(edge)]
         best = profile.best.values
-        points = [self.engine.point({self.poi.name: edge}, best) for edge in edges if edge != profile.estimate]
+        points = [
+            self.engine.point({self.poi.name: edge}, best) for edge in edges if edge != profile.estimate
+        ]
         pairs = [pair for point in points for pair in ((best, point), (point, best))]
         few = next(filter(None, (low_count_note(self.engine, *pair, "events") for pair in pairs)), None)
         return *bound_notes(profile.stops(edges) | self._own_stops()), few
@@ -179,7 +189,9 @@ def _fit_line(engine: Engine, job: tuple[list[str], Array, Array]) -> Array:
     names, line, start = job
 
     def row(index: int, start: Array) -> Array:
-        fit = engine.fit(engine.observed, fixed=dict(zip(names, line[index].tolist(), strict=True)), start=start)
+        fit = engine.fit(
+            engine.observed, fixed=dict(zip(names, line[index].tolist(), strict=True)), start=start
+        )
         return np.append(fit.nll if fit.converged else np.nan, fit.values)
 
     rows = np.empty((len(line), 1 + len(start)))

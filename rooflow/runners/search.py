@@ -28,7 +28,9 @@ def root_between(function: Callable[[float], float], lower: float, upper: float)
     """Where a curve changes sign. It may be infinite on one side."""
     from scipy.optimize import brentq
 
-    return float(brentq(lambda x: min(function(x), _TOWERING), lower, upper, xtol=1e-300, rtol=1e-6, maxiter=500))
+    return float(
+        brentq(lambda x: min(function(x), _TOWERING), lower, upper, xtol=1e-300, rtol=1e-6, maxiter=500)
+    )
 
 
 class RisingCurve:

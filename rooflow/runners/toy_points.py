@@ -68,6 +68,10 @@ class ToyPoints:
             self._toy_stops |= stops
         return [self._toys[draw.question][1] for draw, _ in draws]
 
+    def are_counted(self, values: Mapping[str, float]) -> bool:
+        """Whether the number of toys at these true values hardly costs."""
+        return self._engine.counts_outcomes(self._truth(values), hybrid=self._hybrid)
+
     def notes(self) -> tuple[str, ...]:
         """On what held the fits to the data and to the toys. Many toys empty some free factor."""
         in_toys = sorted(stop for stop in self._toy_stops - self._data_stops if stop.value)

@@ -7,9 +7,10 @@ import numpy as np
 from rooflow import _arguments as check
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
+from rooflow.engines.stops import at_bound
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
-from rooflow.runners.base import Runner, at_bound, beyond_bound, no_effect
+from rooflow.runners.base import Runner, beyond_bound, no_effect
 from rooflow.runners.fitting import fit_on
 
 _CLEAR_OF_ZERO = 3  # in errors

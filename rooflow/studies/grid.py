@@ -1,12 +1,12 @@
 """CLs and limits for many signals on one background."""
 
-import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
 from rooflow._arguments import choice, file_path, flag
 from rooflow._files import read_json
+from rooflow._threads import ignoring
 from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError, RooflowError, RooflowWarning
@@ -175,6 +175,5 @@ class _Tester:
 
 
 def _test_points(tester: _Tester, points: list[SignalPoint]) -> list[dict[str, Any]]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RooflowWarning)  # each is among the row's notes
+    with ignoring(RooflowWarning):  # each is among the row's notes
         return [tester.test(point) for point in points]

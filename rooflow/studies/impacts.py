@@ -9,9 +9,9 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName
+from rooflow.engines.stops import at_bound
 from rooflow.model import Model
 from rooflow.results.nuisances import Impact, Impacts
-from rooflow.runners.base import at_bound
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of

@@ -12,11 +12,12 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import EngineName, check_model
+from rooflow.engines.stops import at_bound
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import at_bound, beyond_bound, checked_fit
+from rooflow.runners.base import beyond_bound, checked_fit
 from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers

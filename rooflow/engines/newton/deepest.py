@@ -241,7 +241,11 @@ def fit_batch(
 
     Return the NLLs, NaN for failures, and what `measure_bending` finds for the free ``factors``.
     """
-    nlls, bendings, bending = np.empty(len(points)), np.zeros((len(points), len(factors))), np.zeros(len(factors))
+    nlls, bendings, bending = (
+        np.empty(len(points)),
+        np.zeros((len(points), len(factors))),
+        np.zeros(len(factors)),
+    )
     for i in range(len(points)):
         set_data(solver.state, counts[i], auxiliary[i])
         nlls[i], trial, restarts, attempt = np.nan, np.empty(len(nominal)), 0, 0

@@ -43,7 +43,9 @@ def _as_fitted(spec: BinnedSpec, *, has_formulas: bool) -> tuple[Parameter, ...]
     """No POI is fixed, and a parameter under a root stops at zero."""
     parameters = (replace(p, fixed=False) if p.fixed and p.name in spec.pois else p for p in spec.parameters)
     positive = undefined_below_zero(spec) if has_formulas else ()
-    return tuple(replace(p, lower=0.0) if p.name in positive and p.lower < 0 <= p.value else p for p in parameters)
+    return tuple(
+        replace(p, lower=0.0) if p.name in positive and p.lower < 0 <= p.value else p for p in parameters
+    )
 
 
 def _loose_factors(bending: Array, *, toys: bool) -> NDArray[np.bool_] | None:
@@ -179,12 +181,21 @@ class NewtonEngine(Engine):
         bounds: Bounds | None = None,
         start: Array | None = None,
     ) -> Minimum:
-        best = self._minima(Counts(data.bins[None], data.auxiliary[None]), fixed, bounds, start, toys=False)[0]
+        best = self._minima(Counts(data.bins[None], data.auxiliary[None]), fixed, bounds, start, toys=False)[
+            0
+        ]
         if not best.converged.item() and any(self._excludes(data, *held) for held in (fixed or {}).items()):
             return Minimum(best.points[0], np.inf, True)
         return Minimum(best.points[0], best.nll.item(), best.converged.item())
 
-    def minima(self, data: Counts, best: Minimum, *, fixed: Mapping[str, float] | None = None, bounds: Bounds | None = None) -> list[Minimum]:
+    def minima(
+        self,
+        data: Counts,
+        best: Minimum,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+    ) -> list[Minimum]:
         one = Counts(data.bins[None], data.auxiliary[None])
         return self._minima(one, fixed, bounds, best.values, toys=False)[1].as_minima()
 
@@ -249,7 +260,9 @@ class NewtonEngine(Engine):
 
         return integrate_nuisances(self.likelihood, profile, *self._ranges({name: 0.0}, None))
 
-    def chain(self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int) -> Array:
+    def chain(
+        self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int
+    ) -> Array:
         from rooflow.engines.newton.hamiltonian import sample_posterior
 
         ranges = self._ranges(None, {name: bounds})

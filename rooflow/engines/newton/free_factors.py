@@ -22,7 +22,12 @@ def measure_bending(state: State, fisher: Fisher, x: Array, factors: Signed, ben
 
     That is relative to the curvature that the counts give it. It is 0 for a well-measured factor.
     """
-    unit, solved, through_counts, exact = np.zeros(len(x)), np.empty(len(x)), np.empty(len(x)), np.empty(len(x))
+    unit, solved, through_counts, exact = (
+        np.zeros(len(x)),
+        np.empty(len(x)),
+        np.empty(len(x)),
+        np.empty(len(x)),
+    )
     for i, p in enumerate(factors):
         unit.fill(0.0)
         unit[p], bending[i] = 1.0, 0.0

@@ -102,7 +102,9 @@ def _advance(
 class _Jumps:
     """Metropolis moves that carry a point from the neighbourhood of one mode to that of another."""
 
-    def __init__(self, likelihood: BinnedLikelihood, modes: list[Array], covariances: list[Array], ranges: Ranges) -> None:
+    def __init__(
+        self, likelihood: BinnedLikelihood, modes: list[Array], covariances: list[Array], ranges: Ranges
+    ) -> None:
         self._likelihood, self._modes, self._ranges = likelihood, modes, ranges
         self._floating = ranges[0] < ranges[1]
         self._factors = [np.linalg.cholesky(covariance) for covariance in covariances]
@@ -130,7 +132,10 @@ def sample_posterior(
 ) -> Array:
     """One chain's values of the parameter at position ``wanted``, after a warm-up that tunes the leaps."""
     rng, floating = np.random.default_rng(seed), np.flatnonzero(ranges[0] < ranges[1])
-    bounds, modes = (ranges[0][floating], ranges[1][floating]), [off_cusps(likelihood, m, *ranges) for m in modes]
+    bounds, modes = (
+        (ranges[0][floating], ranges[1][floating]),
+        [off_cusps(likelihood, m, *ranges) for m in modes],
+    )
     covariances, x, step = [local_covariance(likelihood, m, *ranges) for m in modes], modes[0][floating], 0.3
     jumps, covariance = None, covariances[0]
     if len(modes) > 1:
@@ -142,8 +147,14 @@ def sample_posterior(
     def advance() -> tuple[Array, float]:
         draws, acceptances = np.empty((_DRAWS_PER_ROUND + 1, len(x))), []
         draws[0] = x
-        momenta, uniforms = rng.standard_normal(draws[1:].shape) @ whitening, rng.random((_DRAWS_PER_ROUND, 2))
-        data, stride = (likelihood.observed.bins, likelihood.observed.auxiliary), 1 if jumps else _DRAWS_PER_ROUND
+        momenta, uniforms = (
+            rng.standard_normal(draws[1:].shape) @ whitening,
+            rng.random((_DRAWS_PER_ROUND, 2)),
+        )
+        data, stride = (
+            (likelihood.observed.bins, likelihood.observed.auxiliary),
+            1 if jumps else _DRAWS_PER_ROUND,
+        )
         for first in range(0, _DRAWS_PER_ROUND, stride):
             part, last = slice(first, first + stride), first + stride
             given = data, modes[0].copy(), floating, bounds, covariance, momenta[part], uniforms[part], step

@@ -118,12 +118,21 @@ class RooStatsEngine(Engine):
         landscape = MinuitLandscape(objective, region, self.point({}), self._sigmas, self._pulls)
         return explore(landscape, landscape.ends([first]), positions, _EXCURSIONS)
 
-    def minima(self, data: Data, best: Minimum, *, fixed: Mapping[str, float] | None = None, bounds: Bounds | None = None) -> list[Minimum]:
+    def minima(
+        self,
+        data: Data,
+        best: Minimum,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+    ) -> list[Minimum]:
         if not (positions := self._searched(fixed or ())):
             return [best]
         with session():
             objective = self._objective_on(data)
-            return self._explored(objective, best, self._region(fixed or {}, bounds or {}), positions)[1].as_minima()
+            return self._explored(objective, best, self._region(fixed or {}, bounds or {}), positions)[
+                1
+            ].as_minima()
 
     def fit(
         self,
@@ -275,7 +284,9 @@ class RooStatsEngine(Engine):
                 [bayesian.log_marginal(objective, fit, poi, region, self._sigmas) for fit in profile]
             )
 
-    def chain(self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int) -> Array:
+    def chain(
+        self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int
+    ) -> Array:
         best, *others = modes
         if others:
             raise ModelError(
@@ -284,7 +295,9 @@ class RooStatsEngine(Engine):
             )
         region, poi = self._region({}, {name: bounds}), self.position(name)
         with session(), seeded(seed):
-            return markov.sample(self._objective_on(self.observed), best, poi, region, self._sigmas, size, seed)
+            return markov.sample(
+                self._objective_on(self.observed), best, poi, region, self._sigmas, size, seed
+            )
 
     def calculator(
         self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"], poi: str | None = None

@@ -1,5 +1,7 @@
 """RooFit's NLL and Migrad's descents, for the search in `engines.excursions`."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from rooflow._types import Array
@@ -24,7 +26,10 @@ class MinuitLandscape:
     ) -> None:
         self._objective, self._region, self._sigmas, self._pulls = objective, region, sigmas, pulls
         self.lower, self.upper, self.stored = stored.copy(), stored.copy(), stored
-        self.lower[region.free], self.upper[region.free] = region.lower[region.free], region.upper[region.free]
+        self.lower[region.free], self.upper[region.free] = (
+            region.lower[region.free],
+            region.upper[region.free],
+        )
         data = objective.data
         self.events = np.array([sum(e.weights.sum() for e in data.events) + np.abs(data.measured).sum()])
 
@@ -60,7 +65,9 @@ def bending_the_yields(likelihood: Likelihood, stored: Array, region: Region) ->
     base = np.clip(np.where(stored == 0, 0.37, stored), region.lower, region.upper)
     base = np.where(np.isin(np.arange(len(stored)), free), base, stored)
     shifted = base.copy()
-    shifted[free] = np.clip(base * (1.1 + 0.2 * np.sin(np.arange(len(base)))), region.lower, region.upper)[free]
+    shifted[free] = np.clip(base * (1.1 + 0.2 * np.sin(np.arange(len(base)))), region.lower, region.upper)[
+        free
+    ]
     has_shapes = not all(isinstance(channel, TemplateChannel) for channel in structure.channels)
 
     def slope(point: Array, index: int, low: float, high: float) -> Array:
@@ -71,11 +78,15 @@ def bending_the_yields(likelihood: Likelihood, stored: Array, region: Region) ->
     def bends(index: int) -> bool:
         slopes, step = [], np.inf
         for probes in _PROBES:
-            values = np.unique(np.clip(np.multiply(probes, scales[index]), region.lower[index], region.upper[index]))
+            values = np.unique(
+                np.clip(np.multiply(probes, scales[index]), region.lower[index], region.upper[index])
+            )
             if len(values) < 3 and np.isfinite(width := region.upper[index] - region.lower[index]):
                 values = region.lower[index] + width * np.array([0.1, 0.4, 0.8])
-            for low, high in zip(values, values[1:], strict=False):
-                slopes += [slope(point, index, low, high) for point in ([base] if has_shapes else [base, shifted])]
+            for low, high in pairwise(values):
+                slopes += [
+                    slope(point, index, low, high) for point in ([base] if has_shapes else [base, shifted])
+                ]
                 step = min(step, high - low)
         spread = np.fmax.reduce(slopes) - np.fmin.reduce(slopes) if slopes else np.zeros(1)
         return bool((spread * step > _ROUNDING * (1 + np.abs(likelihood.yields(base)))).any())
