@@ -1,7 +1,11 @@
 """Reading text within the size limit, and writing files so that a failure damages nothing."""
 
+import errno
+import gzip
+import io
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,13 +18,24 @@ from rooflow.errors import ModelError, RooflowError
 MAX_TEXT_BYTES = 500_000_000
 
 
+def as_path(path: object) -> Path:
+    """A user's argument as a path."""
+    if not isinstance(path, str | os.PathLike):
+        raise ModelError(f"a file's path is needed, not a {type(path).__name__}; give it as text or a Path")
+    return Path(path)
+
+
 def read_text(path: FilePath) -> str:
-    """Read a UTF-8 text file, with or without a byte-order mark, with any line ends."""
-    file = Path(path)
+    """Read UTF-8 text, with or without a byte-order mark, with any line ends. A ``.gz`` is unpacked."""
+    file = as_path(path)
     try:
-        if file.stat().st_size > MAX_TEXT_BYTES:
+        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
+            content = stream.read(MAX_TEXT_BYTES + 1)
+        if len(content) > MAX_TEXT_BYTES:
             raise ModelError(f"{file}: larger than the limit of {MAX_TEXT_BYTES // 10**6} MB; split the file")
-        return file.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ModelError(f"{file}: cannot be unpacked ({error}); copy it again, or drop the .gz") from None
     except OSError as error:
         raise ModelError(f"cannot read {file}: {error.strerror}; check the path") from None
     except UnicodeDecodeError as error:
@@ -52,15 +67,23 @@ def read_json(path: FilePath) -> Any:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Give a scratch path with the same name, which replaces ``path`` only if the block succeeds."""
-    target = Path(path).resolve()
+    target = as_path(path).resolve()
     try:
         with TemporaryDirectory(dir=target.parent, prefix=".rooflow-") as folder:
             draft = Path(folder, target.name)
-            yield draft
+            try:
+                yield draft
+            except RooflowError as error:
+                error.args = (str(error).replace(str(draft), str(path)),)
+                raise
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
     except OSError as error:
-        raise RooflowError(f"cannot write {path}: {error.strerror}; choose another path") from None
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "make room on the disk" if is_full else "choose another path"
+        raise RooflowError(
+            f"cannot write {path}: {error.strerror or 'it cannot be opened'}; {remedy}"
+        ) from None

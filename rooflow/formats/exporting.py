@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
+from rooflow._files import as_path
 from rooflow._types import FilePath
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.pyhf.writer import Image, pyhf_document
@@ -18,7 +19,7 @@ def format_of(path: FilePath, chosen: str | None) -> Format:
     """The chosen format, or that of the file's ending. The two must not contradict each other."""
     if chosen not in (None, *get_args(Format)):
         raise unknown("format", chosen, get_args(Format))
-    name = Path(path).name.lower()
+    name = as_path(path).name.lower()
     found = next((kind for ending, kind in ENDINGS.items() if name.endswith(ending)), None)
     if found is None:
         raise ModelError(f"{path}: {unknown('file ending', Path(path).suffix, ENDINGS)}")
@@ -38,9 +39,9 @@ def write(model: Model, path: Path, kind: Format) -> dict[str, Image] | None:
         raise ModelError(f"channel {blind[0]!r} is blind and would pass for empty (mask it, or give it data)")
     images = None
     if kind == "hs3":
-        from rooflow.formats.hs3_writer import hs3_document
+        from rooflow.formats.hs3.writer import hs3_document
 
-        document = hs3_document(model.root_model, model.channels)
+        document = hs3_document(model)
     elif isinstance(spec := model.binned_spec(), str):
         raise ModelError(f"pyhf has binned template models only, and {spec}")
     else:

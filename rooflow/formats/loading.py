@@ -1,10 +1,14 @@
 """Opening a model in any format."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rooflow._files import read_json
 from rooflow._types import FilePath
@@ -26,6 +30,7 @@ _FORMATS = {
     ".csv": "yield table",
     ".tsv": "yield table",
 }
+_FORMATS |= {f"{ending}.gz": _FORMATS[ending] for ending in (".json", ".hs3", ".txt", ".dat", ".card")}
 _OPTIONS = {
     "pyhf file": {"patch", "patch_name", "measurement"},
     "HS3 file": {"config", "data"},
@@ -34,12 +39,19 @@ _OPTIONS = {
     "datacard": {"mass", "poi_per_signal", "keywords"},
     "yield table": {"backgrounds"},
 }
+_TYPES: dict[str, tuple[Any, str]] = {
+    "patch": (PathLike | Iterable, "a file, a list of operations, or a list of those"),
+    "mass": (Real | str, "a number"),
+    "keywords": (Mapping, "a mapping such as {'YEAR': '2018'}"),
+    "backgrounds": (Iterable, "a name or a list of names"),
+    **dict.fromkeys(["poi_per_signal", "compile_macros"], (bool | np.bool_, "True or False")),
+}
 
 
 def load(
-    path: FilePath,
+    path: FilePath | Mapping[str, Any],
     *,
-    patch: FilePath | Sequence[FilePath] | None = None,
+    patch: FilePath | Mapping[str, Any] | Iterable[Any] | None = None,
     patch_name: str | None = None,
     measurement: str | None = None,
     workspace: str | None = None,
@@ -55,8 +67,11 @@ def load(
 
     Parameters
     ----------
+    path
+        The file, or the content of a pyhf or HS3 file as a dict. JSON and datacards may end in ``.gz``.
     patch, patch_name
-        pyhf: patch files to apply in order, and which patch to take from a patchset.
+        pyhf: a patch or patchset, as a file or its content, or a list of those to apply in order; and
+        which patch to take from a patchset.
     measurement
         pyhf and HistFactory XML: the measurement, if not the first.
     workspace, config, data
@@ -68,15 +83,27 @@ def load(
         Tables of yields: the columns or rows that are backgrounds, as for `from_table`.
     compile_macros
         Compile and so run the C++ macros that the model carries. Only for files that you trust.
+
+    Returns
+    -------
+    Model
+        With the likelihood that the format's own tool has.
     """
     options = {k: v for k, v in locals().items() if k != "path" and v is not None and v is not False}
-    file = Path(path)
-    if not file.is_file():
-        raise ModelError(f"{file}: no such file; check the path")
-    if file.suffix.lower() not in _FORMATS:
-        raise ModelError(f"{file}: {unknown('file ending', file.suffix, _FORMATS)}")
-    kind = _FORMATS[file.suffix.lower()]
-    document: Any = read_json(file) if kind in ("pyhf file", "HS3 file") else None
+    _check_types(options)
+    if isinstance(path, Mapping):
+        file, kind = Path("the dict"), "pyhf file"
+        with naming(file):
+            document = _as_json(path)
+    elif isinstance(path, str | PathLike):
+        file = Path(path)
+        kind = _format_of(file)
+        document = read_json(file) if kind in ("pyhf file", "HS3 file") else None
+    else:
+        raise ModelError(
+            f"load needs a file's path, or a pyhf or HS3 dict, not a {type(path).__name__}; "
+            "for a RooWorkspace use Model.from_workspace"
+        )
     if isinstance(document, dict) and "distributions" in document and "channels" not in document:
         kind = "HS3 file"
     if unused := sorted(options.keys() - _OPTIONS.get(kind, set()) - {"compile_macros"}):
@@ -101,27 +128,79 @@ def load(
             with naming(file):
                 return read_root_file(file, **options)
         case "HistFactory file":
-            from rooflow.formats.histfactory_xml import read_histfactory_xml
+            from rooflow.formats.histfactory.reader import read_histfactory_xml
 
             with naming(file):
                 return read_histfactory_xml(file, measurement=measurement, data=data)
         case "HS3 file":
-            from rooflow.formats.hs3 import read_hs3
+            from rooflow.formats.hs3.reader import read_hs3
 
             with naming(file):
                 return read_hs3(document, config=config, data=data)
-    patches = [patch] if isinstance(patch, str | PathLike) else patch or ()
-    return _read_pyhf(file, document, patches, patch_name, measurement)
+    return _read_pyhf(file, document, patch, patch_name, measurement)
+
+
+def _check_types(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        kind, described = _TYPES.get(name, (str, "a name, as text"))
+        if not isinstance(value, kind) or (name == "mass" and isinstance(value, bool)):
+            raise ModelError(f"the option {name!r} is {value!r:.60}; give {described}")
+
+
+def _format_of(file: Path) -> str:
+    if not file.is_file():
+        raise ModelError(f"{file}: no such file; check the path")
+    is_packed = file.suffix.lower() == ".gz"
+    ending = "".join(file.suffixes[-2:]) if is_packed else file.suffix
+    if ending.lower() not in _FORMATS:
+        raise ModelError(f"{file}: {unknown('file ending', ending, _FORMATS)}")
+    return _FORMATS[ending.lower()]
+
+
+def _as_json(value: Any) -> Any:
+    """A copy in JSON's own types. Arrays become lists."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic):
+            return item.tolist()
+        if isinstance(item, Mapping):
+            return dict(item)
+        raise TypeError(f"it holds a {type(item).__name__}")
+
+    try:
+        return json.loads(json.dumps(value, default=plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ModelError(
+            f"it is not what a JSON file could hold ({error}); use lists, numbers and text"
+        ) from None
+
+
+def _patches(patch: Any) -> list[tuple[FilePath, Any]]:
+    """Each patch or patchset, after the name by which errors call it."""
+    items = [patch] if isinstance(patch, str | PathLike | Mapping) else list(patch or ())
+    if items and all(isinstance(item, Mapping) and not is_patchset(dict(item)) for item in items):
+        items = [items]  # the operations of one patch
+    patches: list[tuple[FilePath, Any]] = []
+    for item in items:
+        if isinstance(item, str | PathLike):
+            patches.append((item, read_json(item)))
+        else:
+            with naming("the patch"):
+                is_listed = isinstance(item, Iterable) and not isinstance(item, Mapping)
+                patches.append(("the patch", _as_json(list(item) if is_listed else item)))
+    return patches
 
 
 def _read_pyhf(
-    file: Path, document: Any, patches: Sequence[FilePath], patch_name: str | None, measurement: str | None
+    source: FilePath, document: Any, patch: Any, patch_name: str | None, measurement: str | None
 ) -> Model:
-    if patch_name is not None and not patches:
+    patches = _patches(patch)
+    if patch_name is not None and not any(is_patchset(content) for _, content in patches):
         raise ModelError(f"the patch name {patch_name!r} needs a patchset; give its file as the patch")
-    for patch_file in patches:
-        document = _with_patch(document, patch_file, patch_name)
-    with naming(file):
+    for title, content in patches:
+        with naming(title):
+            document = patched(document, _operations(content, document, patch_name))
+    with naming(source):
         if is_patchset(document) or isinstance(document, list):
             raise ModelError("this is a patch, not a model; open the background file with this as its patch")
         return Model(PyhfReader(measurement).read(document))
@@ -136,16 +215,12 @@ def naming(path: FilePath) -> Iterator[None]:
         raise ModelError(f"{path}: {error}") from None
 
 
-def _with_patch(document: Any, path: FilePath, name: str | None) -> Any:
-    operations = read_json(path)
-    with naming(path):
-        if is_patchset(operations):
-            patches = read_patchset(operations, document)
-            if name is None and len(patches) != 1:
-                raise ModelError(
-                    f"it holds {len(patches)} patches; name one, such as {next(iter(patches), '')!r}"
-                )
-            if name is not None and name not in patches:
-                raise unknown("patch", name, patches)
-            operations = patches[name or next(iter(patches))].operations
-        return patched(document, operations)
+def _operations(content: Any, background: Any, name: str | None) -> Any:
+    if not is_patchset(content):
+        return content
+    patches = read_patchset(content, background)
+    if name is None and len(patches) != 1:
+        raise ModelError(f"it holds {len(patches)} patches; name one, such as {next(iter(patches), '')!r}")
+    if name is not None and name not in patches:
+        raise unknown("patch", name, patches)
+    return patches[name or next(iter(patches))].operations

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -18,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import AutoMinorLocator
 
-from rooflow._files import replacing
+from rooflow._files import as_path, replacing
 from rooflow._types import FilePath
 from rooflow.errors import ModelError
 
@@ -141,7 +140,7 @@ def figure_of(drawn: Figure | Axes) -> Figure:
 
 def file_format(path: FilePath) -> str:
     """Give the image format that a file's name asks for, or refuse it."""
-    suffix = Path(path).suffix[1:].lower()
+    suffix = as_path(path).suffix[1:].lower()
     if suffix not in _FORMATS:
         raise ModelError(f"{path}: not the name of a figure; end it in .pdf, .png, .svg, .eps or .jpg")
     return suffix
@@ -160,6 +159,9 @@ def save(drawn: Figure | Axes, path: FilePath, *, dpi: float = 200) -> None:
         The resolution of pixel formats.
     """
     figure, suffix = figure_of(drawn), file_format(path)
+    image = BytesIO()  # matplotlib hides the cause of a failed write behind errors of its own
     # Journals refuse the Type 3 fonts that matplotlib embeds by default.
-    with styled(), mpl.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}), replacing(path) as draft:
-        figure.savefig(draft, format=suffix, dpi=dpi)
+    with styled(), mpl.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        figure.savefig(image, format=suffix, dpi=dpi)
+    with replacing(path) as draft:
+        draft.write_bytes(image.getvalue())

@@ -17,14 +17,17 @@ def export(model: Model, path: FilePath, format: Format | None = None) -> None:
 
     Parameters
     ----------
+    model
+        The model to write.
+    path
+        The file, in an existing folder.
     format
         By default from the ending: ``.root``, ``.json`` (pyhf), ``.hs3.json`` or ``.hs3``.
     """
     if not isinstance(model, Model):
         raise ModelError(f"expected a Model but got {type(model).__name__}; call export(model, path)")
     kind = format_of(path, format)
-    with replacing(path) as placed:
-        draft = placed.with_name("model.root" if kind == "root" else "model.json")
+    with replacing(path) as draft:
         try:
             images = write(model, draft, kind)
             if kind == "root":
@@ -38,4 +41,3 @@ def export(model: Model, path: FilePath, format: Format | None = None) -> None:
             )
             remedy = "model.save writes it unchecked" if kind == "root" else "a .root file holds any model"
             raise ModelError(f"{path}: cannot be written exactly as {kind}: {reason}; {remedy}") from None
-        draft.replace(placed)

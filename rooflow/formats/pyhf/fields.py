@@ -29,6 +29,11 @@ def only_keys(owner: dict[str, Any], allowed: Collection[str]) -> None:
             raise unknown("key", key, allowed)
 
 
+def check_version(document: dict[str, Any]) -> None:
+    if document.get("version", "1.0.0") != "1.0.0":
+        raise ModelError(f"pyhf format version {document['version']!r} is not known; only '1.0.0' is")
+
+
 def numbers(owner: Any, key: str, size: int | None = None) -> Array:
     """A member that is a list of numbers."""
     return as_numbers(member(owner, key, list), repr(key), size)

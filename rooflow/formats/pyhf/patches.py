@@ -5,10 +5,11 @@ import json
 from copy import copy
 from typing import Any, NamedTuple
 
-from rooflow.errors import ModelError
-from rooflow.formats.pyhf.fields import member
+from rooflow.errors import ModelError, unknown
+from rooflow.formats.pyhf.fields import check_version, member, only_keys
 
 _MAX_COPIES = 20  # each can double the document
+_DIGESTS = ("md5", "sha256")
 
 
 class Patch(NamedTuple):
@@ -25,9 +26,13 @@ def is_patchset(document: Any) -> bool:
 def read_patchset(patchset: Any, background: Any) -> dict[str, Patch]:
     """The patches by name, after checking that they were made for this background."""
     metadata = member(patchset, "metadata", dict)
+    check_version(patchset)
+    only_keys(patchset, ("metadata", "patches", "version"))
     text = json.dumps(background, sort_keys=True, ensure_ascii=False).encode(errors="replace")
     for algorithm, digest in member(metadata, "digests", dict).items():
-        if algorithm in ("md5", "sha256") and hashlib.new(algorithm, text).hexdigest() != digest:
+        if algorithm not in _DIGESTS:
+            raise unknown("kind of digest", algorithm, _DIGESTS)
+        if hashlib.new(algorithm, text).hexdigest() != digest:
             raise ModelError(
                 f"the patchset was made for another background file (its {algorithm} digest differs); "
                 "use the background that was published with it"
@@ -36,6 +41,7 @@ def read_patchset(patchset: Any, background: Any) -> dict[str, Patch]:
     labels = [str(label) for label in member(metadata, "labels", list)]
     for item in member(patchset, "patches", list):
         about = member(item, "metadata", dict)
+        only_keys(item, ("metadata", "patch"))
         name, values = member(about, "name", str), member(about, "values", list)
         if name in patches:
             raise ModelError(f"the patchset holds two patches named {name!r}; rename one")

@@ -7,12 +7,23 @@ from typing import Any
 import numpy as np
 
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.pyhf.fields import as_numbers, member, numbers, only_keys
+from rooflow.formats.pyhf.fields import as_numbers, check_version, member, numbers, only_keys
 from rooflow.formats.pyhf.samples import SHIFT, ParsedSample, clash, parse_sample
 from rooflow.spec import BinnedSpec, ChannelSpec, DefaultRange, Normal, Parameter, Poisson
 from rooflow.spec.validation import MAX_BINS, check_size
 
-_SETTINGS = ("name", "inits", "bounds", "auxdata", "factors", "sigmas", "fixed")
+_KEYS = {
+    "channel": ("name", "samples"),
+    "observation": ("name", "data"),
+    "measurement": ("name", "config"),
+    "parameter": ("name", "inits", "bounds", "auxdata", "factors", "sigmas", "fixed"),
+}
+_CONSTRAINT_SETTINGS = {
+    SHIFT: ("auxdata",),
+    "lumi": ("auxdata", "sigmas"),
+    "staterror": ("auxdata", "sigmas"),
+    "shapesys": ("auxdata", "factors"),
+}
 SHIFT_RANGE = DefaultRange("pyhf", -5.0, 5.0)
 _FACTOR_RANGE = DefaultRange("pyhf", 0.0, 10.0)
 
@@ -26,8 +37,8 @@ class PyhfReader:
 
     def read(self, document: Any) -> BinnedSpec:
         sources = member(document, "channels", list)
-        if document.get("version", "1.0.0") != "1.0.0":
-            raise ModelError(f"pyhf format version {document['version']!r} is not known; only '1.0.0' is")
+        check_version(document)
+        only_keys(document, ("channels", "observations", "measurements", "version"))
         observed = _by_name("observation", member(document, "observations", list))
         channels = {name: self._parse_channel(name, c) for name, c in _by_name("channel", sources).items()}
         self._samples = self._samples or {id(s.source): s for samples in channels.values() for s in samples}
@@ -64,7 +75,15 @@ class PyhfReader:
                     ]  # the nominal signal, whatever the fit's start
                 poi = defaults[0].name
             parameters += defaults
-        return BinnedSpec(tuple(specs), tuple(parameters), (poi,) if poi else ())
+        # Files keep the settings of a signal that a patch is to bring, and lumi's whether it is used or not.
+        idle = [name for name in settings if name not in kinds and name not in (poi, "lumi")]
+        notes = (
+            *_unused("The measurement's settings for {} name no modifier", idle),
+            *_unused(
+                "The observations {} name no channel", [name for name in observed if name not in channels]
+            ),
+        )
+        return BinnedSpec(tuple(specs), tuple(parameters), (poi,) if poi else (), notes=notes)
 
     def _parse_channel(self, name: str, source: dict[str, Any]) -> list[ParsedSample]:
         try:
@@ -86,7 +105,14 @@ class PyhfReader:
         name = self._measurement or next(iter(measurements), "")
         if name not in measurements:
             raise unknown("measurement", name, measurements)
-        return member(measurements[name], "config", dict)
+        config = member(measurements[name], "config", dict)
+        only_keys(config, ("poi", "parameters"))
+        return config
+
+
+def _unused(what: str, names: list[str]) -> list[str]:
+    listed = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return [f"{what.format(listed)}, and have no effect, as in pyhf."] if names else []
 
 
 def _by_name(kind: str, items: list[Any]) -> dict[str, Any]:
@@ -96,6 +122,10 @@ def _by_name(kind: str, items: list[Any]) -> dict[str, Any]:
             name = member(item, "name", str)
         except ModelError as error:
             raise ModelError(f"{kind} {len(named)}: {error}") from None
+        try:
+            only_keys(item, _KEYS[kind])
+        except ModelError as error:
+            raise ModelError(f"{kind} {name!r}: {error}") from None
         if named.setdefault(name, item) is not item:
             raise ModelError(f"the {kind} {name!r} is listed twice; rename or remove one")
     return named
@@ -154,7 +184,12 @@ def _add_bin_parameters(
 
 def _configured(name: str, kind: str, defaults: list[Parameter], settings: dict[str, Any]) -> list[Parameter]:
     try:
-        only_keys(settings, _SETTINGS)
+        usable = _CONSTRAINT_SETTINGS.get(kind, ())
+        if extra := settings.keys() & {"auxdata", "factors", "sigmas"} - set(usable):
+            has = (
+                f"its constraint has {' and '.join(map(repr, usable))}" if usable else "it has no constraint"
+            )
+            raise ModelError(f"a {kind} takes no {min(extra)!r}, since {has}; remove it")
         if kind == "lumi" and not {"auxdata", "sigmas"} <= settings.keys():
             raise ModelError("a lumi modifier needs its 'auxdata' and 'sigmas'; add them to the measurement")
         given = {
@@ -182,15 +217,11 @@ def _with_settings(default: Parameter, kind: str, fixed: bool, given: dict[str, 
         value, fixed = given["auxdata"], fixed or given["sigmas"] == 0
         constraint = Normal(value, given["sigmas"]) if given["sigmas"] else None
     elif isinstance(constraint, Normal):
-        if kind == SHIFT and "sigmas" in given:
-            raise ModelError(f"a {SHIFT} has unit width, so it takes no 'sigmas'; scale its variations")
         constraint = Normal(given.get("auxdata", constraint.observed), given.get("sigmas", constraint.sigma))
     elif isinstance(constraint, Poisson):
         constraint = Poisson(
             given.get("auxdata", constraint.observed), given.get("factors", constraint.scale)
         )
-    elif kind in ("normfactor", "shapefactor") and (extra := given.keys() - {"inits", "bounds"}):
-        raise ModelError(f"a {kind} has no constraint, so it takes no {min(extra)!r}; use a normsys")
     lower, upper = given.get("bounds", (default.lower, default.upper))
     value = given.get("inits", value if fixed else min(max(value, lower), upper))
     if "bounds" not in given and value < lower and not fixed:

@@ -62,13 +62,18 @@ def parse_sample(source: Any) -> ParsedSample:
 
 def _add_modifier(sample: ParsedSample, name: str, type_: str, modifier: dict[str, Any]) -> None:
     bins = len(sample.nominal)
+    only_keys(modifier, ("name", "type", "data"))
+    if type_ in ("normfactor", "lumi", "shapefactor") and modifier.get("data") is not None:
+        raise ModelError(f"a {type_} takes no 'data'; write null, and put its settings in the measurement")
     if type_ == "histosys":
         data = member(modifier, "data", dict)
+        only_keys(data, ("lo_data", "hi_data"))
         if not data.get("lo_data") == data.get("hi_data") == sample.source["data"]:
             down, up = numbers(data, "lo_data", bins), numbers(data, "hi_data", bins)
             sample.modifiers.append(ShapeShift(name, down - sample.nominal, up - sample.nominal))
     elif type_ == "normsys":
         data = member(modifier, "data", dict)
+        only_keys(data, ("lo", "hi"))
         sample.modifiers.append(
             NormShift(name, *as_numbers([data.get("lo"), data.get("hi")], "'lo' or 'hi'").tolist())
         )

@@ -3,14 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from rooflow._root import LABEL_ATTRIBUTE, quiet, root
+from rooflow._root import LABEL_ATTRIBUTE, label, quiet, root
 from rooflow._types import RootObject
+from rooflow.errors import ModelError
 from rooflow.spec import Parameter
 from rooflow.workspace.edits.housing import housed
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.model_configs import nuisance_parameters
 from rooflow.workspace.names import Names
-from rooflow.workspace.root_model import RootModel, mark_default_bounds, meant_bounds
+from rooflow.workspace.root_model import RootModel, as_parameter, mark_default_bounds, meant_bounds
 
 
 def set_state(variable: RootObject, parameter: Parameter) -> None:
@@ -29,6 +30,17 @@ def set_state(variable: RootObject, parameter: Parameter) -> None:
         upper=upper < parameter.upper,
         default_range=parameter.default_range,
     )
+
+
+def set_value(variable: RootObject, value: float) -> None:
+    """Set a value that the input states. A default range gives way to it; a meant one does not."""
+    parameter = as_parameter(label(variable), variable)
+    if not parameter.lower <= value <= parameter.upper:
+        raise ModelError(
+            f"{parameter.name!r} is set to {value:g}, outside its range "
+            f"[{parameter.lower:g}, {parameter.upper:g}]; change one"
+        )
+    set_state(variable, replace(parameter, value=value))
 
 
 def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Sequence[str]) -> RootModel:

@@ -110,7 +110,7 @@ def _sum_terms(source: Source, scalars: Scalars) -> tuple[list[tuple[RootObject,
 
 
 def _sample_name(term: RootObject, source: Source) -> str:
-    if source.position is not None:
+    if source.position is not None or term.getStringAttribute(stored.ROLE) == "sample":
         return label(term)
     # HistFactory has called the term L_x_<sample>_<channel>_... and <sample>_<channel>_shapes.
     name = label(term).removeprefix("L_x_").removesuffix("_shapes")

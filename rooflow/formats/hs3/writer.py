@@ -1,7 +1,6 @@
-"""A model as HS3 JSON. ROOT writes the pdfs and the data; the likelihood and the analysis are added here.
+"""Any model as HS3 JSON. ROOT writes the pdfs and the data; the likelihood and the analysis are added here.
 
-Templates are written as the functions that they are made of, not as a ``histfactory_dist``, which ROOT
-reads back with other constraints, other ranges, and samples that are clipped at zero.
+Templates that the standard cannot say are written as the functions of ROOT that they are made of.
 """
 
 import json
@@ -9,23 +8,29 @@ import os
 import signal
 import warnings
 from collections.abc import Callable
-from tempfile import TemporaryFile
 from typing import Any
 
 from rooflow._root import LABEL_ATTRIBUTE, label, quiet, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
+from rooflow.formats.hs3.portable import make_portable
+from rooflow.formats.hs3.templates import ANALYSIS, axis_of, has_standard_form, templates_document
+from rooflow.formats.hs3.variables import POINT
+from rooflow.model import Model
+from rooflow.spec import BinnedSpec
 from rooflow.workspace.edits.channels import with_channels
 from rooflow.workspace.macros import macro_source
 from rooflow.workspace.names import Names, safe_name
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 
-_ANALYSIS = "analysis"
 _INTERPOLATED = ("vars", "low", "high", "interpolationCodes")
 
 
-def hs3_document(model: RootModel, channels: tuple[str, ...]) -> dict[str, Any]:
+def hs3_document(source: Model) -> dict[str, Any]:
     """The parsed JSON of a model."""
+    if isinstance(spec := source.binned_spec(), BinnedSpec) and has_standard_form(spec):
+        return templates_document(spec)
+    model, channels = source.root_model, source.channels
     if macro_source(model.workspace) is not None:
         raise ModelError("it calls C++ macros")
     if model.data is None:
@@ -36,29 +41,32 @@ def hs3_document(model: RootModel, channels: tuple[str, ...]) -> dict[str, Any]:
 
 def _in_own_process(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """ROOT's writer crashes on some models, and its HistFactory part cannot be switched on again."""
-    with TemporaryFile("w+", encoding="utf-8") as answer:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # the child needs no other thread
-            child = os.fork()
-        if not child:
+    reading, writing = os.pipe()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # the child needs no other thread
+        child = os.fork()
+    if not child:
+        try:
+            for crash in (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGINT):
+                signal.signal(crash, signal.SIG_DFL)
+            os.close(reading)
             try:
-                for crash in (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGINT):
-                    signal.signal(crash, signal.SIG_DFL)
-                try:
-                    result: Any = work()
-                except Exception as error:  # PyROOT turns a C++ exception into any of several types
-                    result = " ".join(str(error).rpartition("_error:")[2].split())[:400]
+                result: Any = work()
+            except Exception as error:  # PyROOT turns a C++ exception into any of several types
+                result = " ".join(str(error).rpartition("_error:")[2].split())[:400]
+            with os.fdopen(writing, "w", encoding="utf-8") as answer:
                 json.dump(result, answer)
-                answer.flush()
-                os._exit(0)
-            finally:
-                os._exit(1)
-        if os.waitpid(child, 0)[1]:
-            raise ModelError("ROOT's HS3 writer crashes on it")
-        answer.seek(0)
-        if isinstance(result := json.load(answer), str):
-            raise ModelError(result)
-        return result
+            os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(writing)
+    with os.fdopen(reading, encoding="utf-8") as answer:
+        text = answer.read()
+    if os.waitpid(child, 0)[1]:
+        raise ModelError("ROOT's HS3 writer crashes on it")
+    if isinstance(result := json.loads(text), str):
+        raise ModelError(result)
+    return result
 
 
 def _document(model: RootModel, channels: tuple[str, ...]) -> dict[str, Any]:
@@ -82,9 +90,10 @@ def _document(model: RootModel, channels: tuple[str, ...]) -> dict[str, Any]:
         is_implied = node.isFundamental() or isinstance(node, roofit.RooConstVar | roofit.RooSimultaneous)
         if node.GetName() not in written and not is_implied:
             raise ModelError(f"{label(node)!r} is a {node.ClassName()}, for which HS3 has no type")
+    names = Names(node.GetName() for node in workspace.components())
     if functions := document.get("functions"):
-        names = Names(node.GetName() for node in workspace.components())
         document["functions"] = [each for item in functions for each in _spelt_out(item, written, names)]
+    make_portable(document, workspace, names)
     _add_analysis(document, model, external)
     return document
 
@@ -125,7 +134,7 @@ def _spelt_out(item: dict[str, Any], functions: set[str], names: Names) -> list[
 
 def _add_analysis(document: dict[str, Any], model: RootModel, external: list[RootObject]) -> None:
     internal = document.get("misc", {}).get("ROOT_internal", {})
-    likelihood = {"name": _ANALYSIS, "distributions": [model.pdf.GetName()], "data": [OBSERVED_DATA]}
+    likelihood = {"name": ANALYSIS, "distributions": [model.pdf.GetName()], "data": [OBSERVED_DATA]}
     if parts := internal.get("combined_distributions", {}).get(model.pdf.GetName()):
         likelihood["distributions"] = parts["distributions"]
         likelihood["data"] = [f"{OBSERVED_DATA}_{state}" for state in parts["labels"]]
@@ -137,27 +146,19 @@ def _add_analysis(document: dict[str, Any], model: RootModel, external: list[Roo
         "global_observables": model.config.GetGlobalObservables(),
     }
     domains = [
-        {"name": f"{_ANALYSIS}_{role}", "type": "product_domain", "axes": [_axis(node) for node in nodes]}
+        {"name": f"{ANALYSIS}_{role}", "type": "product_domain", "axes": [axis_of(node) for node in nodes]}
         for role, nodes in roles.items()
         if nodes
     ]
     analysis = {
-        "name": _ANALYSIS,
-        "likelihood": _ANALYSIS,
+        "name": ANALYSIS,
+        "likelihood": ANALYSIS,
         "parameters_of_interest": [node.GetName() for node in roles["parameters_of_interest"] or ()],
         "domains": [domain["name"] for domain in domains],
+        "init": POINT,
     }
     document |= {
         "likelihoods": [likelihood],
         "analyses": [analysis],
         "domains": [*(document.get("domains") or ()), *domains],
     }
-
-
-def _axis(variable: RootObject) -> dict[str, Any]:
-    axis = {"name": variable.GetName()}
-    if variable.hasMin():
-        axis["min"] = variable.getMin()
-    if variable.hasMax():
-        axis["max"] = variable.getMax()
-    return axis

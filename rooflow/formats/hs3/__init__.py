@@ -1,0 +1,1 @@
+"""HS3 JSON, the HEP Statistics Serialization Standard."""
