@@ -6,7 +6,7 @@ from rooflow._types import RootObject
 from rooflow.model import Model
 from rooflow.spec import BinnedSpec
 from rooflow.workspace import macros
-from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel
+from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel, set_notes
 from rooflow.workspace.storage import read_workspace
 
 
@@ -23,7 +23,18 @@ def read_root_file(
     if compile_macros:
         macros.compile_macros(found)
     macros.require_compiled(found)
-    return model_of(found, config, data)
+    model = model_of(found, config, data)
+    prior = model.root_model.config.GetPriorPdf()
+    if prior and not prior.InheritsFrom("RooUniform"):
+        note_unused_prior(model.root_model, prior.GetName())
+        return Model(model.root_model)
+    return model
+
+
+def note_unused_prior(model: RootModel, name: str) -> None:
+    """Priors are an argument of a Bayesian runner, so one in a file would be passed over."""
+    note = f"The file's prior {name!r} is not used; give Bayesian results theirs with prior=."
+    set_notes(model.pdf, [*model.notes, note])
 
 
 def model_of(workspace: RootObject, config: str | None = None, data: str | None = None) -> Model:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from rooflow._root import quiet
 from rooflow.errors import ModelError, RooflowError
+from rooflow.workspace.names import safe_name
 
 _NAME = re.compile(r"[\w .+/#-]{0,1000}")
 _COMPLAINT = re.compile(r"^(?:.*\b(?:ERROR|FATAL)\b|\s*Error\b|.*\berror:).*$", re.MULTILINE)
@@ -18,6 +19,20 @@ def check_name(text: str, where: str) -> None:
         raise ModelError(
             f"{where} {text[:80]!r} is not a plain name; use only letters, digits, spaces and _ . + - / #"
         )
+
+
+class SampleNames:
+    """Plain names for samples. ROOT joins each to its channel's, and takes equal results for one node."""
+
+    def __init__(self) -> None:
+        self._joined: set[str] = set()
+
+    def new(self, channel: str, sample: str) -> str:
+        name, channel = safe_name(sample), channel.removeprefix("model_")
+        while not self._joined.isdisjoint(joined := {f"{channel}_{name}_", f"_{name}_{channel}"}):
+            name += "x"
+        self._joined |= joined
+        return name
 
 
 @contextmanager

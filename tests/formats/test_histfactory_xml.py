@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from histfactory_inputs import write_inputs
 from reference_data import reference_file, require_xml_reader
@@ -11,6 +12,7 @@ from stock_likelihood import nll_spread
 
 import rooflow as rf
 from rooflow.errors import ModelError
+from rooflow.likelihood.binned import BinnedLikelihood
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +102,16 @@ def test_a_path_that_fits_two_files_is_refused(top):
         ("sr", 'Name="theory"', 'Name="jes"', "OverallSys 'jes' is listed twice"),
         ("sr", 'High="1.04"', "", "has no High"),
         ("sr", '"top_up"', '"top_high"', "top_high"),
+        ("top", 'Type="Gaussian"', 'Type="NoSyst"', "unknown type of ConstraintTerm 'NoSyst'"),
+        ("top", ">theory<", ">theroy<", "unknown OverallSys or HistoSys 'theroy'"),
+        ("top", '"Gaussian" RelativeUncertainty="0.3">theory', '"Gamma">jes', "leave the HistoSys 'jes'"),
+        ("top", "alpha_fixed", "fixed", "ParamSetting.*unknown parameter 'fixed'"),
+        ("top", 'Const="True"', 'Const="yes"', "write True or False"),
+        ("top", 'Const="True">k', 'Val="3">k', "'k'|\\bk\\b"),
+        ("top", 'ExportOnly="True"', 'BinLow="1" BinHigh="4"', "BinLow and BinHigh leave out"),
+        ("sr", "RelErrorThreshold", "RelErrThreshold", "unknown attribute 'RelErrThreshold'"),
+        ("sr", "<ShapeFactor", "<HistoFactor", "unknown element 'HistoFactor'"),
+        ("cr", '<Data HistoName="control"/>', "", "'cr' has no <Data>"),
         ("sr", "<ShapeFactor", "<ShapeFudge", "ShapeFudge"),
         ("sr", 'Name="jes"', "Name=\"a','b\"", "not a plain name"),
     ],
@@ -108,6 +120,57 @@ def test_faults_are_named(top, file, old, new, message):
     change(top.with_name(f"{file}.xml"), old, new)
     with pytest.raises(ModelError, match=message):
         rf.load(top)
+
+
+def evaluated(model, **values):
+    """The NLL and the yields at some values."""
+    spec = model.binned_spec()
+    point = np.array([values.get(p.name, p.value) for p in spec.parameters], float)
+    likelihood = BinnedLikelihood(spec)
+    return likelihood.nll(point)[0], likelihood.expected(point[None]).bins[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "penalty"),
+    [
+        ("Gaussian", "alpha_theory", 1.4**2 / 2),
+        ("Gamma", "beta_theory", (0.4 - np.log(1.4)) / 0.1**2),
+        ("Uniform", "alpha_theory", 0),
+        ("NoConstraint", "alpha_theory", 0),
+        ("NoConstraint", "alpha_jes", 0),
+    ],
+)
+def test_each_constraint_term_has_its_penalty(top, kind, name, penalty):
+    term = f'"{kind}" RelativeUncertainty="0.1">{name.partition("_")[2]}'
+    change(top, '"Gaussian" RelativeUncertainty="0.3">theory', term)
+    model = rf.load(top)
+    counts = np.concatenate([channel.observed for channel in model.binned_spec().channels])
+    (before, start), (after, moved) = evaluated(model), evaluated(model, **{name: 1.4})
+    assert moved[0] > 1.05 * start[0]
+    from_counts = (moved - start - counts * np.log(moved / start)).sum()
+    assert after - before - from_counts == pytest.approx(penalty, abs=1e-6)
+    fits = [rf.fit(model.fixed("gamma_transfer*"), engine=engine) for engine in ("newton", "roostats")]
+    assert fits[1].values[name] == pytest.approx(fits[0].values[name], abs=0.02 * fits[0].errors[name])
+
+
+def test_formulas_names_and_settings_mean_what_they_say(top):
+    change(top, "0.5*k*k", "1/2*k^2")
+    change(top, 'ExportOnly="True"', 'BinLow="0" BinHigh="4"')
+    change(
+        top, "<POI>mu</POI>", '<POI>mu</POI><ParamSetting Const="true" Val="6">alpha_theory</ParamSetting>'
+    )
+    change(top.with_name("sr.xml"), 'Name="top" ', 'Name="Z(ll)+jets" ')
+    free = '<NormFactor Name="n" Val="1" Low="0" High="{}"/>'
+    for file, high in (("sr.xml", 3), ("cr.xml", 4)):
+        change(top.with_name(file), "<ShapeFactor", free.format(high) + "<ShapeFactor")
+    model = rf.load(top)
+    spec = model.binned_spec()
+    assert [sample.name for sample in spec.channels[0].samples] == ["signal", "Z(ll)+jets", "fakes"]
+    signal = evaluated(model, mu=1, k=2)[1] - evaluated(model, mu=0, k=2)[1]
+    assert signal[:4] == pytest.approx(1.25 * 3 * np.array([3, 6, 9, 1]))
+    found = {p.name: p for p in spec.parameters}
+    assert (found["alpha_theory"].value, found["alpha_theory"].fixed, found["n"].upper) == (6, True, 3)
+    assert "'n' several values or ranges" in spec.notes[0]
 
 
 def test_a_poi_that_the_model_lacks_keeps_its_name(top):

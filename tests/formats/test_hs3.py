@@ -128,6 +128,14 @@ def test_what_root_exports_opens_on_newton(tmp_path):
         ("likelihoods", "data", ["one"], "one data set for each"),
         ("analyses", "parameters_of_interest", ["q"], "'q' is named but not defined"),
         ("data", "entries", [[1.0], [25.0]], "HS3 reader.*25"),
+        ("data", "entries_uncertainties", [[0.1], [0.1]], "'entries_uncertainties', which a likelihood"),
+        ("data", "axes", [{"name": "x", "min": 0, "max": 9}], "'x' has axes with different ranges"),
+        ("data", "weight", [1, 2], "unknown key 'weight'"),
+        ("distributions", "width", 3, "unknown key 'width'"),
+        ("analyses", "init", "start", "unknown parameter point 'start'"),
+        ("analyses", "domain", "narrow", "unknown domain 'narrow'"),
+        ("analyses", "inits", "default_values", "unknown key 'inits'"),
+        ("parameter_points", "parameters", [{"name": "m", "value": 7}], "'m' is 7, outside its range"),
     ],
 )
 def test_faults_are_named(section, key, value, message, tmp_path):

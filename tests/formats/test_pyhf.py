@@ -1,6 +1,7 @@
 """Reading pyhf's JSON, and the published likelihoods."""
 
 import copy
+import gzip
 import json
 from pathlib import Path
 
@@ -122,6 +123,10 @@ def test_measurement_settings_are_pyhfs():
         ("/observations/0/name", "SR", "'sr' has no observation"),
         ("/measurements/0/config/parameters/0", {"name": "jes", "fix": True}, "'jes'.*'fix'"),
         ("/version", "2.0.0", "version"),
+        ("/channels/0/samples/1/modifiers/0/data", {"lo": 0.9, "hi": 1.1, "code": 1}, "'jes'.*'code'"),
+        ("/channels/0/samples/0/modifiers/0/data", [2.0], "normfactor takes no 'data'"),
+        ("/channels/0/samples/0/modifiers/0", {"name": "mu", "type": "normfactor", "fixed": True}, "'fixed'"),
+        ("/measurements/0/config", {"poi": "mu", "parameters": [], "fixed": ["jes"]}, "key 'fixed'"),
     ],
 )
 def test_faults_are_named(tmp_path, path, value, words):
@@ -145,6 +150,44 @@ def test_damaged_files(tmp_path, text, words):
     (tmp_path / "model.json").write_text(text)
     with pytest.raises(rf.ModelError, match=words):
         rf.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(("kind", "key"), [("shapesys", "sigmas"), ("staterror", "factors")])
+def test_a_setting_of_another_constraint_is_refused_as_by_pyhf(kind, key):
+    workspace = json.loads((CASES / "fixed_nuisance.json").read_text())
+    sample = workspace["channels"][0]["samples"][1]
+    ones = [1.0] * len(sample["data"])
+    sample["modifiers"].append({"name": "stat", "type": kind, "data": ones})
+    workspace["measurements"][0]["config"]["parameters"].append({"name": "stat", key: ones})
+    with pytest.raises(pyhf.exceptions.InvalidModel):
+        pyhf.Workspace(workspace).model()
+    with pytest.raises(rf.ModelError, match=f"'stat': a {kind} takes no '{key}'"):
+        rf.load(workspace)
+
+
+def test_settings_that_name_nothing_are_noted():
+    workspace = json.loads((CASES / "fixed_nuisance.json").read_text())
+    workspace["measurements"][0]["config"]["parameters"].append({"name": "JES", "fixed": True})
+    assert "'JES' name no modifier" in rf.fit(rf.load(workspace)).notes[0]
+
+
+def test_models_and_patches_may_be_given_as_content_or_packed(tmp_path):
+    base = json.loads((CASES / "fixed_nuisance.json").read_text())
+    operations = [{"op": "replace", "path": "/channels/0/samples/0/data/1", "value": np.float32(14)}]
+    patchset = {
+        "metadata": {"digests": {"sha256": pyhf.utils.digest(base)}, "labels": ["m"]},
+        "patches": [{"metadata": {"name": "a", "values": [1]}, "patch": operations}],
+        "version": "1.0.0",
+    }
+    (tmp_path / "base.json.gz").write_bytes(gzip.compress(json.dumps(base).encode()))
+    for source in (base, pyhf.Workspace(base), tmp_path / "base.json.gz"):
+        for patch in (operations, [operations], jsonpatch.JsonPatch(operations), patchset):
+            assert rf.load(source, patch=patch).binned_spec().channels[0].samples[0].nominal[1] == 14
+    assert base == json.loads((CASES / "fixed_nuisance.json").read_text())
+    with pytest.raises(rf.ModelError, match="version '2"):
+        rf.load(base, patch=patchset | {"version": "2.0.0"})
+    with pytest.raises(rf.ModelError, match="needs a patchset"):
+        rf.load(base, patch=operations, patch_name="a")
 
 
 def test_too_many_bins_are_refused():

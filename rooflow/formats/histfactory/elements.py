@@ -34,7 +34,7 @@ _ATTRIBUTES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "HistoSys": (("Name",), _VARIED),
     "OverallSys": (("Name", "High", "Low"), ()),
     "ShapeSys": (("Name",), ("ConstraintType", *_HISTOGRAM)),
-    "NormFactor": (("Name", "Val", "High", "Low"), ("Const",)),
+    "NormFactor": (("Name", "Val", "High", "Low"), ()),
     "ShapeFactor": (("Name",), ("Const", *_HISTOGRAM)),
 }
 _CHILDREN = {

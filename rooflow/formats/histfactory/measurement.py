@@ -109,20 +109,14 @@ class Measurement:
         for setting in self._element.findall("ParamSetting"):
             for name in listed(setting):
                 _apply(setting, name, model)
-        set_notes(model.pdf, self._notes(model))
+        set_notes(model.pdf, self._notes())
 
-    def _notes(self, model: RootModel) -> list[str]:
+    def _notes(self) -> list[str]:
         notes = []
         for name, stated in self._stated.items():
             if len(set(stated)) > 1 and name not in self._functions:
                 notes.append(
                     f"The XML gives {name!r} several values or ranges; as in HistFactory, the first holds."
-                )
-        for name in [each.attrib["Name"] for each in self._all("NormFactor") if each.get("Const") == "True"]:
-            variable = model.workspace.var(name)
-            if variable and not variable.isConstant() and name not in self.pois:
-                notes.append(
-                    f"As in HistFactory, Const does not fix the NormFactor {name!r}; a ParamSetting does."
                 )
         if not self._all("Data"):
             notes.append("The XML has no Data, so the expected yields stand in for them.")

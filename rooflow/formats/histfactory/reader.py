@@ -19,9 +19,8 @@ from rooflow.formats.histfactory.elements import check_unique, parsed
 from rooflow.formats.histfactory.measurement import Measurement
 from rooflow.formats.histfactory.paths import Finder, locate_histograms
 from rooflow.formats.root_file import model_of
-from rooflow.formats.root_readers import explained
+from rooflow.formats.root_readers import SampleNames, explained
 from rooflow.model import Model
-from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import ABSENT_POIS, ROLE, RootModel
 
 
@@ -34,7 +33,8 @@ def read_histfactory_xml(path: Path, *, measurement: str | None = None, data: st
         without = next(channel.get("Name") for channel in channels if channel.find("Data") is None)
         raise ModelError(f"channel {without!r} has no <Data>, unlike others; give data to all or to none")
     settings = Measurement(top, measurement, channels)
-    sample_names = {channel.attrib["Name"]: _name_samples_plainly(channel) for channel in channels}
+    plain = SampleNames()
+    sample_names = {channel.attrib["Name"]: _rename_samples(channel, plain) for channel in channels}
     with TemporaryDirectory() as scratch:
         for index, (entry, channel) in enumerate(zip(top.findall("Input"), channels, strict=True)):
             entry.text = _written(channel, Path(scratch, f"{index}.xml"))
@@ -58,12 +58,11 @@ def _channel(written: str, finder: Finder) -> Element:
     return channel
 
 
-def _name_samples_plainly(channel: Element) -> list[str]:
+def _rename_samples(channel: Element, plain: SampleNames) -> list[str]:
     """Keep the user's names for samples from ROOT, which could take them for code, and give them."""
     given = [sample.attrib["Name"] for sample in channel.findall("Sample")]
-    plain = Names().new_for_all(given)
     for sample in channel.findall("Sample"):
-        sample.set("Name", plain[sample.attrib["Name"]])
+        sample.set("Name", plain.new(channel.attrib["Name"], sample.attrib["Name"]))
     return given
 
 

@@ -8,7 +8,7 @@ from rooflow._types import RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, edges_of, names, optional
 from rooflow.formats.pyhf.fields import member, numbers
-from rooflow.workspace.names import Names
+from rooflow.formats.root_readers import SampleNames
 from rooflow.workspace.root_model import ROLE
 
 CLIPPED = "rooflow.clipped"  # a tag on the shape shifts of a sample that stops at zero
@@ -33,11 +33,14 @@ _INTERPOLATIONS = {
 def translate(document: Document) -> dict[str, float]:
     """Replace each ``histfactory_dist``, and give the nominal values of their parameters."""
     nominal: dict[str, float] = {}
+    sample_names = SampleNames()
     for name, item in list(document.items["distributions"].items()):
         if item["type"] == "histfactory_dist":
             check_keys("histfactory_dist", item, ("axes", "samples", "staterror"))
             try:
-                document.items["distributions"][name] = _Channel(document, item, nominal).translated()
+                document.items["distributions"][name] = _Channel(document, item, nominal).translated(
+                    sample_names
+                )
             except ModelError as error:
                 raise ModelError(f"histfactory_dist {name!r}: {error}") from None
     return nominal
@@ -61,8 +64,7 @@ class _Channel:
         self._bins = math.prod(len(edges_of(axis)) - 1 for axis in self._axes.values())
         self._stat_errors: set[tuple[str, tuple[str, ...]]] = set()
 
-    def translated(self) -> Json:
-        sample_names = Names()
+    def translated(self, sample_names: SampleNames) -> Json:
         samples = [self._sample(sample, sample_names) for sample in member(self._item, "samples", list)]
         if len(self._stat_errors) > 1:
             raise ModelError("its staterror modifiers differ in constraint or parameters; make them agree")
@@ -71,12 +73,12 @@ class _Channel:
             settings |= {"constraint": constraint, "constraint_type": constraint}
         return self._item | {"samples": samples} | ({"staterror": settings} if settings else {})
 
-    def _sample(self, sample: Any, sample_names: Names) -> Json:
+    def _sample(self, sample: Any, sample_names: SampleNames) -> Json:
         data = member(sample, "data", dict)
         given = member(sample, "name", str) if "name" in sample else "sample"
         check_keys("sample", sample, ("data", "modifiers"))
         check_keys("the data of sample", data | {"name": given}, ("contents", "errors"))
-        name = sample_names.new(given)
+        name = sample_names.new(self._item["name"], given)
         self._document.internal["attributes"].setdefault(
             f"{self._item['name']}_{name}_shapes", {"dict": {LABEL_ATTRIBUTE: given, ROLE: "sample"}}
         )
@@ -110,6 +112,8 @@ class _Channel:
             return {"type": "custom", "name": parameter}
         self._nominal[parameter] = float(kind == "normfactor")
         result: Json = {"type": kind, "name": parameter, "parameter": parameter}
+        if kind == "histosys":
+            result["name"] = self._document.fresh.new(parameter)  # after which ROOT names the variations
         if constraint in self._document.items["distributions"]:
             result["constraint_name"] = constraint
         elif constraint is not None and (constraint != "Gauss" or kind == "normfactor"):
@@ -147,7 +151,8 @@ class _Channel:
         if modifier["type"] == "shapesys":
             kind = _bin_constraint(constraint)
             numbers(member(modifier, "data", dict), "vals", self._bins)
-            return modifier | {"parameters": parameters, "constraint": kind, "constraint_type": kind}
+            settings = {"parameters": parameters, "constraint": kind, "constraint_type": kind}
+            return modifier | settings | {"name": self._document.fresh.new(title)}
         step = {"axes": list(self._axes.values()), "variables": list(self._axes), "parameters": parameters}
         name = self._document.add("functions", f"{self._item['name']}_{title}", step | {"type": "step"})
         return {"type": "custom", "name": name}

@@ -1,6 +1,5 @@
 """A likelihood's pairs of distribution and data, as the one pdf and one data set that RooFit fits."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 from rooflow.errors import ModelError, unknown
@@ -37,7 +36,7 @@ def join(document: Document, likelihood: Json, variables: Variables) -> Joined:
     for name, given in zip(pdfs, data, strict=True):
         pdf, dataset = document.item("distributions", "distribution", name), _dataset(document, given)
         if dataset["type"] == "point":
-            points.append((*_own_variable(document, pdf, pdfs), scalar(dataset, "value")))
+            points.append((*_own_variable(document, pdf, pdfs, variables), scalar(dataset, "value")))
         else:
             pairs.append((name, dataset))
     auxiliary = names(likelihood, "aux_distributions")
@@ -94,16 +93,16 @@ def in_roots_order(events: Json) -> Json:
     }
 
 
-def _own_variable(document: Document, pdf: Json, paired: list[str]) -> tuple[str, str]:
+def _own_variable(document: Document, pdf: Json, paired: list[str], variables: Variables) -> tuple[str, str]:
     """The distribution of a single number, and its variable. Where that is shared, both are copies."""
     name, variable = pdf["name"], pdf.get("x")
     others = [node for node in document.nodes.values() if node is not pdf]
     is_parameter = any(variable in reads(node, without=["x"]) for node in document.nodes.values())
     if not isinstance(variable, str) or variable in document.nodes or is_parameter:
         raise ModelError(f"{name!r} is paired with a single number, so its 'x' must be a variable of its own")
-    if Counter(paired)[name] == 1 and not any(variable in reads(node) for node in others):
+    if paired.count(name) == 1 and not any(variable in reads(node) for node in others):
         return name, variable
-    copy = document.fresh.new(variable)
+    copy = variables.duplicate(variable)
     return document.add("distributions", name, pdf | {"x": copy}), copy
 
 

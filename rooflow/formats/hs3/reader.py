@@ -12,19 +12,13 @@ from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, na
 from rooflow.formats.hs3.likelihood import checked_data, join
 from rooflow.formats.hs3.variables import Variables
 from rooflow.formats.pyhf.fields import member
-from rooflow.formats.root_file import model_of
+from rooflow.formats.root_file import model_of, note_unused_prior
 from rooflow.formats.root_readers import explained
 from rooflow.model import Model
 from rooflow.workspace.measurements import variables_of
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.recipe import node_list
-from rooflow.workspace.root_model import (
-    BACKGROUND_CONFIG,
-    OBSERVED_DATA,
-    SIGNAL_CONFIG,
-    RootModel,
-    set_notes,
-)
+from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, RootModel
 
 _POI_KEYS = ("parameters_of_interest", "parameter_of_interest")  # the standard spells it both ways
 _ANALYSIS_KEYS = ("likelihood", *_POI_KEYS, "domain", "domains", "init", "prior", "aux_likelihood_terms")
@@ -51,8 +45,7 @@ def read_hs3(source: Json, *, config: str | None = None, data: str | None = None
     observables = [node.GetName() for node in _found(workspace.data, "data set", OBSERVED_DATA).get()]
     _configure(workspace, pdf, observables, names(analysis, *_POI_KEYS), variables.measured, auxiliary)
     for prior in names(analysis, "prior"):
-        note = f"The file's prior {prior!r} is not used; give Bayesian results theirs with prior=."
-        set_notes(pdf, [*RootModel(workspace).notes, note])
+        note_unused_prior(RootModel(workspace), prior)
     return model_of(workspace)
 
 

@@ -16,6 +16,7 @@ from rooflow.formats.hs3.document import Json
 from rooflow.formats.hs3.histfactory import CLIPPED
 from rooflow.formats.hs3.variables import DOMAIN, POINT
 from rooflow.formats.pyhf.limits import check_channel, within_default_ranges
+from rooflow.formats.root_readers import SampleNames
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -93,6 +94,7 @@ class _Writer:
         ]
         self._measured: list[str] = []
         self._attributes: Json = {v.GetName(): _own_attributes(v) for v in self._variables.values()}
+        self._sample_names = SampleNames()
         self._one: str | None = None
 
     def document(self) -> Json:
@@ -157,15 +159,15 @@ class _Writer:
         total = f"{name.removeprefix('model_')}_model" if has_shifts else name
         described = {LABEL_ATTRIBUTE: channel.name, stored.CHANNEL_POSITION: str(place)}
         self._attributes[total] = {"dict": described, "tags": ["BinnedLikelihood", "GenerateBinned"]}
-        names = Names().new_for_all(sample.name for sample in channel.samples)
         return {
             "name": name,
             "type": "histfactory_dist",
             "axes": [{"name": self._fresh.new(f"obs_x_{prefix}")} | axis],
-            "samples": [self._sample(sample, names[sample.name], name) for sample in channel.samples],
+            "samples": [self._sample(sample, name) for sample in channel.samples],
         }
 
-    def _sample(self, sample: SampleSpec, name: str, channel: str) -> Json:
+    def _sample(self, sample: SampleSpec, channel: str) -> Json:
+        name = self._sample_names.new(channel, sample.name)
         self._attributes[f"{channel}_{name}_shapes"] = {
             "dict": {LABEL_ATTRIBUTE: sample.name, stored.ROLE: "sample"}
         }

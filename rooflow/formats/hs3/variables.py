@@ -102,6 +102,12 @@ class Variables:
         self._values[name] = {"value": value, "const": True}
         self.measured.append(name)
 
+    def duplicate(self, name: str) -> str:
+        """Add a variable with the range of another, and give its name."""
+        copy = self._document.fresh.new(name)
+        self._ranges[copy] = dict(self._ranges.setdefault(name, {}))
+        return copy
+
     def _bounds(self, name: str) -> tuple[float, float]:
         ends = self._ranges.get(name, {})
         return ends.get("min", -math.inf), ends.get("max", math.inf)
