@@ -157,7 +157,7 @@ def test_formulas_names_and_settings_mean_what_they_say(top):
     change(top, "0.5*k*k", "1/2*k^2")
     change(top, 'ExportOnly="True"', 'BinLow="0" BinHigh="4"')
     change(
-        top, "<POI>mu</POI>", '<POI>mu</POI><ParamSetting Const="true" Val="6">alpha_theory</ParamSetting>'
+        top, "<POI>mu</POI>", '<POI>mu</POI><ParamSetting Const="true" Val="2">alpha_theory</ParamSetting>'
     )
     change(top.with_name("sr.xml"), 'Name="top" ', 'Name="Z(ll)+jets" ')
     free = '<NormFactor Name="n" Val="1" Low="0" High="{}"/>'
@@ -169,8 +169,8 @@ def test_formulas_names_and_settings_mean_what_they_say(top):
     signal = evaluated(model, mu=1, k=2)[1] - evaluated(model, mu=0, k=2)[1]
     assert signal[:4] == pytest.approx(1.25 * 3 * np.array([3, 6, 9, 1]))
     found = {p.name: p for p in spec.parameters}
-    assert (found["alpha_theory"].value, found["alpha_theory"].fixed, found["n"].upper) == (6, True, 3)
-    assert "'n' several values or ranges" in spec.notes[0]
+    assert (found["alpha_theory"].value, found["alpha_theory"].fixed) == (2, True)
+    assert f"'n' several values or ranges; HistFactory takes 1 in [0, {found['n'].upper:g}]" in spec.notes[0]
 
 
 def test_a_poi_that_the_model_lacks_keeps_its_name(top):

@@ -24,7 +24,6 @@ class Measurement:
 
     def __init__(self, top: Element, name: str | None, channels: list[Element]) -> None:
         self._element, self._channels = _only_measurement(top, name), channels
-        self._functions = {function.attrib["Name"] for function in top.findall("Function")}
         self._stated: dict[str, list[tuple[float, ...]]] = defaultdict(list)  # each start and range, by name
         self._read_functions(top)
         for factor in self._all("NormFactor"):
@@ -109,15 +108,14 @@ class Measurement:
         for setting in self._element.findall("ParamSetting"):
             for name in listed(setting):
                 _apply(setting, name, model)
-        set_notes(model.pdf, self._notes())
+        set_notes(model.pdf, self._notes(model))
 
-    def _notes(self) -> list[str]:
+    def _notes(self, model: RootModel) -> list[str]:
         notes = []
         for name, stated in self._stated.items():
-            if len(set(stated)) > 1 and name not in self._functions:
-                notes.append(
-                    f"The XML gives {name!r} several values or ranges; as in HistFactory, the first holds."
-                )
+            if len(set(stated)) > 1 and (variable := model.workspace.var(name)):
+                taken = f"{variable.getVal():g} in [{variable.getMin():g}, {variable.getMax():g}]"
+                notes.append(f"The XML gives {name!r} several values or ranges; HistFactory takes {taken}.")
         if not self._all("Data"):
             notes.append("The XML has no Data, so the expected yields stand in for them.")
         return notes

@@ -229,8 +229,8 @@ class _Writer:
             case LogNormal(_, kappa):
                 # By these endings ROOT finds the median and kappa again.
                 ends = (name, self._constant(f"{name}_kappa", kappa))
-                mu, sigma = (self._function(f"{each}_lognormal_log", f"log({each})") for each in ends)
-                return item | {"type": "lognormal_dist", "mu": mu, "sigma": sigma}
+                mu, width = (self._function(f"{each}_lognormal_log", f"log({each})") for each in ends)
+                return item | {"type": "lognormal_dist", "mu": mu, "sigma": width}
 
 
 def _single(kind: str, parameter: str) -> Json:

@@ -106,6 +106,7 @@ def joined(
     constraints: Sequence[RootObject],
     pois: Sequence[str],
     groups: Groups,
+    notes: Sequence[str],
 ) -> RootModel:
     """A simultaneous model. Constraints on parameters that none of its channels has are left out."""
     names = Names(name for source in sources for name in node_names(source))
@@ -131,7 +132,7 @@ def joined(
     pdf = root().RooSimultaneous(names.new("simultaneous"), "", category)
     for state, product in products.items():
         pdf.addPdf(product, state)
-    model = housed(sources, pdf, _data(channels, category), pois, groups)
+    model = housed(sources, pdf, _data(channels, category), pois, groups, notes)
     del pdf  # before its parts
     return model
 
@@ -184,7 +185,7 @@ def with_channels(model: RootModel, names: Mapping[str, str]) -> RootModel:
     source = checked_copy(model)
     with quiet():
         channels = {names[name]: channel for name, channel in take_apart(source).items() if name in names}
-        return joined([source], channels, constraints_of(source), model.pois, model.groups)
+        return joined([source], channels, constraints_of(source), model.pois, model.groups, model.notes)
 
 
 def blinded(model: RootModel, names: Collection[str]) -> RootModel:
@@ -215,7 +216,7 @@ def blinded(model: RootModel, names: Collection[str]) -> RootModel:
             else:
                 rows = rows[:0]
             channels[name] = channel._replace(rows=rows)
-        return joined([source], channels, constraints_of(source), model.pois, model.groups)
+        return joined([source], channels, constraints_of(source), model.pois, model.groups, model.notes)
 
 
 def unblind(model: RootModel) -> RootModel:

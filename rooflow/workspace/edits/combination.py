@@ -41,7 +41,8 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
             repeat.SetName(first.GetName())
         every = [pdf for own in constraints.values() for pdf in own]
         every = [pdf for pdf in every if not any(pdf is repeat for repeat, _ in repeats)]
-        return joined(list(sources.values()), channels, every, plan.pois, plan.groups)
+        notes = [note for model in models.values() for note in model.notes]
+        return joined(list(sources.values()), channels, every, plan.pois, plan.groups, notes)
 
 
 def _name_apart(

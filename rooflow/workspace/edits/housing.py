@@ -22,7 +22,12 @@ def members(sources: Sequence[RootModel], role: str) -> list[RootObject]:
 
 
 def housed(
-    sources: Sequence[RootModel], pdf: RootObject, data: RootObject, pois: Sequence[str], groups: Groups
+    sources: Sequence[RootModel],
+    pdf: RootObject,
+    data: RootObject,
+    pois: Sequence[str],
+    groups: Groups,
+    notes: Sequence[str],
 ) -> RootModel:
     """The model of a pdf that is made of parts of ``sources``. Nodes of one name become one."""
     workspace = root().RooWorkspace("w")
@@ -50,7 +55,7 @@ def housed(
     variables = {label(node): node for node in leaves.values()}
     absent = {name: place for place, name in enumerate(pois) if name not in variables}
     pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
-    stored.set_notes(pdf, (note for source in sources for note in source.notes))
+    stored.set_notes(pdf, notes)
     _add_groups(workspace, pdf, groups, variables)
     tested = [variables[name] for name in pois if name in variables]
     for poi in tested:

@@ -51,7 +51,7 @@ def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Se
         for name, parameter in changed.items():
             set_state(variables[name], parameter)
         if tuple(pois) != model.pois:
-            return housed([edited], edited.pdf, edited.data, pois, edited.groups)
+            return housed([edited], edited.pdf, edited.data, pois, edited.groups, model.notes)
         for config in edited.workspace.allGenericObjects():
             if isinstance(config, root().RooStats.ModelConfig) and config.GetPdf():
                 config.SetNuisanceParameters(nuisance_parameters(config))
@@ -80,4 +80,4 @@ def renamed(model: RootModel, names: Mapping[str, str]) -> RootModel:
         free = Names(node_names(edited, without=[variables[name] for name in names]))
         for old, new in names.items():
             rename(variables[old], free.new(new), new)
-        return housed([edited], pdf, data, pois, groups)
+        return housed([edited], pdf, data, pois, groups, model.notes)
