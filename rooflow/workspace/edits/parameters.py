@@ -3,14 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from rooflow._root import LABEL_ATTRIBUTE, quiet, root
+from rooflow._root import LABEL_ATTRIBUTE, label, quiet, root
 from rooflow._types import RootObject
+from rooflow.errors import ModelError
 from rooflow.spec import Parameter
 from rooflow.workspace.edits.housing import housed
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.model_configs import nuisance_parameters
 from rooflow.workspace.names import Names
-from rooflow.workspace.root_model import RootModel, mark_default_bounds, meant_bounds
+from rooflow.workspace.root_model import RootModel, as_parameter, mark_default_bounds, meant_bounds
 
 
 def set_state(variable: RootObject, parameter: Parameter) -> None:
@@ -31,6 +32,17 @@ def set_state(variable: RootObject, parameter: Parameter) -> None:
     )
 
 
+def set_value(variable: RootObject, value: float) -> None:
+    """Set a value that the input states. A default range gives way to it; a meant one does not."""
+    parameter = as_parameter(label(variable), variable)
+    if not parameter.lower <= value <= parameter.upper:
+        raise ModelError(
+            f"{parameter.name!r} is set to {value:g}, outside its range "
+            f"[{parameter.lower:g}, {parameter.upper:g}]; change one"
+        )
+    set_state(variable, replace(parameter, value=value))
+
+
 def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Sequence[str]) -> RootModel:
     """The model with some parameters in another state, and these POIs."""
     edited = checked_copy(model)
@@ -39,7 +51,7 @@ def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Se
         for name, parameter in changed.items():
             set_state(variables[name], parameter)
         if tuple(pois) != model.pois:
-            return housed([edited], edited.pdf, edited.data, pois, edited.groups)
+            return housed([edited], edited.pdf, edited.data, pois, edited.groups, model.notes)
         for config in edited.workspace.allGenericObjects():
             if isinstance(config, root().RooStats.ModelConfig) and config.GetPdf():
                 config.SetNuisanceParameters(nuisance_parameters(config))
@@ -68,4 +80,4 @@ def renamed(model: RootModel, names: Mapping[str, str]) -> RootModel:
         free = Names(node_names(edited, without=[variables[name] for name in names]))
         for old, new in names.items():
             rename(variables[old], free.new(new), new)
-        return housed([edited], pdf, data, pois, groups)
+        return housed([edited], pdf, data, pois, groups, model.notes)
