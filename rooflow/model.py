@@ -119,7 +119,7 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """How the input was read, where that was not plain. Every result repeats these."""
-        return self._spec.notes if self._spec else ()
+        return (self._own_spec or self.root_model).notes
 
     @property
     def channels(self) -> tuple[str, ...]:

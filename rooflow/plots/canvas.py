@@ -17,7 +17,9 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import AutoMinorLocator
 
+from rooflow._arguments import positive_number
 from rooflow._files import as_path, replacing
+from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath
 from rooflow.errors import ModelError
 
@@ -58,7 +60,7 @@ class _Figure(Figure):
 @contextmanager
 def styled() -> Iterator[None]:
     """Apply rooflow's style within a block or a decorated function, and restore the user's settings."""
-    with mpl.rc_context(_STYLE):
+    with PROCESS_LOCK, mpl.rc_context(_STYLE):
         yield
 
 
@@ -162,6 +164,6 @@ def save(drawn: Figure | Axes, path: FilePath, *, dpi: float = 200) -> None:
     image = BytesIO()  # matplotlib hides the cause of a failed write behind errors of its own
     # Journals refuse the Type 3 fonts that matplotlib embeds by default.
     with styled(), mpl.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
-        figure.savefig(image, format=suffix, dpi=dpi)
+        figure.savefig(image, format=suffix, dpi=positive_number("dpi", dpi))
     with replacing(path) as draft:
         draft.write_bytes(image.getvalue())

@@ -15,7 +15,7 @@ from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
 from rooflow.runners.toy_search import Crossing, Measure, Measured
 
-_SURE = 3.0  # errors
+_SURE = 3.5  # errors
 # Heights are in Gaussian sigmas, on a lattice on which Wilks' theorem puts the edge at 3.
 _TALLEST_STEP = 0.45
 _STEEPEST_RISE = 0.15  # of a tread, outwards
@@ -57,7 +57,9 @@ class StepSearch:
                 self._add(halves, toys)
             elif toys < most_toys:
                 toys = min(4 * toys, most_toys)
-                self._add([k for k in inside if k in self._points and not self._is_sure(k)], toys)
+                # Among many looks, a few are far off, so the ends are measured again too.
+                doubtful = [k for k in inside[1:-1] if not self._is_sure(k)]
+                self._add([k for k in (inside[0], *doubtful, inside[-1]) if k], toys)
             else:
                 break
         if inside[-1] == self.end and self._points[self.end].y > 0:

@@ -125,6 +125,6 @@ def undefined_below_zero(spec: BinnedSpec) -> set[str]:
         expression = pending.pop()
         pending += expression.operands
         if expression.operation in _ROOTS and expression.operands[0].operation == "variable":
-            if expression.operation != "pow" or not expression.operands[1].number.is_integer():
-                names.add(expression.operands[0].name)
+            is_whole = expression.operation == "pow" and expression.operands[1].number.is_integer()
+            names.update(() if is_whole else [expression.operands[0].name])
     return names

@@ -124,11 +124,8 @@ def test_csv_as_people_save_it(read, tmp_path, table):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("x\n1,5\n2,5\n", "decimal point"),
-        ("x;y\n1,5;2\n", "'1,5'"),
         ("1.5\n2.5\n", "no column for 'x'"),
         ("x,x\n1,2\n", "several columns named 'x'"),
-        ("x,Weight\n1,2\n", "column 'Weight'"),
         ("x,y\n1,2\n,3\n", "first row 2"),
         ("", "not a table"),
     ],

@@ -83,9 +83,13 @@ def _statistics_by_pyhfs_likelihood(background, patch):
     asimov = pdf.expected_data(exclusion.background.best.values[order])
     for profile, data in ((exclusion.observed, workspace.data(pdf)), (exclusion.background, asimov)):
         held, free = (fit.values[order] for fit in (profile.at(1.0), profile.best))
-        assert all(
-            low <= x <= high for x, (low, high) in zip(held, pdf.config.suggested_bounds(), strict=True) if x
-        )
+        ranges = pdf.config.suggested_bounds()
+        beyond = {
+            n
+            for n, x, (a, b) in zip(pdf.config.par_names, held, ranges, strict=True)
+            if x and not a <= x <= b
+        }
+        assert beyond <= {stop.name for stop in exclusion.stops([1.0]) if stop.tool == "pyhf"}
         statistics.append(2 * (pdf.logpdf(free, data) - pdf.logpdf(held, data))[0])
     return statistics, exclusion.statistics(1.0)[:2]
 
