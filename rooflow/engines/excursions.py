@@ -98,7 +98,7 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: int
 
 def _deepest(best: Ends, depth: Array, found: Ends) -> Ends:
     """Of minima that are equally deep the earliest stands, so that a symmetric model keeps its sign."""
-    best = Ends(*(field.copy() for field in best))
+    best = best.take(np.arange(len(best.rows)))  # a copy
     places, least = np.searchsorted(best.rows, found.rows), depth.copy()
     np.minimum.at(least, places, found.nll)
     deepest = np.flatnonzero((found.nll < depth[places] - _DEEPER) & (found.nll <= least[places] + _DEEPER))
@@ -139,7 +139,9 @@ def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: in
         value = np.append(ladder[chosen], spreads[-1][:, evenly])
         # Positive values go first, and so win a tie.
         order = np.argsort(value < 0, kind="stable")
-        origins.append(origin[order]), values.append(value[order]), pins.append(np.full(len(order), position))
+        origins.append(origin[order])
+        values.append(value[order])
+        pins.append(np.full(len(order), position))
     origin, pin, value = np.concatenate(origins), np.concatenate(pins), np.concatenate(values)
     starts = fits.points[origin]
     starts[np.arange(len(pin)), pin] = value

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array, RootObject
-from rooflow.engines.stops import Fences, Stop
+from rooflow.engines.stops import WATCHED, Fences, Stop
 from rooflow.errors import ModelError, unknown
 from rooflow.spec import Parameter
 
@@ -110,7 +110,6 @@ class Engine(ABC):
         """The bounds and default ranges that fits have met. A POI at zero is no news."""
         return {stop for stop in self._fences.met(points, held) if stop.value or stop.name not in self.pois}
 
-    @abstractmethod
     def fit(
         self,
         data: Data,
@@ -124,6 +123,15 @@ class Engine(ABC):
         Where the data are impossible for all values of the floating parameters, the NLL is infinite
         and the fit counts as converged. NLLs on the same data can be subtracted from each other.
         """
+        best = self._fit(data, fixed, bounds, start)
+        if (stops := WATCHED.get()) is not None and best.converged:
+            stops |= self.stops(best.values, fixed or ())
+        return best
+
+    @abstractmethod
+    def _fit(
+        self, data: Data, fixed: Mapping[str, float] | None, bounds: Bounds | None, start: Array | None
+    ) -> Minimum: ...
 
     @abstractmethod
     def nonlinear(self, fixed: Iterable[str] = ()) -> list[str]:
@@ -237,7 +245,8 @@ class Engine(ABC):
     ) -> Array:
         """Values of ``name`` along one Markov chain over the posterior with flat priors, after warm-up.
 
-        It starts at the first of ``modes``, and must visit all of them. Its length grows in proportion to ``size``, which is the least that it should be.
+        It starts at the first of ``modes``, and must visit all of them. Its length grows in proportion to
+        ``size``, which is the least that it should be.
         """
 
     def calculator(

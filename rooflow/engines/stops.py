@@ -1,6 +1,8 @@
 """Where a bound holds a fit, and where the tool that a file was made for would have held it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -27,6 +29,24 @@ class Stop(NamedTuple):
         return (
             f"{self.name!r} is fitted at its bound {self.value:g}{where}, so the result depends on that bound"
         )
+
+
+WATCHED: ContextVar[set[Stop] | None] = ContextVar("stops", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[set[Stop]]:
+    """Collect the stops of all fits that this thread makes within a block."""
+    stops: set[Stop] = set()
+    token = WATCHED.set(stops)
+    try:
+        yield stops
+    finally:
+        WATCHED.reset(token)
+
+
+def stop_notes(stops: Iterable[Stop], where: str = "") -> tuple[str, ...]:
+    return tuple(stop.note(where) for stop in sorted(stops))
 
 
 def _margin(parameter: Parameter, bound: float) -> float:

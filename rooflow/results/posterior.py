@@ -53,7 +53,7 @@ class Posterior(Result):
         return float(lower[best]), float(upper[best])
 
     def pieces(self, cl: float) -> tuple[tuple[float, float], ...]:
-        """The stretches of highest density that together hold the probability ``cl``, one for each peak at most."""
+        """The densest stretches that together hold the probability ``cl``: at most one for each peak."""
         if not self.ridges:
             return (self.shortest(cl),)
         cuts = np.searchsorted(self.edges, self.ridges)

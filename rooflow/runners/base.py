@@ -11,7 +11,7 @@ from rooflow import _arguments
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Bounds, Data, Engine, Minimum
 from rooflow.engines.selection import EngineName, select_engine
-from rooflow.engines.stops import Stop
+from rooflow.engines.stops import Stop, stop_notes
 from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
 from rooflow.model import Model
 from rooflow.results import Result
@@ -82,7 +82,7 @@ def bound_notes(stops: Iterable[Stop]) -> tuple[str, ...]:
     for stop in ordered:
         if stop.value and not stop.tool:
             warnings.warn(stop.note(), RooflowWarning, stacklevel=3)
-    return tuple(stop.note() for stop in ordered)
+    return stop_notes(ordered)
 
 
 class Runner:

@@ -285,7 +285,7 @@ class Frequentist(Runner):
         return solve(lambda k: exp(_LIMIT_STEP * k), floor(log(min(guess, end)) / _LIMIT_STEP))
 
     def upper_limit(self, cl: float = 0.95, *, band: bool = True) -> Limit:
-        """The largest value of the POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected."""
+        """The largest POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected."""
         alpha, points, band = 1 - check_level(cl), self._points(), _arguments.flag("band", band)
         exclusion, tested = Exclusion(self.engine, self.poi), dict[float, ExclusionToys]()
         guesses = exclusion.limits(cl, self.signal_value(None))[0]

@@ -96,7 +96,7 @@ def integrated(profile: Profile, prior: Prior, basins: list[Basin]) -> Marginal 
         peaks = [_integrated_peak(profile, prior, basin) for basin in basins]
     except FitError:
         return None
-    highest, edges, cells = max(height for _, height in peaks), [], []
+    highest, edges, cells = max(height for _, height in peaks), list[Array](), []
     for peak, height in peaks:
         # The cell before each peak is the gap that parts it from the last, if they do not touch.
         skipped = int(bool(edges) and edges[-1][-1] == peak.edges[0])

@@ -1,7 +1,7 @@
 """The profile likelihood of one parameter on one data set."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import pairwise
 from math import inf, isfinite, sqrt
@@ -53,7 +53,10 @@ class Basin(NamedTuple):
 
 
 class Profile:
-    """Conditional fits, each made once and started from the nearest known, and the free fit."""
+    """Conditional fits, each made once and started from the nearest known, and the free fit.
+
+    Other parameters can be ``held`` in all of them.
+    """
 
     def __init__(
         self,
@@ -63,10 +66,11 @@ class Profile:
         bounds: tuple[float, float],
         *,
         best: Minimum | None = None,
+        held: Mapping[str, float] | None = None,
     ) -> None:
         self.engine, self.data, self.name, self.bounds = engine, data, name, bounds
         self.position = engine.position(name)
-        self._best = best
+        self._best, self._held = best, dict(held or {})
         self._fits: dict[float, Minimum] = {}
         self.revisions = 0
         """How often an earlier fit was replaced by a deeper one, which outdates earlier statistics."""
@@ -85,10 +89,12 @@ class Profile:
     @cached_property
     def is_simple(self) -> bool:
         """Whether the form of the yields gives no reason to expect several minima."""
-        return not self.engine.nonlinear()
+        return not self.engine.nonlinear(self._held)
 
     def _free_fit(self, start: Array | None) -> Minimum:
-        return checked_fit(self.engine, self.data, bounds={self.name: self.bounds}, start=start)
+        return checked_fit(
+            self.engine, self.data, fixed=self._held, bounds={self.name: self.bounds}, start=start
+        )
 
     def at(self, value: float) -> Minimum:
         """The fit with the parameter held at a value."""
@@ -100,7 +106,7 @@ class Profile:
         return self._fits[value]
 
     def _conditional_fit(self, value: float, start: Array | None) -> Minimum:
-        return checked_fit(self.engine, self.data, fixed={self.name: value}, start=start)
+        return checked_fit(self.engine, self.data, fixed=self._held | {self.name: value}, start=start)
 
     def _keep(self, value: float, fit: Minimum) -> None:
         self._fits[value] = fit
@@ -109,7 +115,7 @@ class Profile:
             self.revisions += 1
 
     def _reconcile(self, value: float) -> None:
-        """Let a new fit and its neighbours learn from each other where the profile does not look continuous."""
+        """Where the profile does not look continuous, refit a new point and its neighbours from each other."""
         values = sorted(self._fits)
         here = bisect_left(values, value)
         for neighbour in values[max(here - 1, 0) : here] + values[here + 1 : here + 2]:
@@ -135,7 +141,9 @@ class Profile:
     def _follow(self, line: list[float]) -> None:
         """Carry the minimum at the first value to the next ones, for as long as it is the deeper."""
         for last, value in pairwise(line):
-            fit = self.engine.fit(self.data, fixed={self.name: value}, start=self._fits[last].values)
+            fit = self.engine.fit(
+                self.data, fixed=self._held | {self.name: value}, start=self._fits[last].values
+            )
             if not (fit.converged and fit.nll < self._fits[value].nll - _DEEPER):
                 return
             self._keep(value, fit)
@@ -158,7 +166,9 @@ class Profile:
             )
         points = np.array([fit.values for fit in (self.best, *fits) if fit.nll < inf])
         passed = self.engine.stops(self.best.values) if self._has_passed_default else ()
-        return self.engine.stops(points, held=[self.name]) | {stop for stop in passed if stop.tool}
+        return self.engine.stops(points, held=[self.name, *self._held]) | {
+            stop for stop in passed if stop.tool
+        }
 
     @property
     def _has_passed_default(self) -> bool:
@@ -186,7 +196,7 @@ class Profile:
         """The likelihood's minima within the bounds, the deepest first."""
         if self.is_simple:
             return [self.best]
-        found = self.engine.minima(self.data, self.best, bounds={self.name: self.bounds})
+        found = self.engine.minima(self.data, self.best, fixed=self._held, bounds={self.name: self.bounds})
         if found and found[0].nll < self.best.nll - _DEEPER:
             self._best = found[0]
             self.revisions += 1
@@ -239,9 +249,9 @@ class Profile:
         return None if distance is None else value(distance)
 
     def crossing(self, level: float, side: int, guess: float) -> float | None:
-        """Where -2 ln lambda first reaches a level below (-1) or above (+1) the estimate; None if not in bounds.
+        """Where -2 ln lambda first reaches a level below (-1) or above (+1) the estimate.
 
-        ``guess`` is a distance from the estimate.
+        It is None if that is not within the bounds. ``guess`` is a distance from the estimate.
         """
         if len(self.dips(level)) > 1:
             return self.crossings(level)[side > 0]

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Test
-from rooflow.engines.stops import Stop
+from rooflow.engines.stops import Stop, stop_notes
 from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
 from rooflow.runners.base import bound_notes, checked_fit
@@ -74,8 +74,8 @@ class ToyPoints:
 
     def notes(self) -> tuple[str, ...]:
         """On what held the fits to the data and to the toys. Many toys empty some free factor."""
-        in_toys = sorted(stop for stop in self._toy_stops - self._data_stops if stop.value)
-        return *bound_notes(self._data_stops), *(stop.note(" in some toys") for stop in in_toys)
+        in_toys = [stop for stop in self._toy_stops - self._data_stops if stop.value]
+        return *bound_notes(self._data_stops), *stop_notes(in_toys, " in some toys")
 
     def totals(self) -> dict[str, Any]:
         """The fields ``toys`` and ``failed`` of a result."""

@@ -67,7 +67,7 @@ def nonlinear_parameters(spec: BinnedSpec, floating: Collection[str]) -> list[st
     free |= set(spec.pois) & set(floating)
     samples = [sample for channel in spec.channels for sample in channel.samples]
     forms = {sample: _sample_form(sample, free) for sample in samples}
-    found, products = set(), set()
+    found, products = set[str](), set[str]()
     for sample, form in forms.items():
         names = {name for factor in _factors(sample) for name in factor.variables() if name in floating}
         if form.degree > 1:
@@ -120,7 +120,7 @@ def undefined_below_zero(spec: BinnedSpec) -> set[str]:
         for modifier in sample.modifiers
         if isinstance(modifier, FormulaFactor)
     ]
-    names = set()
+    names: set[str] = set()
     while pending:
         expression = pending.pop()
         pending += expression.operands

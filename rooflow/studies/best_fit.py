@@ -7,10 +7,10 @@ import numpy as np
 from rooflow import _arguments as check
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
-from rooflow.engines.stops import at_bound
+from rooflow.engines.stops import Stop, at_bound
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
-from rooflow.runners.base import Runner, beyond_bound, no_effect
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, no_effect
 from rooflow.runners.fitting import fit_on
 
 _CLEAR_OF_ZERO = 3  # in errors
@@ -57,6 +57,10 @@ class BestFit:
         if not best.fit.errors[name] > 0:
             raise no_effect(name)
         return best, name
+
+    def refit_notes(self, stops: set[Stop]) -> tuple[str, ...]:
+        """Notes on what held further fits, but not this one."""
+        return bound_notes(stops - self.engine.stops(self.point))
 
     def about(self, method: str, *notes: str | None) -> dict[str, Any]:
         """The fields that every result has."""

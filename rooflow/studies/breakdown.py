@@ -14,11 +14,12 @@ from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results.nuisances import Breakdown, Component
-from rooflow.runners.base import beyond_bound, checked_fit, no_effect
-from rooflow.runners.search import RisingCurve
+from rooflow.runners.base import beyond_bound, no_effect
+from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of
+from rooflow.studies.refits import refits
 
 
 def breakdown(
@@ -67,7 +68,8 @@ def breakdown(
     jobs = [(held, _parabolic(best, name, held)) for held in members]
     if refit:
         shared = best.engine, best.minimum, name
-        errors = pool.map(_profiled, shared, jobs, "breakdown", threads=best.engine.thread_safe)
+        errors, stops = refits(pool, _profiled, shared, jobs, "breakdown", threads=best.engine.thread_safe)
+        notes += best.refit_notes(stops)
     else:
         errors = [np.full(2, error) for _, error in jobs]
 
@@ -113,18 +115,13 @@ def _profiled(shared: tuple[Engine, Minimum, str], job: tuple[list[str], float])
     """The distances down and up at which -2 ln lambda reaches 1, with some parameters held."""
     (engine, best, name), (held, guess) = shared, job
     fixed = {other: float(best.values[engine.position(other)]) for other in held}
-    parameter, centre = engine.parameters[engine.position(name)], float(best.values[engine.position(name)])
-
-    def distance(side: int, bound: float) -> float:
-        def height(step: float) -> float:
-            fit = checked_fit(
-                engine, engine.observed, fixed=fixed | {name: centre + side * step}, start=best.values
-            )
-            return sqrt(max(2 * (fit.nll - best.nll), 0))
-
-        curve = RisingCurve(height, abs(bound - centre))
-        if (found := curve.solve(1.0, guess)) is None:
+    parameter = engine.parameters[engine.position(name)]
+    profile = Profile(
+        engine, engine.observed, name, (parameter.lower, parameter.upper), best=best, held=fixed
+    )
+    distances = []
+    for side, bound in zip((-1, 1), profile.bounds, strict=True):
+        if (edge := profile.crossing(1.0, side, guess)) is None:
             raise beyond_bound("the error", name, bound) if isfinite(bound) else no_effect(name)
-        return found
-
-    return np.array([distance(-1, parameter.lower), distance(+1, parameter.upper)])
+        distances.append(abs(edge - profile.estimate))
+    return np.array(distances)

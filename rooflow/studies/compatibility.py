@@ -8,6 +8,7 @@ from rooflow import _arguments as check
 from rooflow._types import RootObject
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
+from rooflow.engines.stops import watching
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results.compatibility import Compatibility, Strength
@@ -74,17 +75,21 @@ def compatibility(
     errors = separate.fit.errors
     weak = [label for label, own in pois.items() if errors[own] > _WEAK * common.fit.errors[name]]
     note = f"{', '.join(weak)}: little signal, which weakens the test; group such channels with others"
-    return Compatibility(
-        poi=name,
-        combined=_strength("combined", common.engine, common.minimum, name, common.fit.errors[name]),
-        channels=tuple(
+    with watching() as stops:
+        combined = _strength("combined", common.engine, common.minimum, name, common.fit.errors[name])
+        channels = tuple(
             _strength(label, separate.engine, separate.minimum, own, errors[own])
             for label, own in pois.items()
-        ),
+        )
+    held = separate.refit_notes({stop for stop in stops if stop.value})
+    return Compatibility(
+        poi=name,
+        combined=combined,
+        channels=channels,
         statistic=statistic,
         ndf=ndf,
         p_value=float(chdtrc(ndf, statistic)),
-        **separate.about("profile", *common.fit.notes, note if weak else None),
+        **separate.about("profile", *common.fit.notes, *held, note if weak else None),
     )
 
 

@@ -13,7 +13,7 @@ from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results.toy_studies import Coverage, Injection
-from rooflow.runners.base import beyond_bound, check_level, checked_fit
+from rooflow.runners.base import beyond_bound, bound_notes, check_level, checked_fit
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
@@ -73,7 +73,7 @@ def coverage(
         raise ModelError(f"truth has the POI {parameter.name!r}; give its values as injected")
     if injected is None:
         injected = [value for value in runner.signal_value(None) * np.arange(3) if value <= parameter.upper]
-    points, estimates = [], []
+    points, estimates, notes = [], [], list(runner.notes)
     for value in check.numbers("injected", injected).tolist():
         if not parameter.lower <= value <= parameter.upper:
             raise beyond_bound(
@@ -84,11 +84,12 @@ def coverage(
         fixed = {parameter.name: value}
         start = fitter.point(fixed) if prefit else checked_fit(fitter, fitter.observed, fixed=fixed).values
         shared = _Truth(fitter, parameter.name, fitter.point(truth, start), start)
-        rows, failed = toy_rows(
+        rows, failed, held = toy_rows(
             _analysed, shared, fitter, toys=toys, seed=seed, purpose=f"inject {value!r}", pool=pool
         )
         points.append(_summary(value, rows, failed, level, alpha))
         estimates.append(rows[:, 0])
+        notes += [*bound_notes(fitter.stops(start, fixed)), *held]
     clipped = any(
         np.isclose(e, b, rtol=1e-7, atol=1e-9 * e.std()).mean() > 0.01
         for e in estimates
@@ -105,7 +106,7 @@ def coverage(
         estimates=tuple(estimates),
         method="toys",
         engine=fitter.name,
-        notes=(*runner.notes, *[note] * clipped),
+        notes=(*dict.fromkeys(notes), *[note] * clipped),
     )
 
 

@@ -99,7 +99,8 @@ def goodness_of_fit(
         toys = DEFAULT_TOYS
         fields["notes"] += (f"the p-values are from toys, since {doubt}",)
     if toys:
-        fields |= _from_toys(fitted, observed, toys, seed, pool)
+        thrown, held = _from_toys(fitted, observed, toys, seed, pool)
+        fields |= thrown | {"notes": (*fields["notes"], *held)}
         if fields["failed"]:
             fields["notes"] += (f"the fits of {fields['failed']} toys failed, and are left out",)
     elif doubt:
@@ -167,8 +168,10 @@ def _doubt(found: list[Block], at_bound: tuple[str, ...]) -> str | None:
     return None
 
 
-def _from_toys(fitted: _Fitted, observed: Array, toys: int, seed: int, pool: Workers) -> dict[str, Any]:
-    values, failed = toy_rows(
+def _from_toys(
+    fitted: _Fitted, observed: Array, toys: int, seed: int, pool: Workers
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    values, failed, held = toy_rows(
         _toy_totals, fitted, fitted.engine, toys=toys, seed=seed, purpose="goodness of fit", pool=pool
     )
     if failed > _MAX_FAILED * toys:
@@ -186,7 +189,7 @@ def _from_toys(fitted: _Fitted, observed: Array, toys: int, seed: int, pool: Wor
             f"{name}_p_value_error": error if p_value else None,
             f"{name}_is_bound": p_value == 0,
         }
-    return fields
+    return fields, held
 
 
 def _toy_totals(fitted: _Fitted, seed: int) -> Array:

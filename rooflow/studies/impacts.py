@@ -16,6 +16,7 @@ from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of
 from rooflow.studies.pulls import pull_of
+from rooflow.studies.refits import refits
 
 
 def impacts(
@@ -72,7 +73,8 @@ def impacts(
         jobs.append((other, allowed, np.nan_to_num(best.covariance[place] / best.covariance[place, place])))
     if refit:
         shared = fitter, best.point, target
-        found = pool.map(_refitted, shared, jobs, "impacts", threads=fitter.thread_safe)
+        found, stops = refits(pool, _refitted, shared, jobs, "impacts", threads=fitter.thread_safe)
+        notes += best.refit_notes({stop for stop in stops if stop.name != name})
     else:
         found = [shifts * slopes[target] for _, shifts, slopes in jobs]
 

@@ -12,12 +12,12 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import EngineName, check_model
-from rooflow.engines.stops import at_bound
+from rooflow.engines.stops import at_bound, watching
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import beyond_bound, checked_fit
+from rooflow.runners.base import beyond_bound, bound_notes, checked_fit
 from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
@@ -105,14 +105,15 @@ def global_significance(
         )
     _require_one_background(hypotheses, null.values)
 
-    observed, estimates = _tested(hypotheses, first.engine.observed, null.values)
+    with watching() as stops:
+        observed, estimates = _tested(hypotheses, first.engine.observed, null.values)
     for hypothesis, statistic, estimate in zip(hypotheses, observed, estimates, strict=True):
         parameter = hypothesis.engine.parameters[hypothesis.engine.position(hypothesis.poi)]
         if np.isnan(statistic):
             raise FitError(f"the fit of {hypothesis.name!r} to the data failed; leave that hypothesis out")
         if at_bound(parameter, estimate) == parameter.upper:
             raise beyond_bound(f"the best fit for {hypothesis.name!r}", parameter.name, parameter.upper)
-    rows, failed = toy_rows(
+    rows, failed, held = toy_rows(
         _toy, (hypotheses, null.values), first.engine, toys=toys, seed=seed, purpose="elsewhere", pool=pool
     )
     maxima = ToyDistribution.of(
@@ -156,7 +157,7 @@ def global_significance(
         null_toys=maxima,
         method="toys",
         engine=first.engine.name,
-        notes=(*runners[0].notes, *notes),
+        notes=(*dict.fromkeys(note for r in runners for note in r.notes), *bound_notes(stops), *held, *notes),
     )
 
 

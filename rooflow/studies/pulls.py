@@ -13,6 +13,7 @@ from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of
+from rooflow.studies.refits import refits
 
 _MEASURED = 0.99  # the constraint above which the tension is a ratio of two rounding errors
 
@@ -58,9 +59,9 @@ def pulls(
         if best.engine.weighted:
             raise ModelError("weighted events have no profile errors; leave out asymmetric")
         shared, threads = (best.engine, best.minimum), best.engine.thread_safe
-        found = pool.map(_profile_errors, shared, list(errors.items()), "errors", threads=threads)
+        found, stops = refits(pool, _profile_errors, shared, list(errors.items()), "errors", threads=threads)
         sides = {name: ends for name, (ends, _) in zip(errors, found, strict=True)}
-        notes = [note for _, note in found]
+        notes = [*(note for _, note in found), *best.refit_notes(stops)]
     return Pulls(
         parameters=tuple(pull_of(name, best, priors, sides[name]) for name in errors),
         **best.about("profile" if asymmetric else "Hessian", *notes),

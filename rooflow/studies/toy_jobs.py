@@ -8,9 +8,11 @@ import numpy as np
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
+from rooflow.engines.stops import stop_notes
 from rooflow.errors import FitError
 from rooflow.runners.toys import derived_seed
 from rooflow.runners.workers import Workers
+from rooflow.studies.refits import refits
 
 _MOST_TOYS = 10**7
 _JOBS = 100
@@ -40,19 +42,20 @@ def toy_rows(
     seed: int,
     purpose: str,
     pool: Workers,
-) -> tuple[Array, int]:
-    """The rows ``function(shared, seed)`` that hold no NaN, and the number of the others."""
+) -> tuple[Array, int, tuple[str, ...]]:
+    """The rows ``function(shared, seed)`` that hold no NaN, the number of the others, and notes on bounds."""
     size = -(-toys // _JOBS)
     jobs = [range(first, min(first + size, toys)) for first in range(0, toys, size)]
     # Most of a small toy's time is spent in Python, which threads cannot share.
     threads = engine.thread_safe and len(engine.parameters) > 50
-    rows = np.concatenate(pool.map(_run, (function, shared, seed, purpose), jobs, "toys", threads=threads))
+    parts, stops = refits(pool, _run, (function, shared, seed, purpose), jobs, "toys", threads=threads)
+    rows = np.concatenate(parts)
     good = ~np.isnan(rows).any(axis=1)
     if good.sum() < toys / 2:
         raise FitError(
             f"the fits of {toys - good.sum()} of {toys} toys failed; look for yields that can turn negative"
         )
-    return rows[good], int(toys - good.sum())
+    return rows[good], int(toys - good.sum()), stop_notes(stops, " in some toys")
 
 
 def _run(work: tuple[Callable[[Any, int], Any], Any, int, str], numbers: range) -> Array:

@@ -173,13 +173,8 @@ class NewtonEngine(Engine):
         best: Any = self._minima(data, fixed, bounds, start, toys=True)[0]
         return Minimum(best.points, best.nll, best.converged)
 
-    def fit(
-        self,
-        data: Counts,
-        *,
-        fixed: Mapping[str, float] | None = None,
-        bounds: Bounds | None = None,
-        start: Array | None = None,
+    def _fit(
+        self, data: Counts, fixed: Mapping[str, float] | None, bounds: Bounds | None, start: Array | None
     ) -> Minimum:
         best = self._minima(Counts(data.bins[None], data.auxiliary[None]), fixed, bounds, start, toys=False)[
             0

@@ -49,7 +49,7 @@ def invert_hessian(hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDA
 
 
 def off_cusps(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: Array) -> Array:
-    """The point, moved up to where the NLL has risen a little from each bound at which it is infinitely steep."""
+    """The point, moved a little way off each lower bound at which the NLL is infinitely steep."""
     point = point.copy()
     if not len(likelihood.layout.tape_steps):
         return point

@@ -134,13 +134,8 @@ class RooStatsEngine(Engine):
                 1
             ].as_minima()
 
-    def fit(
-        self,
-        data: Data,
-        *,
-        fixed: Mapping[str, float] | None = None,
-        bounds: Bounds | None = None,
-        start: Array | None = None,
+    def _fit(
+        self, data: Data, fixed: Mapping[str, float] | None, bounds: Bounds | None, start: Array | None
     ) -> Minimum:
         region, stored = self._region(fixed or {}, bounds or {}), self.point(fixed or {})
         first = stored.copy()

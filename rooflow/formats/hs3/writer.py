@@ -6,11 +6,11 @@ Templates that the standard cannot say are written as the functions of ROOT that
 import json
 import os
 import signal
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from rooflow._root import LABEL_ATTRIBUTE, label, quiet, root
+from rooflow._threads import ignoring
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.formats.hs3.portable import make_portable
@@ -42,8 +42,7 @@ def hs3_document(source: Model) -> dict[str, Any]:
 def _in_own_process(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """ROOT's writer crashes on some models, and its HistFactory part cannot be switched on again."""
     reading, writing = os.pipe()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # the child needs no other thread
+    with ignoring(DeprecationWarning):  # the child needs no other thread
         child = os.fork()
     if not child:
         try:
