@@ -22,3 +22,11 @@ def test_checkpoint_version_1(tmp_path):
     checkpoint = shutil.copy(STORED / "checkpoint_1.npz", tmp_path)
     result = rf.Frequentist(two_bins(), toys=10, seed=2, checkpoint=checkpoint).cls()
     assert (result.null_toys.size, result.alt_toys.size) == (50, 50)
+
+
+def test_checkpoint_version_1_from_when_pyhfs_default_range_was_a_bound(tmp_path):
+    checkpoint = shutil.copy(STORED / "checkpoint_1_pyhf.npz", tmp_path)
+    model = rf.load(Path(__file__).parent / "cases" / "shared_normsys_histosys.json")
+    for toys, seed in ((10, 2), (80, 3)):
+        result = rf.Frequentist(model, toys=toys, seed=seed, checkpoint=checkpoint).cls()
+        assert result.null_toys.size == max(toys, 50)

@@ -89,19 +89,25 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: int
         found = _joined(
             found, _distinct(finished.take(finished.converged & (finished.nll < np.inf)), found, positions)
         )
-        best = _deepest(best, depth, found)
+        best = _deepest(best, found, landscape.stored, positions)
         active = np.flatnonzero(best.converged & (best.nll < depth - _DEEPER))
         if not active.size:
             break
     return best._replace(converged=best.converged & ~(lowest < best.nll - _UNFINISHED_GAIN)), found
 
 
-def _deepest(best: Ends, depth: Array, found: Ends) -> Ends:
-    """Of minima that are equally deep the earliest stands, so that a symmetric model keeps its sign."""
+def _deepest(best: Ends, found: Ends, stored: Array, positions: list[int]) -> Ends:
+    """Of minima that are equally deep, the one with the stored signs stands, and else the earliest."""
+
+    def merit(ends: Ends) -> Array:
+        other_signs = ((ends.points[:, positions] < 0) != (stored[positions] < 0)).sum(axis=1)
+        return np.where(ends.converged, ends.nll + 4 * _DEEPER * other_signs, np.inf)
+
     best = best.take(np.arange(len(best.rows)))  # a copy
-    places, least = np.searchsorted(best.rows, found.rows), depth.copy()
-    np.minimum.at(least, places, found.nll)
-    deepest = np.flatnonzero((found.nll < depth[places] - _DEEPER) & (found.nll <= least[places] + _DEEPER))
+    places, present, offered = np.searchsorted(best.rows, found.rows), merit(best), merit(found)
+    least = present.copy()
+    np.minimum.at(least, places, offered)
+    deepest = np.flatnonzero((offered < present[places] - _DEEPER) & (offered <= least[places] + _DEEPER))
     improved, earliest = np.unique(places[deepest], return_index=True)
     winners = found.take(deepest[earliest])
     best.points[improved], best.nll[improved], best.converged[improved] = winners.points, winners.nll, True
@@ -135,13 +141,9 @@ def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: in
         chosen |= _is_corner(landscape, position, ladder) & _is_in_reach(landscape, fits.rows, heights)
         chosen[:, 1:] &= ladder[:, 1:] != ladder[:, :-1]
         evenly = ((np.arange(pinned_starts) + 0.5) * _SPREAD_VALUES / max(pinned_starts, 1)).astype(int)
-        origin = np.append(np.nonzero(chosen)[0], np.repeat(np.arange(len(ladder)), pinned_starts))
-        value = np.append(ladder[chosen], spreads[-1][:, evenly])
-        # Positive values go first, and so win a tie.
-        order = np.argsort(value < 0, kind="stable")
-        origins.append(origin[order])
-        values.append(value[order])
-        pins.append(np.full(len(order), position))
+        origins.append(np.append(np.nonzero(chosen)[0], np.repeat(np.arange(len(ladder)), pinned_starts)))
+        values.append(np.append(ladder[chosen], spreads[-1][:, evenly]))
+        pins.append(np.full(len(values[-1]), position))
     origin, pin, value = np.concatenate(origins), np.concatenate(pins), np.concatenate(values)
     starts = fits.points[origin]
     starts[np.arange(len(pin)), pin] = value

@@ -202,6 +202,7 @@ def exclusion(
     CLs falls by powers of ten between neighbours, so it is its significance that is interpolated,
     linearly within triangles. Excluded points are filled, and failed ones crossed and left out.
     """
+    require(grid, Grid)
     cl = grid.cl if cl is None else cl
     everything, (x, y) = _points(grid, [x, y], where)
     level, failed = float(z_from_p(1 - check.fraction("cl", cl))), everything["error"].notna()

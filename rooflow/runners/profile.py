@@ -115,7 +115,7 @@ class Profile:
             self.revisions += 1
 
     def _reconcile(self, value: float) -> None:
-        """Where the profile does not look continuous, refit a new point and its neighbours from each other."""
+        """Where the profile looks broken, refit a new point and its neighbours from each other."""
         values = sorted(self._fits)
         here = bisect_left(values, value)
         for neighbour in values[max(here - 1, 0) : here] + values[here + 1 : here + 2]:

@@ -46,7 +46,7 @@ def filled(high):
         (lambda: two_bins([1, 2], modified(rf.Free("mu"))), "scales every signal already"),
         (lambda: two_bins([1, 2], poi=["mu"]), "poi is"),
         (lambda: rf.combine([two_channels(), two_channels()], share_poi="no"), "True or False"),
-        (lambda: rf.combine([two_channels(), two_channels()], shared={"mu": "r"}), "list of names"),
+        (lambda: rf.combine([two_channels(), two_channels()], shared={"mu": "r"}), "one or a list"),
         (lambda: two_channels().with_data([True, False]), "one number for each bin"),
         (lambda: two_channels().with_data({}), "no counts"),
         (lambda: rf.formula("exp(-x/a)", x=(0, 9), a=True), "'a' is True"),

@@ -236,16 +236,13 @@ def fit_batch(
     points: Array,
     most_restarts: int,
     factors: Signed,
-) -> tuple[Array, Array]:
-    """Move each row of ``points`` to the deepest minimum for its data.
+    bendings: Array,
+) -> Array:
+    """Move each row of ``points`` to the deepest minimum for its data. Return the NLLs, NaN for failures.
 
-    Return the NLLs, NaN for failures, and what `measure_bending` finds for the free ``factors``.
+    ``bendings`` is filled by `measure_bending`. If it were returned too, numba would mishandle Ctrl-C.
     """
-    nlls, bendings, bending = (
-        np.empty(len(points)),
-        np.zeros((len(points), len(factors))),
-        np.zeros(len(factors)),
-    )
+    nlls, bending = np.empty(len(points)), np.zeros(len(factors))
     for i in range(len(points)):
         set_data(solver.state, counts[i], auxiliary[i])
         nlls[i], trial, restarts, attempt = np.nan, np.empty(len(nominal)), 0, 0
@@ -266,4 +263,4 @@ def fit_batch(
             elif strained:
                 restarts = max(restarts, most_restarts)
             attempt += 1
-    return nlls, bendings
+    return nlls

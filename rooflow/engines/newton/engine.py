@@ -142,7 +142,8 @@ class NewtonEngine(Engine):
         def fit(some: Counts, starts: Array) -> tuple[Ends, Array]:
             points = np.empty((len(some.bins), len(nominal)))
             points[:] = starts
-            nll, bending = fit_batch(solver, *some, lower, upper, nominal, points, restarts, search.factors)
+            bending = np.zeros((len(points), len(search.factors)))
+            nll = fit_batch(solver, *some, lower, upper, nominal, points, restarts, search.factors, bending)
             return Ends(np.arange(len(nll)), points, nll, nll == nll), bending
 
         best, bending = fit(data, nominal if start is None else start)

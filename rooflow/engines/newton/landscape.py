@@ -8,7 +8,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.excursions import Ends, Rows
 from rooflow.engines.newton.deepest import Solver
-from rooflow.engines.newton.descent import CONVERGED, minimise
+from rooflow.engines.newton.descent import CONVERGED, FAILED, minimise
 from rooflow.likelihood.binned import Counts
 from rooflow.likelihood.jit import entry
 from rooflow.likelihood.nll import evaluate
@@ -29,17 +29,23 @@ def _along(solver: Solver, counts: Array, auxiliary: Array, points: Array, p: in
 
 @entry
 def _descend(
-    solver: Solver, counts: Array, auxiliary: Array, lower: Array, upper: Array, points: Array, pins: Rows
-) -> tuple[Array, Rows]:
-    nlls, statuses = np.full(len(points), np.inf), np.zeros(len(points), np.int64)
+    solver: Solver,
+    counts: Array,
+    auxiliary: Array,
+    bounds: tuple[Array, Array],
+    points: Array,
+    pins: Rows,
+    statuses: Rows,
+) -> Array:
+    nlls = np.full(len(points), np.inf)
     for i, p in enumerate(pins):
         set_data(solver.state, counts[i], auxiliary[i])
-        low, high = lower.copy(), upper.copy()
+        low, high = bounds[0].copy(), bounds[1].copy()
         if p >= 0:
             low[p] = high[p] = points[i, p]
         if evaluate(solver.state, points[i]) < np.inf:
             nlls[i], statuses[i] = minimise(solver.state, solver.fisher, points[i], low, high, np.inf)
-    return nlls, statuses
+    return nlls
 
 
 @dataclass
@@ -61,8 +67,8 @@ class BatchLandscape:
         return _along(self.solver, *self._data(rows), points, position, values)
 
     def descend(self, rows: Rows, starts: Array, pins: Rows) -> Ends:
-        points = starts.copy()
-        nll, statuses = _descend(self.solver, *self._data(rows), self.lower, self.upper, points, pins)
+        points, statuses = starts.copy(), np.full(len(rows), FAILED)
+        nll = _descend(self.solver, *self._data(rows), (self.lower, self.upper), points, pins, statuses)
         return Ends(rows, points, nll, statuses == CONVERGED)
 
     def finish(self, rows: Rows, starts: Array) -> Ends:

@@ -23,7 +23,6 @@ from rooflow.engines.roostats.mirrors import deepest, pull_parameters
 from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage, stock_obstacle
 from rooflow.engines.roostats.valleys import bottom
-from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.generation import seeded
 from rooflow.workspace.macros import checked_copy
@@ -205,8 +204,8 @@ class RooStatsEngine(Engine):
         return Stage(self.likelihood)
 
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
-        observed, rng, stops = self.observed, np.random.default_rng(seed), set[Stop]()
-        statistic: Callable[[Data], float] = partial(self.statistic, test=test, start=point, stops=stops)
+        observed, rng = self.observed, np.random.default_rng(seed)
+        statistic: Callable[[Data], float] = partial(self.statistic, test=test, start=point)
         if test.function is None:
             statistic = self._remembering.wrapped((test, point.tobytes()), statistic)
 
@@ -220,7 +219,7 @@ class RooStatsEngine(Engine):
             unbounded = dict.fromkeys([p.name for p in self.parameters if not p.fixed], (-np.inf, np.inf))
             self._stage.set(point, self._sigmas, unbounded)
             found = frequentist.toy_statistics(self._stage, test, size, statistic(observed), values_at)
-        return found._replace(stops=frozenset(stops))
+        return found if test.function else found._replace(stops=frozenset(self._remembering.stops))
 
     def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
         # The calculator's own fit for the Asimov data is loose, so it is given ours as nominal values.

@@ -16,6 +16,7 @@ from rooflow.engines.protocol import Test, Toys
 from rooflow.engines.roostats.guards import Keeper, as_set
 from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage
+from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 
 _MAX_REMEMBERED = 100_000
@@ -29,21 +30,23 @@ class Remembering:
     def __init__(self) -> None:
         self._question: object = None
         self._known: dict[bytes, float] = {}
+        self.stops: set[Stop] = set()
+        """What held the fits behind the values that are known."""
 
-    def wrapped(self, question: object, statistic: Callable[[Data], float]) -> Callable[[Data], float]:
+    def wrapped(self, question: object, statistic: Callable[..., float]) -> Callable[[Data], float]:
         """``statistic`` with a memory, which lasts while the same ``question`` is asked."""
         if question != self._question:
-            self._question, self._known = question, {}
+            self._question, self._known, self.stops = question, {}, set()
 
         def remembered(data: Data) -> float:
             parts = [data.measured, *(array for events in data.events for array in events[:2])]
             if sum(part.size for part in parts) > _MAX_NUMBERS:
-                return statistic(data)
+                return statistic(data, stops=self.stops)
             key = b"".join(part.tobytes() + bytes([part.size]) for part in parts)
             if key not in self._known:
                 if len(self._known) >= _MAX_REMEMBERED:
                     self._known.clear()
-                self._known[key] = statistic(data)
+                self._known[key] = statistic(data, stops=self.stops)
             return self._known[key]
 
         return remembered
