@@ -17,7 +17,7 @@ FORMS = {
     "quartic": [("@0", lambda x: x), ("@0*@0", lambda x: x * x), ("pow(@0,4)", lambda x: x**4)],
     "root": [("sqrt(@0)", np.sqrt), ("@0", lambda x: x)],
 }
-STARTS = 24
+STARTS = (6, 14, 48)  # by the number of free factors
 
 
 @dataclass
@@ -35,13 +35,11 @@ class Variable:
 
     def spread(self, shares):
         """Values over all that can matter, denser towards zero."""
-        low, high = (
-            max(self.least, -12 * self.unit),
-            min(self.upper, (40 if self.form == "root" else 12) * self.unit),
-        )
-        ends = np.sign([low, high]) * np.sqrt(np.abs([low, high]))
-        u = ends[0] + (ends[1] - ends[0]) * np.asarray(shares)
-        return np.clip(u * np.abs(u), low, high)
+        power = 2 if self.form == "root" else 1
+        ends = np.clip([-80.0, 80.0**power], self.least / self.unit, self.upper / self.unit)
+        low, high = np.arcsinh(ends ** (1 / power))
+        values = self.unit * np.sinh(low + (high - low) * np.asarray(shares)) ** power
+        return np.clip(values, self.least, self.upper)
 
 
 @dataclass
@@ -179,10 +177,11 @@ class NonlinearModel:
     def profile(self, values, data, *, polish=False):
         """The least deviance at each value of the POI, from many starts, and the points that have it."""
         values, others = np.atleast_1d(values), self.variables[1:]
-        count = STARTS * len(others) * (3 if polish else 1) // (2 if len(others) == 1 else 1) or 1
+        count = STARTS[len(others)] * (3 if polish else 1)
         starts = np.zeros((len(values), count, len(self.units)))
         starts[..., 0] = values[:, None]
-        shares = stats.qmc.Halton(2, seed=0).random(count)
+        shares = stats.qmc.Halton(4, seed=0).random(count)
+        starts[:, 1::2, len(self.variables) :] = 6 * shares[1::2, 2 : 2 + self.pulls] - 3
         for place, variable in enumerate(others, 1):
             starts[..., place] = variable.spread(np.clip(1.1 * shares[:, place - 1] - 0.05, 0, 1))
             starts[:, place::7, place] = np.clip(0.0, variable.least, variable.upper)

@@ -25,9 +25,11 @@ _UNFINISHED_GAIN = 1e-3  # a descent that fails this far below the best minimum 
 _ROUNDS = 4
 _MOST_SEARCHED = 16
 _SPREAD_VALUES = 24
-# The ridge between two minima lies about half way, so steps of 1.5 show both it and the dip behind it.
-_SIZES = 1.5 ** np.arange(-42.0, 43.0)
-_OFFSETS = 1.5 ** np.arange(-24.0, 0.0)
+_SIZES = 2.0 ** np.arange(-24.0, 25.0)
+_SUBSTEPS = np.arange(1, 8) / 8  # a quartic's ridge can lie within a third of the dip behind it
+_FLAT = 0.05  # a change of the NLL over a doubling that hides no dip
+# The ridge between two close minima lies half way, so steps of 1.5 from one show both it and the other.
+_OFFSETS = 1.5 ** np.arange(-18.0, -2.0)
 
 
 class Ends(NamedTuple):
@@ -93,7 +95,8 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: int
         active = np.flatnonzero(best.converged & (best.nll < depth - _DEEPER))
         if not active.size:
             break
-    return best._replace(converged=best.converged & ~(lowest < best.nll - _UNFINISHED_GAIN)), found
+    is_undercut = lowest < best.nll - _UNFINISHED_GAIN * (1 + 1e-2 * np.abs(best.nll))
+    return best._replace(converged=best.converged & ~is_undercut), found
 
 
 def _deepest(best: Ends, found: Ends, stored: Array, positions: list[int]) -> Ends:
@@ -134,8 +137,7 @@ def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: in
     pinned_starts = 0 if is_alone else max(min(effort, 4 * effort // len(positions)), 2)
     origins, pins, values, spreads = [], [], [], []
     for position in positions:
-        ladder = _ladder(landscape, fits.points[:, position], position)
-        heights = landscape.along(fits.rows, fits.points, position, ladder)
+        ladder, heights = _slices(landscape, fits, position)
         spreads.append(_spread(landscape, fits.rows, position, ladder, heights))
         chosen = _dips(heights) & ~((ladder == fits.points[:, [position]]) & fits.converged[:, None])
         chosen |= _is_corner(landscape, position, ladder) & _is_in_reach(landscape, fits.rows, heights)
@@ -165,15 +167,30 @@ def _scale(landscape: Landscape, position: int) -> float:
     return abs(float(landscape.stored[position])) or 1.0
 
 
-def _ladder(landscape: Landscape, values: Array, position: int) -> Array:
-    """For each present value, rising values that crowd around it and around zero."""
-    lower, upper, sizes = landscape.lower[position], landscape.upper[position], _SIZES
-    common = np.concatenate([-sizes, [0.0], sizes]) * _scale(landscape, position)
+def _slices(landscape: Landscape, fits: Ends, position: int) -> tuple[Array, Array]:
+    """For each fit, rising values of a parameter and the NLL at each.
+
+    They cover all scales coarsely, and crowd around the fit and wherever the NLL is in reach and changes.
+    """
+    lower, upper = landscape.lower[position], landscape.upper[position]
+    coarse = np.concatenate([-_SIZES, [0.0], _SIZES]) * _scale(landscape, position)
     if np.isfinite(upper - lower):
-        common = np.append(common, np.linspace(lower, upper, 33))
-    common = np.unique(np.clip(common, lower, upper))
-    nearby = np.outer(values, np.concatenate([[-1.0, 1.0], 1 - _OFFSETS, 1 + _OFFSETS]))
-    return np.sort(np.hstack([np.tile(common, (len(values), 1)), np.clip(nearby, lower, upper)]))
+        coarse = np.append(coarse, np.linspace(lower, upper, 33))
+    coarse = np.unique(np.clip(coarse, lower, upper))
+    ladder = np.tile(coarse, (len(fits.rows), 1))
+    heights = landscape.along(fits.rows, fits.points, position, ladder)
+
+    in_reach = _is_in_reach(landscape, fits.rows, heights)
+    with np.errstate(invalid="ignore"):
+        is_lively = (in_reach[:, 1:] | in_reach[:, :-1]) & (np.abs(np.diff(heights)) > _FLAT)
+    steps = np.flatnonzero(is_lively.any(axis=0))
+    between = (coarse[steps, None] + np.diff(coarse)[steps, None] * _SUBSTEPS).ravel()
+    nearby = np.outer(fits.points[:, position], np.concatenate([[-1.0, 1.0], 1 - _OFFSETS, 1 + _OFFSETS]))
+    fine = np.hstack([np.tile(between, (len(ladder), 1)), np.clip(nearby, lower, upper)])
+    ladder = np.hstack([ladder, fine])
+    heights = np.hstack([heights, landscape.along(fits.rows, fits.points, position, fine)])
+    order = np.argsort(ladder, kind="stable")
+    return np.take_along_axis(ladder, order, axis=1), np.take_along_axis(heights, order, axis=1)
 
 
 def _is_corner(landscape: Landscape, position: int | Rows, values: Array) -> NDArray[np.bool_]:

@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.engines.excursions import Ends, explore
@@ -29,7 +28,8 @@ _ENTRIES_PER_CALL = 500_000
 _TRACE = 1e-6
 _EXCURSIONS, _EXCURSIONS_OF_A_TOY = 8, 4
 # The share of a factor's curvature from which shifts may give it a second minimum.
-_BENT, _BENT_IN_A_TOY = 0.02, 0.3
+_BENT, _BENT_IN_A_TOY = 0.05, 0.3
+_HOPELESS = 100.0  # an NLL this far above the number of bins excludes a point, whichever minimum it is
 
 
 class _Search(NamedTuple):
@@ -46,16 +46,6 @@ def _as_fitted(spec: BinnedSpec, *, has_formulas: bool) -> tuple[Parameter, ...]
     return tuple(
         replace(p, lower=0.0) if p.name in positive and p.lower < 0 <= p.value else p for p in parameters
     )
-
-
-def _loose_factors(bending: Array, *, toys: bool) -> NDArray[np.bool_] | None:
-    """For each data set, the free factors that may trade places. None if there are none in any."""
-    threshold = _BENT_IN_A_TOY if toys else _BENT
-    if not bending.size or bending.max() <= threshold:
-        return None
-    loose = bending > 0
-    loose[(loose.sum(axis=1) < 2) | (bending.max(axis=1) <= threshold)] = False
-    return loose if loose.any() else None
 
 
 class NewtonEngine(Engine):
@@ -147,14 +137,15 @@ class NewtonEngine(Engine):
             return Ends(np.arange(len(nll)), points, nll, nll == nll), bending
 
         best, bending = fit(data, nominal if start is None else start)
-        loose = _loose_factors(bending, toys=toys)
-        if not search.nonlinear and loose is None:
+        hopeless = data.bins.shape[1] + _HOPELESS
+        threshold, effort = (_BENT_IN_A_TOY, _EXCURSIONS_OF_A_TOY) if toys else (_BENT, _EXCURSIONS)
+        is_bent = bending.size > 0 and bending.max() > threshold and not (best.nll > hopeless).all()
+        if not (search.nonlinear or is_bent):
             return best, best
-        rows, positions, effort = best.rows, search.nonlinear, _EXCURSIONS_OF_A_TOY if toys else _EXCURSIONS
-        if loose is not None:
-            positions = list(dict.fromkeys([*positions, *search.factors[loose.any(axis=0)].tolist()]))
-            if not search.nonlinear:
-                rows, effort = np.flatnonzero(loose.any(axis=1)), effort // 4
+        positions = list(dict.fromkeys([*search.nonlinear, *(search.factors.tolist() if is_bent else ())]))
+        rows = best.rows
+        if not search.nonlinear:
+            rows, effort = np.flatnonzero((bending > threshold).any(axis=1)), effort // 2
         landscape = BatchLandscape(
             solver, data, lower, upper, nominal, data.bins.sum(axis=1), lambda *given: fit(*given)[0]
         )

@@ -13,7 +13,8 @@ from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import curvature_along
 from rooflow.likelihood.state import State
 
-_LOOSE = 0.5  # the relative error below which a factor is not looked at further
+_LOOSE = 0.2  # the relative error below which a factor is not looked at further
+_DEGENERATE = 100.0  # the growth of a factor's variance, through the others, that counts as fully bent
 
 
 @kernel
@@ -48,3 +49,5 @@ def measure_bending(state: State, fisher: Fisher, x: Array, factors: Signed, ben
             exact[q] -= through_counts[q]
         solve(state, fisher, exact, solved)
         bending[i] = variance * dot(exact, solved)
+        if variance * through_counts[p] > _DEGENERATE and variance > x[p] ** 2:
+            bending[i] += 1
