@@ -49,6 +49,15 @@ class Ends(NamedTuple):
         return [Minimum(self.points[i], float(self.nll[i]), bool(self.converged[i])) for i in order]
 
 
+class Effort(NamedTuple):
+    """The starts of a search: pinned ones along one parameter, and scattered ones for each of several."""
+
+    pinned: int
+    scattered: int
+    expects_dips: bool = True
+    """False if the yields are linear in each parameter alone, so that a coarse ladder will do."""
+
+
 def _joined(*parts: Ends) -> Ends:
     return Ends(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
@@ -72,11 +81,10 @@ class Landscape(Protocol):
         """Fits from these starts, with the engine's own search among the constrained parameters."""
 
 
-def explore(landscape: Landscape, first: Ends, positions: list[int], effort: int) -> tuple[Ends, Ends]:
+def explore(landscape: Landscape, first: Ends, positions: list[int], effort: Effort) -> tuple[Ends, Ends]:
     """The deepest minimum for each of the fits ``first``, and all the distinct minima that were met.
 
-    ``positions`` are the parameters to search along, the most important first. ``effort`` is the
-    number of pinned starts along one.
+    ``positions`` are the parameters to search along, the most important first.
     """
     best, found = first, first.take(first.converged & (first.nll < np.inf))
     lowest, active = np.full(len(first.rows), np.inf), np.arange(len(first.rows))
@@ -131,16 +139,17 @@ def _distinct(ends: Ends, known: Ends, positions: list[int]) -> Ends:
     return both.take(earliest[earliest >= len(known.rows)])
 
 
-def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: int) -> Ends:
+def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: Effort) -> Ends:
     """The ends of all descents that are tried around these fits."""
     is_alone = np.count_nonzero(landscape.lower < landscape.upper) == 1
-    pinned_starts = 0 if is_alone else max(min(effort, 4 * effort // len(positions)), 2)
+    pinned_starts = 0 if is_alone else min(effort.pinned, max(4 * effort.pinned // len(positions), 2))
     origins, pins, values, spreads = [], [], [], []
     for position in positions:
-        ladder, heights = _slices(landscape, fits, position)
+        ladder, heights = _slices(landscape, fits, position, finely=effort.expects_dips)
         spreads.append(_spread(landscape, fits.rows, position, ladder, heights))
-        chosen = _dips(heights) & ~((ladder == fits.points[:, [position]]) & fits.converged[:, None])
-        chosen |= _is_corner(landscape, position, ladder) & _is_in_reach(landscape, fits.rows, heights)
+        chosen = _is_corner(landscape, position, ladder) & _is_in_reach(landscape, fits.rows, heights)
+        chosen |= _dips(heights) & effort.expects_dips
+        chosen &= ~((ladder == fits.points[:, [position]]) & fits.converged[:, None])
         chosen[:, 1:] &= ladder[:, 1:] != ladder[:, :-1]
         evenly = ((np.arange(pinned_starts) + 0.5) * _SPREAD_VALUES / max(pinned_starts, 1)).astype(int)
         origins.append(np.append(np.nonzero(chosen)[0], np.repeat(np.arange(len(ladder)), pinned_starts)))
@@ -153,8 +162,8 @@ def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: in
 
     possible = pinned.nll < np.inf
     rows, starts = pinned.rows[possible], pinned.points[possible]
-    if len(positions) > 1:
-        count = min(len(positions), 4) * effort
+    if len(positions) > 1 and effort.scattered:
+        count = min(len(positions), 4) * effort.scattered
         rows = np.append(rows, np.repeat(fits.rows, count))
         starts = np.vstack([starts, _scattered(fits.points, positions, spreads, count)])
     released = landscape.descend(rows, starts, np.full(len(rows), NO_PIN))
@@ -167,10 +176,10 @@ def _scale(landscape: Landscape, position: int) -> float:
     return abs(float(landscape.stored[position])) or 1.0
 
 
-def _slices(landscape: Landscape, fits: Ends, position: int) -> tuple[Array, Array]:
+def _slices(landscape: Landscape, fits: Ends, position: int, *, finely: bool) -> tuple[Array, Array]:
     """For each fit, rising values of a parameter and the NLL at each.
 
-    They cover all scales coarsely, and crowd around the fit and wherever the NLL is in reach and changes.
+    They cover all scales coarsely and, ``finely``, crowd around the fit and wherever the NLL is in reach and changes.
     """
     lower, upper = landscape.lower[position], landscape.upper[position]
     coarse = np.concatenate([-_SIZES, [0.0], _SIZES]) * _scale(landscape, position)
@@ -179,6 +188,8 @@ def _slices(landscape: Landscape, fits: Ends, position: int) -> tuple[Array, Arr
     coarse = np.unique(np.clip(coarse, lower, upper))
     ladder = np.tile(coarse, (len(fits.rows), 1))
     heights = landscape.along(fits.rows, fits.points, position, ladder)
+    if not finely:
+        return ladder, heights
 
     in_reach = _is_in_reach(landscape, fits.rows, heights)
     with np.errstate(invalid="ignore"):

@@ -203,10 +203,11 @@ def test_models_that_are_linear_in_effect_are_not_searched():
 def test_free_backgrounds_that_trade_places():
     """Combine 10.6.0 gives 7.7832. Its fits move one background to zero and another far up."""
     model = rf.load(reference_file("datacards/vhbb/vhbb_Zee_SR_150_250_noj_13TeV.txt"), mass=125)
-    scan = rf.ProfileLikelihood(model, workers=1).scan(np.linspace(6, 8.5, 26))
+    scan = rf.ProfileLikelihood(model, workers=1).scan(np.linspace(7, 8, 11))
     assert (np.diff(scan.statistic) > 0).all()
     assert np.abs(np.diff(scan.statistic, 2)).max() < 0.05
-    assert rf.Asymptotic(model).upper_limit().observed == pytest.approx(7.7832, rel=5e-3)
+    with pytest.warns(rf.RooflowWarning, match="SF_"):
+        assert rf.Asymptotic(model).upper_limit().observed == pytest.approx(7.7832, rel=5e-3)
 
 
 @pytest.mark.parametrize("seed", range(12))

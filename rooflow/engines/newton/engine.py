@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.excursions import Ends, explore
+from rooflow.engines.excursions import Effort, Ends, explore
 from rooflow.engines.newton import sampling
 from rooflow.engines.newton.deepest import Solver, fit_batch, new_solver
 from rooflow.engines.newton.hessian import invert_hessian
@@ -26,7 +26,9 @@ from rooflow.spec.tables import bin_table
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
 _TRACE = 1e-6
-_EXCURSIONS, _EXCURSIONS_OF_A_TOY = 8, 4
+_ALONG_FORMULAS, _ALONG_FORMULAS_OF_A_TOY = Effort(8, 8), Effort(4, 4)
+_ALONG_FACTORS, _ALONG_FACTORS_IF_LARGE = Effort(4, 4, expects_dips=False), Effort(1, 0, expects_dips=False)
+_LARGE = 3000  # entries of the layout, from which a descent takes milliseconds
 # The share of a factor's curvature from which shifts may give it a second minimum.
 _BENT, _BENT_IN_A_TOY = 0.05, 0.3
 _HOPELESS = 100.0  # an NLL this far above the number of bins excludes a point, whichever minimum it is
@@ -69,6 +71,7 @@ class NewtonEngine(Engine):
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // entries, 30)
         self._fits_per_call = max(_ENTRIES_PER_CALL // entries, 1)
+        self._is_large = entries > _LARGE
         self._searches: dict[tuple[str, ...], _Search] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -138,14 +141,15 @@ class NewtonEngine(Engine):
 
         best, bending = fit(data, nominal if start is None else start)
         hopeless = data.bins.shape[1] + _HOPELESS
-        threshold, effort = (_BENT_IN_A_TOY, _EXCURSIONS_OF_A_TOY) if toys else (_BENT, _EXCURSIONS)
+        threshold, effort = (_BENT_IN_A_TOY, _ALONG_FORMULAS_OF_A_TOY) if toys else (_BENT, _ALONG_FORMULAS)
         is_bent = bending.size > 0 and bending.max() > threshold and not (best.nll > hopeless).all()
         if not (search.nonlinear or is_bent):
             return best, best
         positions = list(dict.fromkeys([*search.nonlinear, *(search.factors.tolist() if is_bent else ())]))
         rows = best.rows
         if not search.nonlinear:
-            rows, effort = np.flatnonzero((bending > threshold).any(axis=1)), effort // 2
+            rows = np.flatnonzero((bending > threshold).any(axis=1))
+            effort = _ALONG_FACTORS_IF_LARGE if toys or self._is_large else _ALONG_FACTORS
         landscape = BatchLandscape(
             solver, data, lower, upper, nominal, data.bins.sum(axis=1), lambda *given: fit(*given)[0]
         )

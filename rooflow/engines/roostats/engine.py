@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.engines.excursions import Ends, explore
+from rooflow.engines.excursions import Effort, Ends, explore
 from rooflow.engines.protocol import Asymptotics, Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, sampling
 from rooflow.engines.roostats.channels import UnbinnedChannel
@@ -31,7 +31,7 @@ from rooflow.workspace.root_model import RootModel
 _SAME_LIKELIHOOD = 0.05  # the most by which condensing may change the NLL, if its Hessian is to stand
 _MAX_DELTA_NLL = 25.0  # beyond it, a confidence level rounds to 1
 _BAYESIAN_SIGMAS = 8
-_EXCURSIONS = 2  # each costs runs of Migrad
+_EXCURSIONS = Effort(2, 2)  # each start costs runs of Migrad
 
 
 class RooStatsEngine(Engine):
