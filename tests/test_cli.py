@@ -46,7 +46,7 @@ def test_fit_prints_values_and_errors(capsys):
         (["limit", str(CASES / "duplicate_modifier.json")], "btag"),
         (["limit", str(CASES / "limit_beyond_explicit_bound.json")], "--range"),
         (["limit", MODEL, "--cl", "95"], "confidence level"),
-        (["limit", MODEL, "--toys", "100"], "--method"),
+        (["limit", MODEL, "--method", "asymptotic", "--toys", "100"], "--method"),
         (["limit", MODEL, "--poi", "nu"], "'mu'"),
         (["limit", MODEL, "--mass", "125"], "mass"),
         (["cls", MODEL, "--mu", "-1"], "positive"),

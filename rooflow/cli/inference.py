@@ -15,6 +15,7 @@ _METHOD_OPTIONS = {
     "profile": (),
     "bayesian": ("prior", "seed", "precision", "shortest"),
 }
+_ASKING_FOR_TOYS = {"toys", "precision", "hybrid", "checkpoint", "scheduler"}
 _RUNNERS = {
     "asymptotic": "Asymptotic",
     "frequentist": "Frequentist",
@@ -95,9 +96,10 @@ def _fit(arguments: Namespace) -> None:
 
 
 def _ask(arguments: Namespace) -> None:
-    method = arguments.method or arguments.usual_method
     known = {name for names in _METHOD_OPTIONS.values() for name in names}
     given = {k: v for k, v in vars(arguments).items() if k in known and v is not None and v is not False}
+    chosen = arguments.method or ("frequentist" if given.keys() & _ASKING_FOR_TOYS else None)
+    method = chosen or arguments.usual_method
     for name in sorted(given.keys() - {*_METHOD_OPTIONS[method], "seed", "workers"}):
         raise ModelError(
             f"--{name} does not apply to --method {method}; choose another method or leave it out"
@@ -115,7 +117,7 @@ def _ask(arguments: Namespace) -> None:
             return _question(runner, arguments), runner
 
         result, runner = answer(method)
-        if arguments.method is None and not given.get("prefit"):
+        if chosen is None and not given.get("prefit"):
             from rooflow.runners.low_counts import with_toys_if_needed
 
             result, runner = with_toys_if_needed(result, runner, partial(answer, "frequentist"))

@@ -6,6 +6,7 @@ the parameter is pinned at first, so that the others can make up for it. Several
 also moved at once. All of it works on many data sets together, and on either engine.
 """
 
+from itertools import product
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -40,6 +41,13 @@ class Ends(NamedTuple):
     nll: Array
     converged: NDArray[np.bool_]
 
+    @staticmethod
+    def of(fits: list[Minimum], size: int) -> "Ends":
+        """Fits of one data set, with ``size`` parameters."""
+        points = np.reshape([fit.values for fit in fits], (len(fits), size))
+        nll, converged = np.array([fit.nll for fit in fits]), np.array([fit.converged for fit in fits], bool)
+        return Ends(np.zeros(len(fits), np.int64), points, nll, converged)
+
     def take(self, chosen: NDArray[np.bool_] | Rows) -> "Ends":
         return Ends(self.rows[chosen], self.points[chosen], self.nll[chosen], self.converged[chosen])
 
@@ -68,8 +76,10 @@ class Landscape(Protocol):
     lower: Array
     upper: Array
     stored: Array
-    events: Array
-    """The size of each data set."""
+
+    @property
+    def events(self) -> Array:
+        """The size of each data set."""
 
     def along(self, rows: Rows, points: Array, position: int, values: Array) -> Array:
         """The NLL with one parameter of each point replaced by each of its row of ``values``."""
@@ -105,6 +115,18 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: Eff
             break
     is_undercut = lowest < best.nll - _UNFINISHED_GAIN * (1 + 1e-2 * np.abs(best.nll))
     return best._replace(converged=best.converged & ~is_undercut), found
+
+
+def true_minima(landscape: Landscape, found: Ends, positions: list[int]) -> list[Minimum]:
+    """The deepest first, without the ends that have no slope but are a top or a terrace."""
+    is_true = np.ones(len(found.rows), bool)
+    for position, side in product(positions[:_MOST_SEARCHED], (-1, 1)):
+        steps = found.points[:, [position]] + side * _SIZES * _scale(landscape, position)
+        values = np.clip(steps, landscape.lower[position], landscape.upper[position])
+        changes = landscape.along(found.rows, found.points, position, values) - found.nll[:, None]
+        first = np.argmax(np.abs(changes) > _UNFINISHED_GAIN, axis=1)
+        is_true &= changes[np.arange(len(first)), first] > -_UNFINISHED_GAIN
+    return found.take(is_true).as_minima()
 
 
 def _deepest(best: Ends, found: Ends, stored: Array, positions: list[int]) -> Ends:
@@ -179,7 +201,7 @@ def _scale(landscape: Landscape, position: int) -> float:
 def _slices(landscape: Landscape, fits: Ends, position: int, *, finely: bool) -> tuple[Array, Array]:
     """For each fit, rising values of a parameter and the NLL at each.
 
-    They cover all scales coarsely and, ``finely``, crowd around the fit and wherever the NLL is in reach and changes.
+    They cover all scales. ``finely``, they also crowd around the fit and wherever the NLL is lively.
     """
     lower, upper = landscape.lower[position], landscape.upper[position]
     coarse = np.concatenate([-_SIZES, [0.0], _SIZES]) * _scale(landscape, position)

@@ -12,7 +12,17 @@ _NEXT_TO_ZERO = 1e-40
 
 
 @kernel
-def run_tape(layout: SharedLayout, work: Pass) -> None:
+def _absolute(x: Any, softness: float) -> tuple[Any, Any]:
+    """|x| and its slope. Softened, it is a hyperbola."""
+    if softness == 0:
+        sign = 0 * x + (1 if x.real >= 0 else -1)
+        return sign * x, sign
+    radius = np.sqrt(x * x + softness * softness)
+    return radius, x * reciprocal(radius)
+
+
+@kernel
+def run_tape(layout: SharedLayout, work: Pass, softness: float) -> None:
     """Fill the slots that follow the parameters, and each step's two partial derivatives."""
     slots, steps, first = work.slots, layout.tape_steps, len(layout.constraint_kind)
     for k in range(len(steps)):
@@ -29,8 +39,7 @@ def run_tape(layout: SharedLayout, work: Pass) -> None:
         elif operation == EXP:
             value = by_a = np.exp(a)
         elif operation == ABS:
-            by_a += 1 if a.real >= 0 else -1
-            value = by_a * a
+            value, by_a = _absolute(a, softness)
         elif operation in (DIVIDE, POWER, LOG, SQRT):
             if operation == DIVIDE:
                 inverse = reciprocal(b)
@@ -47,6 +56,10 @@ def run_tape(layout: SharedLayout, work: Pass) -> None:
                     value = power
                 if operation == POWER:
                     by_b = value * np.log(base)
+        elif softness > 0:
+            distance, slope = _absolute(a - b, softness)
+            side = -0.5 if operation == MIN else 0.5
+            value, by_a, by_b = 0.5 * (a + b) + side * distance, 0.5 + side * slope, 0.5 - side * slope
         elif (a.real <= b.real) == (operation == MIN):
             value = a
             by_a += 1

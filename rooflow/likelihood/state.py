@@ -46,7 +46,7 @@ class State:
     layout: SharedLayout
     counts: Array
     auxiliary: Array  # per parameter: its global observable
-    softness: float  # rounds the corners of floors and of piecewise interpolation; 0 is exact
+    softness: float  # rounds the corners of floors, formulas and piecewise interpolation; 0 is exact
     tempering: float  # the weight of the bins against the constraints; 1 is exact
     evaluations: int
     real: Pass

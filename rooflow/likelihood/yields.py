@@ -117,7 +117,7 @@ def _add_pooled_errors(layout: SharedLayout, work: Pass) -> None:
 def predict(state: State, work: Pass) -> None:
     """Fill the expected counts, and the partial derivatives on the way to them."""
     layout, softness = state.layout, state.softness
-    run_tape(layout, work)
+    run_tape(layout, work, softness)
     _scales(layout, work)
     _templates(layout, work, softness)
     _add_rows(layout, work)

@@ -79,13 +79,15 @@ def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axe
     ax.plot(x, density, color="black", label=label)
     shades = {} if shade is None else named(shade, object)
     for index, (given, one) in enumerate(shades.items()):
-        low, high, text = _span(one, given, x[0])
-        within = np.union1d(x[(x > low) & (x < high)], np.clip([low, high], x[0], x[-1]))
+        pieces, text = _span(one, given, x[0])
         color = (BLUE, RED, ORANGE)[index % 3]
-        ax.fill_between(
-            within, np.interp(within, x, density), facecolor=(color, 0 if index else 0.35), edgecolor=color,
-            hatch=(None, "//", "\\\\")[index % 3], linewidth=1, label=text,
-        )  # fmt: skip
+        for place, (low, high) in enumerate(pieces):
+            within = np.union1d(x[(x > low) & (x < high)], np.clip([low, high], x[0], x[-1]))
+            ax.fill_between(
+                within, np.interp(within, x, density), facecolor=(color, 0 if index else 0.35),
+                edgecolor=color, hatch=(None, "//", "\\\\")[index % 3], linewidth=1,
+                label=None if place else text,
+            )  # fmt: skip
     ax.set(xlabel=name, ylabel="Probability density", xlim=(x[0], x[-1]), ylim=(0, None))
     headroom(ax, 0.06 * (len(shades) + 1))
     ax.legend(loc="upper right")
@@ -104,15 +106,16 @@ def _density(result: Posterior, start: float) -> tuple[Array, Array]:
     return np.array([low, *(edges[1:] + edges[:-1]) / 2, high]), np.array([ends[0], *density, ends[1]])
 
 
-def _span(shade: Any, name: str | None, start: float) -> tuple[float, float, str]:
-    """The ends of an interval or a limit, and its text in the legend."""
+def _span(shade: Any, name: str | None, start: float) -> tuple[Sequence[tuple[float, float]], str]:
+    """The pieces of an interval or a limit, and its text in the legend."""
     require(shade, Interval, Limit, stats.Interval)
     if isinstance(shade, Limit):
         if shade.observed is None:
             raise ModelError("a blind limit has no observed value to shade; leave it out")
-        return start, shade.observed, f"{name or percent(shade.cl) + ' limit'}: {shade.observed:.4g}"
+        return [(start, shade.observed)], f"{name or percent(shade.cl) + ' limit'}: {shade.observed:.4g}"
     name = name or (f"{percent(shade.cl)} interval" if isinstance(shade, Interval) else "Interval")
-    return float(shade.lower), float(shade.upper), f"{name}: [{shade.lower:#.4g}, {shade.upper:#.4g}]"
+    pieces = shade.pieces if isinstance(shade, Interval) else [(float(shade.lower), float(shade.upper))]
+    return pieces, f"{name}: " + " and ".join(f"[{low:#.4g}, {high:#.4g}]" for low, high in pieces)
 
 
 @styled()
@@ -165,10 +168,10 @@ def _curves(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array, shade: A
             textcoords="offset points", ha="right", color="dimgrey", fontsize=9,
         )  # fmt: skip
     if shade is not None:
-        low, high, text = _span(shade, None, ax.get_xlim()[0])
-        ax.axvspan(
-            low, high, ymax=0.78, color=BLUE, alpha=0.18, linewidth=0, label=f"{text} ({shade.method})"
-        )
+        pieces, text = _span(shade, None, ax.get_xlim()[0])
+        for place, ends in enumerate(np.clip(pieces, *ax.get_xlim())):
+            label = None if place else f"{text} ({shade.method})"
+            ax.axvspan(*ends, ymax=0.78, color=BLUE, alpha=0.18, linewidth=0, label=label)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="upper center")
 

@@ -96,13 +96,17 @@ class Exclusion:
         alpha = 1 - check_level(cl)
         guess = self.background.modest(guess)
         self.require_sensitivity(guess)
-        revisions = self.observed.revisions + self.background.revisions
         search = self._only_crossings if self.observed.is_simple else self._last_crossings
-        edges, tested = search(alpha, guess)
-        if self.observed.revisions + self.background.revisions > revisions:
-            self.__dict__.pop("background")  # which may rest on a fit that has been replaced
-            return self.limits(cl, guess)
-        return [inf if edge is None else edge for edge in edges], tested
+        while True:
+            null, revisions = self._null(), self.observed.revisions + self.background.revisions
+            edges, tested = search(alpha, guess)
+            if self.observed.revisions + self.background.revisions == revisions:
+                return [inf if edge is None else edge for edge in edges], tested
+            if self._null() is not null:
+                del self.background  # whose data came from the fit that has been replaced
+
+    def _null(self) -> Minimum | None:
+        return None if self._prefit else self.observed.at(0.0)
 
     def _height(self, value: float) -> float:
         return formulas.straightened(formulas.log_cls(*self.statistics(value)[:2]))

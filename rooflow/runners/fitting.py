@@ -7,16 +7,14 @@ from math import inf
 import numpy as np
 
 from rooflow import _arguments
-from rooflow.engines.protocol import Engine, Minimum
+from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.engines.stops import at_bound
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.base import bound_notes, checked_fit, no_effect
-
-_RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
-_MOST_RIVALS = 4
+from rooflow.runners.nonlinear_fits import checked_covariance
 
 
 def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float] | None = None) -> Fit:
@@ -38,13 +36,14 @@ def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, f
     if minimum.nll == inf:
         raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
     floating = [i for i, p in enumerate(engine.parameters) if not p.fixed and p.name not in fixed]
-    covariance = engine.covariance(engine.observed, minimum.values, fixed=fixed)[np.ix_(floating, floating)]
+    covariance, remarks = checked_covariance(engine, minimum, fixed)
+    covariance = covariance[np.ix_(floating, floating)]
     values = dict(zip(engine.positions, minimum.values.tolist(), strict=True))
     parameters = [engine.parameters[i] for i in floating]
     errors = dict(zip((p.name for p in parameters), np.sqrt(np.diag(covariance)).tolist(), strict=True))
     bounded = tuple(p.name for p in parameters if at_bound(p, values[p.name]) is not None)
 
-    notes += bound_notes(engine.stops(minimum.values, fixed)) + _other_minima(engine, minimum, fixed, errors)
+    notes += bound_notes(engine.stops(minimum.values, fixed)) + remarks
     if undetermined := [name for name, error in errors.items() if np.isnan(error) and name not in bounded]:
         for name in set(undetermined) & set(engine.pois):
             raise no_effect(name)
@@ -63,21 +62,3 @@ def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, f
         engine=engine.name,
         notes=notes,
     )
-
-
-def _other_minima(
-    engine: Engine, best: Minimum, fixed: Mapping[str, float], errors: Mapping[str, float]
-) -> tuple[str, ...]:
-    """Notes on the minima that are nearly as deep, and that the errors do not show."""
-    if not (searched := engine.nonlinear(fixed)):
-        return ()
-    names = [name for name in dict.fromkeys([*engine.pois, *searched]) if name in errors]
-    places, reach = [engine.position(name) for name in names], np.nan_to_num([errors[name] for name in names])
-    seen, notes = [best.values[places]], []
-    for other in engine.minima(engine.observed, best, fixed=fixed):
-        rise, values = max(2 * (other.nll - best.nll), 0.0), other.values[places]
-        if rise < _RIVAL and all((np.abs(values - known) > 0.5 * reach + 1e-9).any() for known in seen):
-            seen.append(values)
-            where = ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
-            notes.append(f"the likelihood also has a minimum at {where} (-2 ln lambda = {rise:.2f})")
-    return tuple(notes[:_MOST_RIVALS])

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from math import inf, isfinite, sqrt
@@ -12,12 +13,14 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.protocol import Data, Engine, Minimum
 from rooflow.engines.stops import Stop
+from rooflow.errors import FitError
 from rooflow.runners.base import checked_fit
 from rooflow.runners.search import RisingCurve, summit
 
 _DEEPER = 1e-5
 _OTHER_MINIMUM = 1e-3
 _NEARBY = 0.1
+_ERROR_SLACK = 1.5  # the factor by which -2 ln lambda may miss 1 at an error that stands
 _LEAST_RIDGE = 0.01  # in -2 ln lambda, for two minima to count as two
 
 
@@ -184,12 +187,23 @@ class Profile:
             value /= 10
         return value
 
+    def _is_near(self, distance: float) -> bool:
+        """Whether the model is still sane there. Where a cube or a kink has no curvature, it is not."""
+        values = np.clip(self.estimate + distance * np.array([-1.0, 1.0]), *self.bounds)
+        points = [self.engine.point({self.name: v}, self.best.values) for v in values if v != self.estimate]
+        rises = self.engine.nll(self.data, np.array(points)) - self.best.nll
+        return bool(rises.max() > 1e-3 and rises.min() < 1e4 and distance < 1e6 * self._size)
+
+    @property
+    def _size(self) -> float:
+        return max(abs(self.engine.parameters[self.position].value) or 1.0, abs(self.estimate))
+
     def sigma(self) -> float:
         """A scale for searches: the parabolic error, or failing that the parameter's own size."""
         variance = self.engine.covariance(self.data, self.best.values)[self.position, self.position]
-        if 0 < variance < inf:
+        if 0 < variance < inf and (self.is_simple or self._is_near(sqrt(variance))):
             return sqrt(variance)
-        return abs(self.estimate) or abs(self.engine.parameters[self.position].value) or 1.0
+        return (self.is_simple and abs(self.estimate)) or self._size
 
     @cached_property
     def minima(self) -> list[Minimum]:
@@ -282,6 +296,18 @@ class Profile:
         if self.revisions > revisions:
             return self.pieces(level)
         return [Piece(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
+
+    def corrected_error(self, error: float) -> float | None:
+        """The distance at which -2 ln lambda reaches 1, if it is far from 1 at this error; else None."""
+        inside = [
+            v for v in (self.estimate - error, self.estimate + error) if self.bounds[0] <= v <= self.bounds[1]
+        ]
+        if inside and self._is_near(error):
+            with suppress(FitError):
+                if 1 / _ERROR_SLACK < np.mean([self.statistic(v) for v in inside]) < _ERROR_SLACK:
+                    return None
+        distances = [abs(edge - self.estimate) for edge in self.crossings(1.0) if edge is not None]
+        return float(np.mean(distances)) if distances else None
 
     def others(self, level: float) -> str | None:
         """A note on the further minima below a level."""

@@ -91,6 +91,7 @@ def test_a_discovery_by_toys_is_not_cut_down_to_a_bound(command):
 def test_commands_keep_the_formulas_elsewhere(command):
     assert command("limit", 20, 20)["method"] == "asymptotic"
     assert command("limit", 0, 0.2, "--prefit")["method"] == "asymptotic"
+    assert command("cls", 20, 20, "--toys", "500")["toys"] == 1000
     many = command("limit", [0] * 31, {"b": {"estimate": [0.01] * 31, "uncertainty": [0.001] * 31}})
     assert many["method"] == "asymptotic"
     assert "toys are needed" in " ".join(many["notes"])

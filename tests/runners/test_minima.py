@@ -6,7 +6,7 @@ import pytest
 from examples import both_engines
 from nonlinear_models import cls
 from reference_data import reference_file
-from scipy import special
+from scipy import optimize, special
 
 import rooflow as rf
 from rooflow.spec.linearity import nonlinear_parameters
@@ -213,3 +213,67 @@ def test_free_backgrounds_that_trade_places():
 @pytest.mark.parametrize("seed", range(12))
 def test_campaign(seed):
     assert nonlinear_campaign.faults(seed) == ([], [])
+
+
+def test_a_cube_has_a_limit_and_an_error_though_it_has_no_curvature(tmp_path):
+    source = Coupling([50, 20], [50.0, 20.0], [("@0*@0*@0", lambda c: c**3, [10, 12])])
+    model, grid = source.model(tmp_path), np.linspace(-1.1, 2, 31_001)
+    deviance = source.deviance(grid)
+    assert rf.Asymptotic(model).upper_limit().observed == pytest.approx(
+        grid[deviance < LEVEL_95].max(), abs=1e-3
+    )
+    assert rf.fit(model).errors["c"] == pytest.approx(np.ptp(grid[deviance < 1]) / 2, abs=1e-3)
+
+
+def test_a_top_without_slope_is_not_called_a_minimum(tmp_path):
+    source = Coupling([58, 26], [50.0, 20.0], [("@0*@0", np.square, [10, 12])])
+    assert rf.fit(source.model(tmp_path, "0 [0,10]")).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("formula", "function", "best"),
+    [
+        ("abs(@0-1)", lambda c: np.abs(c - 1), 1),
+        ("max(@0-1,2-2*@0)", lambda c: np.maximum(c - 1, 2 - 2 * c), 1),
+        ("sqrt(@0*@0)", np.abs, 0),
+    ],
+)
+def test_a_minimum_on_a_kink(tmp_path, formula, function, best):
+    source = Coupling([45, 16], [50.0, 20.0], [(formula, function, [10, 12])])
+    model, deviance = source.model(tmp_path, lines=["pull"]), source.deviance(BOTH_SIGNS)
+    fit, inside = rf.fit(model), BOTH_SIGNS[deviance < deviance.min() + 1]
+    assert fit.values["c"] == pytest.approx(best, abs=1e-5)
+    assert fit.errors["c"] == pytest.approx(np.ptp(inside) / 2, abs=1e-3)
+    assert rf.coverage(model, best, toys=20, workers=1).points[0].failed == 0
+
+
+def test_two_free_backgrounds_of_one_shape():
+    """One is fitted at zero at first, where its shape's pull has no slope. scipy finds the minimum."""
+    yields = np.array([[197.9, 106.5, 219.4, 30.1], [218.0, 114.0, 227.2, 34.2]])
+    slopes, observed = np.array([[90.0, -28, 17, 8], [36, 19, -22, 1]]), np.array([520, 190, 500, 66])
+    backgrounds = {
+        f"b{i}": rf.Sample(y, modifiers=[rf.Free(f"k{i}"), rf.Shape(f"a{i}", down=y - d, up=y + d)])
+        for i, (y, d) in enumerate(zip(yields, slopes, strict=True))
+    }
+    model, signal = (
+        rf.templates({"c": rf.Channel(observed, [30, 5, 2, 9], backgrounds)}),
+        np.array([30, 5, 2, 9]),
+    )
+    for mu in (0, 1, 3):
+
+        def nll(x, mu=mu):
+            means = mu * signal + x[:2] @ (yields + x[2:, None] * slopes)
+            return special.kl_div(observed, np.maximum(means, 1e-9)).sum() + x[2:] @ x[2:] / 2
+
+        starts = np.random.default_rng(1).uniform([0, 0, -2, -2], 2, (12, 4))
+        least = min(
+            optimize.minimize(nll, x, bounds=[(0, None)] * 2 + [(None, None)] * 2).fun for x in starts
+        )
+        assert rf.fit(model, fixed={"mu": mu}).nll == pytest.approx(least, abs=1e-4)
+
+
+def test_figures_shade_every_piece(tmp_path):
+    runner = rf.ProfileLikelihood(TWO_PIECES.model(tmp_path))
+    ax = rf.plots.scan(runner.scan(), runner.interval(0.95))
+    assert len(ax.patches) == 2
+    assert "] and [" in ax.get_legend().get_texts()[0].get_text()

@@ -1,16 +1,16 @@
 """Compiled evaluations and descents on a batch of data sets, for the search in `engines.excursions`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.excursions import Ends, Rows
-from rooflow.engines.newton.deepest import Solver
+from rooflow.engines.newton.deepest import Solver, fit_batch
 from rooflow.engines.newton.descent import CONVERGED, FAILED, minimise
 from rooflow.likelihood.binned import Counts
 from rooflow.likelihood.jit import entry
+from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import evaluate
 from rooflow.likelihood.state import copy_into, set_data
 
@@ -50,15 +50,39 @@ def _descend(
 
 @dataclass
 class BatchLandscape:
-    """``fit`` takes data sets and their starts."""
+    """``restarts`` and ``factors`` are those of `fit_batch`."""
 
     solver: Solver
     data: Counts
     lower: Array
     upper: Array
     stored: Array
-    events: Array
-    fit: Callable[[Counts, Array], Ends]
+    restarts: int
+    factors: Signed
+
+    @property
+    def events(self) -> Array:
+        return self.data.bins.sum(axis=1)
+
+    def fit(self, data: Counts, starts: Array) -> tuple[Ends, Array]:
+        """Fits that search among the constrained parameters alone, and how far each bends the ``factors``."""
+        points, bending = (
+            np.empty((len(data.bins), len(self.stored))),
+            np.zeros((len(data.bins), len(self.factors))),
+        )
+        points[:] = starts
+        nll = fit_batch(
+            self.solver,
+            *data,
+            self.lower,
+            self.upper,
+            self.stored,
+            points,
+            self.restarts,
+            self.factors,
+            bending,
+        )
+        return Ends(np.arange(len(nll)), points, nll, nll == nll), bending
 
     def _data(self, rows: Rows) -> Counts:
         return Counts(self.data.bins[rows], self.data.auxiliary[rows])
@@ -72,4 +96,4 @@ class BatchLandscape:
         return Ends(rows, points, nll, statuses == CONVERGED)
 
     def finish(self, rows: Rows, starts: Array) -> Ends:
-        return self.fit(self._data(rows), starts)._replace(rows=rows)
+        return self.fit(self._data(rows), starts)[0]._replace(rows=rows)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.engines.excursions import Effort, Ends, explore
+from rooflow.engines.excursions import Effort, explore, true_minima
 from rooflow.engines.protocol import Asymptotics, Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, sampling
 from rooflow.engines.roostats.channels import UnbinnedChannel
@@ -111,11 +111,8 @@ class RooStatsEngine(Engine):
     def nonlinear(self, fixed: Iterable[str] = ()) -> list[str]:
         return [self.parameters[position].name for position in self._searched(fixed)]
 
-    def _explored(
-        self, objective: Objective, first: Minimum, region: Region, positions: list[int]
-    ) -> tuple[Ends, Ends]:
-        landscape = MinuitLandscape(objective, region, self.point({}), self._sigmas, self._pulls)
-        return explore(landscape, landscape.ends([first]), positions, _EXCURSIONS)
+    def _landscape(self, objective: Objective, region: Region) -> MinuitLandscape:
+        return MinuitLandscape(objective, region, self.point({}), self._sigmas, self._pulls)
 
     def minima(
         self,
@@ -128,10 +125,9 @@ class RooStatsEngine(Engine):
         if not (positions := self._searched(fixed or ())):
             return [best]
         with session():
-            objective = self._objective_on(data)
-            return self._explored(objective, best, self._region(fixed or {}, bounds or {}), positions)[
-                1
-            ].as_minima()
+            landscape = self._landscape(self._objective_on(data), self._region(fixed or {}, bounds or {}))
+            met = explore(landscape, landscape.ends([best]), positions, _EXCURSIONS)[1]
+            return true_minima(landscape, met, positions)
 
     def _fit(
         self, data: Data, fixed: Mapping[str, float] | None, bounds: Bounds | None, start: Array | None
@@ -150,7 +146,8 @@ class RooStatsEngine(Engine):
                 return Minimum(first, np.inf, self.likelihood.impossible(data, first))
             best = deepest(objective, bottom(objective, valid, region, sigmas), region, sigmas, self._pulls)
             if positions:
-                best = self._explored(objective, best, region, positions)[0].as_minima()[0]
+                landscape = self._landscape(objective, region)
+                best = explore(landscape, landscape.ends([best]), positions, _EXCURSIONS)[0].as_minima()[0]
             if objective is self._objective:
                 return best
             covariance = inverse_hessian(objective, best.values, region, sigmas)

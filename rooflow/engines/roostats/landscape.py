@@ -34,12 +34,12 @@ class MinuitLandscape:
         self.events = np.array([sum(e.weights.sum() for e in data.events) + np.abs(data.measured).sum()])
 
     def ends(self, fits: list[Minimum]) -> Ends:
-        points = np.reshape([fit.values for fit in fits], (len(fits), len(self.stored)))
-        nll, converged = np.array([fit.nll for fit in fits]), np.array([fit.converged for fit in fits], bool)
-        return Ends(np.zeros(len(fits), np.int64), points, nll, converged)
+        return Ends.of(fits, len(self.stored))
 
     def along(self, rows: Rows, points: Array, position: int, values: Array) -> Array:
-        return np.array([[self._objective(moved(points[0], position, value)) for value in values[0]]])
+        pairs = zip(points, values, strict=True)
+        heights = [self._objective(moved(point, position, value)) for point, own in pairs for value in own]
+        return np.reshape(heights, values.shape)
 
     def _bottom(self, start: Array, pin: int) -> Minimum:
         if self._objective(start) == np.inf:

@@ -1,0 +1,119 @@
+"""How far a fit of a binned model searches for the deepest minimum: by its size, form and purpose."""
+
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.excursions import Effort, Ends, explore, true_minima
+from rooflow.engines.newton.deepest import new_solver
+from rooflow.engines.newton.landscape import BatchLandscape
+from rooflow.engines.protocol import Minimum
+from rooflow.likelihood.binned import BinnedLikelihood, Counts
+from rooflow.likelihood.layout import UNCONSTRAINED, Signed
+from rooflow.spec import BinnedSpec, Parameter
+from rooflow.spec.linearity import nonlinear_parameters
+
+_ALONG_FORMULAS, _ALONG_FORMULAS_OF_A_TOY = Effort(8, 8), Effort(4, 4)
+_ALONG_FACTORS, _ALONG_FACTORS_IF_COSTLY = Effort(4, 4, expects_dips=False), Effort(1, 0, expects_dips=False)
+_LARGE = 3000  # entries of the layout, from which a descent takes milliseconds
+# The share of a factor's curvature from which shifts may give it a second minimum.
+_BENT, _BENT_IN_A_TOY = 0.05, 0.3
+_HOPELESS = 100.0  # an NLL this far above the number of bins excludes a point, whichever minimum it is
+
+Ranges = tuple[Array, Array]
+
+
+class Plan(NamedTuple):
+    """The parameters that every fit searches along, and the free factors that a fit may add to them."""
+
+    nonlinear: list[int]
+    factors: Signed
+
+
+class Search:
+    """Fits batches of data sets. ``held`` names the parameters that a fit fixes."""
+
+    def __init__(
+        self, spec: BinnedSpec, likelihood: BinnedLikelihood, parameters: tuple[Parameter, ...]
+    ) -> None:
+        self._spec, self._likelihood, self._parameters = spec, likelihood, parameters
+        layout = likelihood.layout
+        self.entries = 100 + 10 * len(layout.row_bin) + len(layout.norm_sample) + len(layout.shape_row)
+        """A measure of the cost of one evaluation."""
+        shifting = np.count_nonzero(np.diff(layout.norm_group_start) + np.diff(layout.shape_group_start))
+        # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
+        self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // self.entries, 30)
+        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._per_thread = threading.local()
+
+    @cached_property
+    def _free_factors(self) -> tuple[list[int], bool]:
+        """The floating POIs and unconstrained factors on whole samples; and whether some sample has two."""
+        layout, parameters, pois = self._likelihood.layout, self._parameters, self._spec.pois
+        slots, starts = layout.factor_slot.tolist(), layout.factor_start.tolist()
+        free = {
+            p
+            for p in set(slots)
+            if p < len(parameters)
+            and not parameters[p].fixed
+            and (layout.constraint_kind[p] == UNCONSTRAINED or parameters[p].name in pois)
+        }
+        has_products = any(sum(p in free for p in slots[a:b]) > 1 for a, b in pairwise(starts) if b - a > 1)
+        return sorted(free), has_products
+
+    def plan(self, held: Iterable[str]) -> Plan:
+        key = tuple(held)
+        if key not in self._plans:
+            (factors, has_products), nonlinear = self._free_factors, []
+            if has_products or len(self._likelihood.layout.tape_steps):
+                floating = {
+                    p.name: i for i, p in enumerate(self._parameters) if not (p.fixed or p.name in key)
+                }
+                nonlinear = [floating[name] for name in nonlinear_parameters(self._spec, floating)]
+            # The first POI is profiled anyway, and one factor alone has none to trade places with.
+            factors = [p for p in factors if self._parameters[p].name not in (*key, *self._spec.pois[:1])]
+            self._plans[key] = Plan(nonlinear, np.array(factors if len(factors) > 1 else [], np.int64))
+        return self._plans[key]
+
+    def _landscape(self, data: Counts, ranges: Ranges, plan: Plan, restarts: int) -> BatchLandscape:
+        if not hasattr(self._per_thread, "solver"):
+            self._per_thread.solver = new_solver(self._likelihood.state)
+        return BatchLandscape(
+            self._per_thread.solver, data, *ranges, self._likelihood.nominal, restarts, plan.factors
+        )
+
+    def deepest(
+        self, data: Counts, ranges: Ranges, held: Iterable[str], start: Array | None, *, toys: bool
+    ) -> Ends:
+        """The deepest minimum for each data set. Toys get less effort."""
+        plan = self.plan(held)
+        landscape = self._landscape(data, ranges, plan, self._restarts // 6 if toys else self._restarts)
+        best, bending = landscape.fit(data, landscape.stored if start is None else start)
+        bent = best.rows[:0]
+        if bending.size and bending.max() > (threshold := _BENT_IN_A_TOY if toys else _BENT):
+            is_hopeless = best.nll > data.bins.shape[1] + _HOPELESS
+            bent = np.flatnonzero((bending > threshold).any(axis=1) & ~is_hopeless)
+        if plan.nonlinear:
+            rows, effort = best.rows, _ALONG_FORMULAS_OF_A_TOY if toys else _ALONG_FORMULAS
+        elif bent.size:
+            rows, effort = bent, _ALONG_FACTORS_IF_COSTLY if toys or self.entries > _LARGE else _ALONG_FACTORS
+        else:
+            return best
+        positions = list(dict.fromkeys([*plan.nonlinear, *(plan.factors.tolist() if bent.size else ())]))
+        deeper = explore(landscape, best.take(rows), positions, effort)[0]
+        best.points[rows], best.nll[rows], best.converged[rows] = deeper[1:]
+        return best
+
+    def minima(self, data: Counts, ranges: Ranges, held: Iterable[str], best: Minimum) -> list[Minimum]:
+        """All the minima that are met around the fit of one data set."""
+        plan = self.plan(held)
+        if not plan.nonlinear:
+            return [best]
+        landscape = self._landscape(data, ranges, plan, self._restarts)
+        met = explore(landscape, Ends.of([best], len(best.values)), plan.nonlinear, _ALONG_FORMULAS)[1]
+        return true_minima(landscape, met, plan.nonlinear)

@@ -1,0 +1,56 @@
+"""What a fit must add where its parameters enter non-linearly: errors that hold, and the other minima."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.protocol import Engine, Minimum
+from rooflow.errors import FitError
+from rooflow.runners.profile import Profile
+
+_RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
+_MOST_RIVALS = 4
+_MOST_CHECKED = 8
+
+
+def checked_covariance(
+    engine: Engine, best: Minimum, fixed: Mapping[str, float]
+) -> tuple[Array, tuple[str, ...]]:
+    """The inverse Hessian, with the profile's error wherever that is far from the parabola's; and notes."""
+    covariance, notes = engine.covariance(engine.observed, best.values, fixed=fixed), []
+    for name in [] if engine.weighted else engine.nonlinear(fixed)[:_MOST_CHECKED]:
+        place = engine.position(name)
+        parameter, error = engine.parameters[place], float(np.sqrt(covariance[place, place]))
+        profile = Profile(
+            engine, engine.observed, name, (parameter.lower, parameter.upper), best=best, held=fixed
+        )
+        try:
+            corrected = profile.corrected_error(error)
+        except FitError:
+            notes.append(f"the error of {name!r} could not be checked against its profile")
+            continue
+        if corrected is not None:
+            row = np.nan_to_num(covariance[place] * corrected / error)
+            covariance[place], covariance[:, place], covariance[place, place] = row, row, corrected**2
+            notes.append(
+                f"the profile of {name!r} is no parabola: its error is the mean distance to the 1 sigma edges"
+            )
+    return covariance, (*notes, *_other_minima(engine, best, fixed, covariance))
+
+
+def _other_minima(engine: Engine, best: Minimum, fixed: Mapping[str, float], covariance: Array) -> list[str]:
+    """Notes on the minima that are nearly as deep, and that the errors do not show."""
+    if not (searched := engine.nonlinear(fixed)):
+        return []
+    pois = [name for name in engine.pois if name in engine.positions and name not in fixed]
+    names = list(dict.fromkeys([*pois, *searched]))
+    places = [engine.position(name) for name in names]
+    seen, reach, notes = [best.values[places]], np.nan_to_num(np.sqrt(np.diag(covariance)[places])), []
+    for other in engine.minima(engine.observed, best, fixed=fixed):
+        rise, values = max(2 * (other.nll - best.nll), 0.0), other.values[places]
+        if rise < _RIVAL and all((np.abs(values - known) > 0.5 * reach + 1e-9).any() for known in seen):
+            seen.append(values)
+            where = ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
+            notes.append(f"the likelihood also has a minimum at {where} (-2 ln lambda = {rise:.2f})")
+    return notes[:_MOST_RIVALS]
