@@ -169,9 +169,9 @@ def _curves(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array, shade: A
         )  # fmt: skip
     if shade is not None:
         pieces, text = _span(shade, None, ax.get_xlim()[0])
-        for place, ends in enumerate(np.clip(pieces, *ax.get_xlim())):
+        for place, (low, high) in enumerate(np.clip(pieces, *ax.get_xlim())):
             label = None if place else f"{text} ({shade.method})"
-            ax.axvspan(*ends, ymax=0.78, color=BLUE, alpha=0.18, linewidth=0, label=label)
+            ax.axvspan(low, high, ymax=0.78, color=BLUE, alpha=0.18, linewidth=0, label=label)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc="upper center")
 
