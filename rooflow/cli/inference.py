@@ -13,7 +13,7 @@ _METHOD_OPTIONS = {
     "asymptotic": ("prefit",),
     "frequentist": ("toys", "seed", "precision", "hybrid", "checkpoint", "workers", "scheduler"),
     "profile": (),
-    "bayesian": ("prior", "seed", "precision", "shortest"),
+    "bayesian": ("prior", "seed", "precision", "shortest", "workers"),
 }
 _ASKING_FOR_TOYS = {"toys", "precision", "hybrid", "checkpoint", "scheduler"}
 _RUNNERS = {
