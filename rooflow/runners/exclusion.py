@@ -119,6 +119,9 @@ class Exclusion:
         observed = RisingCurve(self._height, end)
         for edge in filter(None, band.values()):
             observed.add(min((abs(x - edge), x) for x, _ in asimov.points)[1])
+        if band[2] and observed.points[-1][0] < self.observed.estimate + band[2] / 2:
+            # Up to an excess the curve is flat, and would send the search absurdly far.
+            observed.add(min(self.observed.estimate + band[2], end))
         limit = observed.solve(formulas.straightened(log(alpha)), guess)
         return [limit, *(band[i] for i in range(5))], [value for value, _ in observed.points]
 
