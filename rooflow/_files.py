@@ -12,22 +12,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from rooflow._arguments import file_path
 from rooflow._types import FilePath
 from rooflow.errors import ModelError, RooflowError
 
 MAX_TEXT_BYTES = 500_000_000
 
 
-def as_path(path: object) -> Path:
-    """A user's argument as a path."""
-    if not isinstance(path, str | os.PathLike):
-        raise ModelError(f"a file's path is needed, not a {type(path).__name__}; give it as text or a Path")
-    return Path(path)
-
-
 def read_text(path: FilePath) -> str:
     """Read UTF-8 text, with or without a byte-order mark, with any line ends. A ``.gz`` is unpacked."""
-    file = as_path(path)
+    file = Path(file_path("the path", path))
     try:
         with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
             content = stream.read(MAX_TEXT_BYTES + 1)
@@ -67,7 +61,7 @@ def read_json(path: FilePath) -> Any:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Give a scratch path with the same name, which replaces ``path`` only if the block succeeds."""
-    target = as_path(path).resolve()
+    target = Path(file_path("the path", path)).resolve()
     try:
         with TemporaryDirectory(dir=target.parent, prefix=".rooflow-") as folder:
             draft = Path(folder, target.name)

@@ -1,7 +1,9 @@
 """The errors and the warning that rooflow raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_NAMED = 8  # items in a message
 
 
 class RooflowError(Exception):
@@ -33,3 +35,13 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ModelError:
         return ModelError(f"unknown {kind} {name!r}; choose from {', '.join(map(repr, choices))}")
     closest = get_close_matches(str(name)[:200], choices, n=5, cutoff=0)
     return ModelError(f"unknown {kind} {name!r}; the closest are {', '.join(map(repr, closest))}")
+
+
+def first_few(items: Sequence[object]) -> str:
+    """Names or numbers for a message, of which a long list gives only the first.
+
+    >>> first_few(["a", "b"]), first_few(range(10))
+    ("'a', 'b'", '0, 1, 2, 3, 4, 5, 6, 7 and 2 more')
+    """
+    more = f" and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
+    return ", ".join(map(repr, items[:_NAMED])) + more

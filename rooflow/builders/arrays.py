@@ -6,7 +6,7 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.spec.histograms import Binned, as_floats, read_histogram
+from rooflow.spec.histograms import Binned, as_floats, read_histogram, series_labels
 
 
 def as_array(what: str, values: Any) -> Array:
@@ -28,4 +28,4 @@ def as_number(what: str, value: Any) -> float:
 
 def as_binned(what: str, source: Any) -> Binned:
     """Numbers, or a histogram."""
-    return read_histogram(what, source) or Binned(as_array(what, source))
+    return read_histogram(what, source) or Binned(as_array(what, source), index_labels=series_labels(source))

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rooflow._arguments import flag, names
-from rooflow.builders.stat_errors import EMPTY_BIN
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.spec import BinnedSpec, combination
+from rooflow.spec.negative_bins import EMPTY_BIN
 
 
 def combine(

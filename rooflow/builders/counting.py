@@ -24,7 +24,14 @@ from rooflow.spec import (
     Poisson,
     SampleSpec,
 )
-from rooflow.spec.histograms import Binned, check_same_bins, edges_of, error_notes, observation_notes
+from rooflow.spec.histograms import (
+    Binned,
+    LabelOrder,
+    check_same_bins,
+    edges_of,
+    error_notes,
+    observation_notes,
+)
 
 CHANNEL = "sr"
 STRENGTH = Parameter("mu", 1.0, lower=0.0)
@@ -79,11 +86,12 @@ def counting_part(
 ) -> BinnedSpec:
     """A channel of `counting` without the POI. The names of its uncertain yields start with ``prefix``."""
     choice("constraint", constraint, _CONSTRAINTS)
-    counts = as_binned("observed", observed)
+    order = LabelOrder()
+    counts = order.check("observed", as_binned("observed", observed))
     parameters, samples = list[Parameter](), list[SampleSpec]()
     axes, estimates = counts.axes, []
     for sample, given in [*signals.items(), *backgrounds.items()]:
-        binned, error = _estimate(sample, given, len(counts.values))
+        binned, error = _estimate(sample, given, len(counts.values), order)
         check_same_bins(f"the yield {sample!r}", binned.axes, axes)
         axes, estimate = axes or binned.axes, binned.values
         estimates.append((sample, binned))
@@ -133,7 +141,7 @@ def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
     )
 
 
-def _estimate(name: str, given: Any, bins: int) -> tuple[Binned, Array]:
+def _estimate(name: str, given: Any, bins: int, order: LabelOrder) -> tuple[Binned, Array]:
     what = f"the yield {name!r}"
     if isinstance(given, tuple) and len(given) == 2:
         if bins == 2 and all(np.isscalar(part) for part in given):
@@ -145,11 +153,12 @@ def _estimate(name: str, given: Any, bins: int) -> tuple[Binned, Array]:
                 f"{what} is {given}, which could be a pair for each bin; write ([estimates], [uncertainties])"
             )
         binned = as_binned(what, given[0])._replace(remark=None)
-        error = as_binned(f"the uncertainty of {name!r}", given[1]).values
+        uncertainty = f"the uncertainty of {name!r}"
+        error = order.check(uncertainty, as_binned(uncertainty, given[1])).values
     else:
         binned = as_binned(what, given)
         error = np.zeros(1) if binned.errors is None else binned.errors
-    estimate = binned.values
+    estimate = order.check(what, binned).values
     if len(estimate) != bins or len(error) not in (1, bins):
         raise ModelError(
             f"{what} has {len(estimate)} estimates and {len(error)} uncertainties for {bins} observed bins; "

@@ -1,17 +1,15 @@
 """The parameters for the statistical errors of templates: one in each bin for a group of samples."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rooflow._types import Array
-from rooflow.spec import BinFactors, Modifier, Normal, Parameter, Poisson, SampleSpec, ShapeShift
-
-EMPTY_BIN = re.compile(r"stat_.*_empty\[\d+\]$")
-"""Finds the parameters of empty bins."""
+from rooflow.errors import ModelError
+from rooflow.spec import BinFactors, Factor, Modifier, Normal, Parameter, Poisson, SampleSpec, ShapeShift
+from rooflow.spec.histograms import listed_bins
+from rooflow.spec.validation import factors_at
 
 # Yields between these multiples of their error are empty. A factor on one would have to be huge to raise
 # it, or to change sign. Further below, the yield is meant to be negative and no fit takes it across zero.
@@ -20,7 +18,6 @@ _EMPTY_FROM, _EMPTY_TO = -5.0, 1e-4
 _DEEPEST_FALL = 10.0
 # One simulated event is as large as its error, but for rounding. No count is smaller.
 _ONE_EVENT = 0.999
-_BINS_NAMED = 8
 
 
 class StatErrors(NamedTuple):
@@ -29,11 +26,18 @@ class StatErrors(NamedTuple):
     notes: list[str]
 
 
-def with_stat_errors(templates: Sequence[SampleSpec], name: str, constraint: str, rest: Array) -> StatErrors:
-    """Turn the templates' ``errors`` into modifiers.
+def with_stat_errors(
+    templates: Sequence[SampleSpec],
+    name: str,
+    constraint: str,
+    beneath: Sequence[SampleSpec],
+    values: Mapping[str, float],
+) -> StatErrors:
+    """Turn the templates' ``errors`` into further modifiers.
 
     A bin has a factor on the templates with errors. If it is empty it has a shift instead, which adds
-    events to each of them in proportion to its variance. ``rest`` is the yield of other samples.
+    events to each of them in proportion to its variance. The samples ``beneath`` add to the prediction,
+    and ``values`` are those at which the free factors start.
     """
     simulated = {t.name: (t.nominal, t.errors) for t in templates if t.errors is not None}
     if not any(errors.any() for _, errors in simulated.values()):
@@ -56,21 +60,32 @@ def with_stat_errors(templates: Sequence[SampleSpec], name: str, constraint: str
         if bins.any()
     ]
 
-    exact = rest + sum(t.nominal for t in templates if t.errors is None)
-    prediction = total + np.maximum(exact, 0)
+    scales = np.array([factors_at(t, values) for t in templates if t.errors is not None])
+    others = [*beneath, *(t for t in templates if t.errors is None)]
+    exact = sum((t.nominal * factors_at(t, values) for t in others), np.zeros(len(total)))
+    prediction = (yields * scales).sum(axis=0) + np.maximum(exact, 0)
+    unscaled = total + np.maximum(sum((t.nominal for t in others), np.zeros(len(total))), 0)
+    # A yield is raised only where all samples have the same free factors, so that no start value matters.
+    is_negative = empty & (total < 0) & (np.where(prediction == 0, unscaled, prediction) < 0)
+    for i in np.flatnonzero(is_negative).tolist():
+        _require_common_factors([t for t in (*beneath, *templates) if t.nominal[i]], i)
     shifts: dict[str, list[Modifier]] = {sample: [] for sample in simulated}
     for i in np.flatnonzero(empty).tolist():
-        room = max(0.0, float(min(prediction[i], -_DEEPEST_FALL * total[i]) / error[i]))
+        events_per_sigma = float(scales[:, i] @ errors[:, i] ** 2 / error[i])
+        to_zero = float(prediction[i]) / events_per_sigma if events_per_sigma > 0 else 0.0
+        room = max(0.0, min(to_zero, float(-_DEEPEST_FALL * total[i] / error[i])))
         parameters[i] = Parameter(f"{name}_empty[{i}]", 0.0, -room if room else 0.0, constraint=Normal())
         for sample, own in zip(simulated, errors[:, i], strict=True):
             if own:
                 step = np.where(np.arange(len(total)) == i, own**2 / error[i], 0.0)
                 shifts[sample].append(ShapeShift(parameters[i].name, -step, step))
 
-    deficit = np.where(empty, np.maximum(-prediction, 0), 0.0)
+    deficit = np.where(is_negative, np.maximum(-unscaled, 0), 0.0)
     raised = dict(zip(simulated, _raised(yields, deficit), strict=True))
     samples = [
-        SampleSpec(t.name, raised[t.name], (*factors, *shifts[t.name])) if t.name in simulated else t
+        SampleSpec(t.name, raised[t.name], (*t.modifiers, *factors, *shifts[t.name]))
+        if t.name in simulated
+        else t
         for t in templates
     ]
     remarks = [
@@ -84,20 +99,20 @@ def with_stat_errors(templates: Sequence[SampleSpec], name: str, constraint: str
     return StatErrors(samples, list(parameters.values()), notes)
 
 
+def _require_common_factors(samples: Sequence[SampleSpec], index: int) -> None:
+    free = [{m for m in sample.modifiers if isinstance(m, Factor | BinFactors)} for sample in samples]
+    uneven = [m for own in free for m in own if any(m not in other for other in free)]
+    if uneven:
+        name = min(m.parameter if isinstance(m, Factor) else m.name for m in uneven)
+        raise ModelError(
+            f"bin {index} has a negative prediction where the free factor {name!r} starts, but not for all "
+            "its values; start it nearer to its fitted value, or merge the bin with a neighbour"
+        )
+
+
 def _raised(yields: Array, deficit: Array) -> Array:
     """The yields, of which the negative ones shrink until they have made up for each bin's deficit."""
     negative = -np.minimum(yields, 0).sum(axis=0)
     share = np.divide(deficit, negative, out=np.zeros_like(deficit), where=deficit > 0)
     # The margin keeps rounding from leaving the sum below zero.
     return np.where(yields < 0, yields * np.maximum(1 - share - 1e-12 * (share > 0), 0) + 0.0, yields)
-
-
-def listed_bins(chosen: NDArray[np.bool_]) -> str:
-    """Bins for a message.
-
-    >>> listed_bins(np.array([True, False, True]))
-    'bins 0, 2'
-    """
-    bins = np.flatnonzero(chosen).tolist()
-    more = f" and {len(bins) - _BINS_NAMED} more" if len(bins) > _BINS_NAMED else ""
-    return f"bin{'s' * (len(bins) > 1)} {', '.join(map(str, bins[:_BINS_NAMED]))}{more}"

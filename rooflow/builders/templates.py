@@ -28,12 +28,14 @@ from rooflow.spec import (
 from rooflow.spec.histograms import (
     Axes,
     Binned,
+    LabelOrder,
     as_floats,
     check_same_bins,
     edges_of,
     error_notes,
     observation_notes,
 )
+from rooflow.spec.modifiers import parameters_of
 
 
 @dataclass(frozen=True)
@@ -134,22 +136,32 @@ def templates(
         except ModelError as error:
             raise ModelError(f"channel {name!r}: {error}") from None
     notes = tuple(dict.fromkeys([*assembly.notes, *error_notes(assembly.sources)]))
-    return Model(BinnedSpec(tuple(specs), tuple(assembly.parameters.values()), (poi,), notes=notes))
+    return Model(BinnedSpec(tuple(specs), assembly.parameters(), (poi,), notes=notes))
+
+
+def _parameters_in(samples: Sequence[SampleSpec]) -> list[str]:
+    return [name for sample in samples for m in sample.modifiers for name in parameters_of(m)]
 
 
 class _Assembly:
     def __init__(self, poi: str, stat_constraint: str) -> None:
         self._poi, self._stat_constraint = poi, stat_constraint
-        self.parameters: dict[str, Parameter] = {}
+        self._declared: dict[str, Parameter] = {}
+        self._listed: dict[str, None] = {}  # their names, in the model's order
         self.notes: list[str] = []
         self.sources: list[tuple[str, Binned]] = []  # of the samples that were given no errors
         self._stat_sets: set[str] = set()
         self._axes: Axes = ()
         self._bins = 0
+        self._order = LabelOrder()
+
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(self._declared[name] for name in self._listed)
 
     def channel(self, name: str, channel: Channel) -> ChannelSpec:
         self._axes = () if channel.edges is None else (as_array("edges", channel.edges),)
         self._bins = len(as_binned("observed", channel.observed).values)
+        self._order = LabelOrder()
         observed = self._binned("observed", channel.observed)
         self.notes += observation_notes(observed)
         if not isinstance(channel.backgrounds, Mapping):
@@ -159,10 +171,11 @@ class _Assembly:
             signals = {} if signals is None else {"signal": signals}
         if signals:
             self._declare(Parameter(self._poi, 1.0, lower=0.0))
-        signal, background = self._templates(signals), self._templates(channel.backgrounds)
-        total = sum((template.nominal for template in background), np.zeros(self._bins))
-        samples = self._samples(signals, signal, f"stat_{name}_signal", [Factor(self._poi)], total)
-        samples += self._samples(channel.backgrounds, background, f"stat_{name}", [], 0 * total)
+            self._listed[self._poi] = None
+        signal = self._templates(signals, [Factor(self._poi)])
+        background = self._templates(channel.backgrounds, [])
+        samples = self._samples(signal, f"stat_{name}_signal", [Factor(self._poi)], background)
+        samples += self._samples(background, f"stat_{name}", [], [])
         return ChannelSpec(name, observed.values, tuple(samples), edges_of(self._axes))
 
     def _binned(self, what: str, source: Any) -> Binned:
@@ -173,18 +186,18 @@ class _Assembly:
             )
         check_same_bins(what, binned.axes, self._axes)
         self._axes = self._axes or binned.axes
-        return binned
+        return self._order.check(what, binned)
 
     def _declare(self, parameter: Parameter) -> str:
-        if self.parameters.setdefault(parameter.name, parameter) != parameter:
+        if self._declared.setdefault(parameter.name, parameter) != parameter:
             raise ModelError(
                 f"{parameter.name!r} is used with different kinds, values or bounds, "
                 "which cannot be one parameter; rename one use or make them agree"
             )
         return parameter.name
 
-    def _templates(self, given: Mapping[str, Any]) -> list[SampleSpec]:
-        """The samples' yields and statistical errors."""
+    def _templates(self, given: Mapping[str, Any], common: list[Modifier]) -> list[SampleSpec]:
+        """The samples' yields, statistical errors and own modifiers."""
         specs = []
         for name, source in given.items():
             if isinstance(source, tuple) and len(source) == self._bins == 2:
@@ -194,7 +207,16 @@ class _Assembly:
                 )
             sample = source if isinstance(source, Sample) else Sample(source)
             binned = self._binned(f"sample {name!r}", sample.yields)
-            specs.append(SampleSpec(name, binned.values, errors=self._errors(name, sample.stat, binned)))
+            errors = self._errors(name, sample.stat, binned)
+            try:
+                own = self._modifiers(sample, binned.values)
+                if any(modifier in common for modifier in own):
+                    raise ModelError(
+                        f"{self._poi!r} scales every signal already; remove the Free, or rename it"
+                    )
+            except ModelError as error:
+                raise ModelError(f"sample {name!r}: {error}") from None
+            specs.append(SampleSpec(name, binned.values, tuple(own), errors=errors))
         return specs
 
     def _errors(self, name: str, stat: Any, yields: Binned) -> Array | None:
@@ -213,14 +235,14 @@ class _Assembly:
 
     def _samples(
         self,
-        given: Mapping[str, Any],
         templates: list[SampleSpec],
         stat_name: str,
         common: list[Modifier],
-        rest: Array,
+        beneath: list[SampleSpec],
     ) -> list[SampleSpec]:
-        """The signals or the backgrounds, with all their modifiers. ``rest`` lies beneath them."""
-        stat = with_stat_errors(templates, stat_name, self._stat_constraint, rest)
+        """The signals or the backgrounds, with all their modifiers. They add to those ``beneath``."""
+        starts = {n: self._declared[n].value for n in _parameters_in([*beneath, *templates])}
+        stat = with_stat_errors(templates, stat_name, self._stat_constraint, beneath, starts)
         if stat.parameters:
             if stat_name in self._stat_sets:
                 raise ModelError(
@@ -230,18 +252,8 @@ class _Assembly:
         for parameter in stat.parameters:
             self._declare(parameter)
         self.notes += stat.notes
-        specs = []
-        for source, template, sample in zip(given.values(), templates, stat.samples, strict=True):
-            try:
-                own = self._modifiers(source, template.nominal) if isinstance(source, Sample) else []
-                if any(modifier in common for modifier in own):
-                    raise ModelError(
-                        f"{self._poi!r} scales every signal already; remove the Free, or rename it"
-                    )
-            except ModelError as error:
-                raise ModelError(f"sample {sample.name!r}: {error}") from None
-            specs.append(SampleSpec(sample.name, sample.nominal, (*common, *own, *sample.modifiers)))
-        return specs
+        self._listed |= dict.fromkeys([*(p.name for p in stat.parameters), *_parameters_in(templates)])
+        return [SampleSpec(s.name, s.nominal, (*common, *s.modifiers)) for s in stat.samples]
 
     def _modifiers(self, sample: Sample, nominal: Array) -> list[Modifier]:
         modifiers: dict[tuple[type, str], Modifier] = {}

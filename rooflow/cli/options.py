@@ -54,6 +54,12 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
     group.add_argument(
         "--poi-per-signal", action="store_true", help="give each signal of a datacard its own POI"
     )
+    group.add_argument("--signal", action="append", metavar="NAME", help="a table's signal; may be repeated")
+    group.add_argument(
+        "--constraint",
+        choices=["poisson", "normal", "lognormal"],
+        help="how a table's uncertain yields were measured; default: poisson",
+    )
     group.add_argument(
         "--backgrounds", action="append", metavar="NAME", help="a table's background; may be repeated"
     )
@@ -84,7 +90,9 @@ def load_model(arguments: Namespace, path: str | None = None) -> "Model":
         mass=arguments.mass,
         poi_per_signal=arguments.poi_per_signal,
         keywords=arguments.keyword and dict(arguments.keyword),
+        signal=arguments.signal,
         backgrounds=arguments.backgrounds,
+        constraint=arguments.constraint,
         compile_macros=arguments.compile_macros,
     )
     for name, *ends in arguments.range:

@@ -11,12 +11,9 @@ from rooflow.engines.protocol import Engine
 from rooflow.errors import FitError, ModelError
 from rooflow.likelihood.layout import layout_of
 from rooflow.model import Model
-from rooflow.results import Result
 from rooflow.spec import BinnedSpec, Factor, Parameter
 
 EngineName: TypeAlias = Literal["auto", "newton", "roostats"]
-
-_STANDS_IN = "stands in for the data"
 
 
 def check_model(model: object) -> None:
@@ -54,13 +51,8 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
         engine = BlindEngine(model.root_model, values)
     engine.blind = True
     source = "the stored values" if all_blind else "a fit to the other channels"
-    note = f"blind: {', '.join(blind)}; the background expected from {source} {_STANDS_IN}"
+    note = f"blind: {', '.join(blind)}; the background expected from {source} stands in for the data"
     return engine, (*notes, note)
-
-
-def has_stand_ins(result: Result) -> bool:
-    """Whether a result rests on the stand-in data of blind channels."""
-    return any(note.endswith(_STANDS_IN) for note in result.notes)
 
 
 def engine_as_stored(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:

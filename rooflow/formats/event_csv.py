@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rooflow._types import FilePath
+from rooflow.builders.table.headings import words
 from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
 from rooflow.formats.csv_table import read_sheet, with_headings, with_numbers, without_total
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 _VARIABLE = re.compile(r"(\w+)\s*\[([^\[\]]*)\]")
 _START_VALUE = re.compile(r"\s*[-+.\d][^,]*(?:,[^,]*,[^,]*)?")  # of a constant, or before a range
+_SUMMARIES = (
+    *("average", "avg", "mean", "median", "count", "min", "minimum", "max", "maximum"),
+    *("std", "stdev", "std dev", "standard deviation", "rms", "variance", "subtotal"),
+)
 
 
 def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[str]) -> "pd.DataFrame":
@@ -36,9 +41,19 @@ def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[
         if repeated := [column for column in read if read.count(column) > 1]:
             raise ModelError(f"it has several columns named {repeated[0]!r}; keep one")
         frame = frame.loc[:, ~frame.columns.duplicated()]
+        _refuse_summaries(frame.drop(columns=read))
         return with_numbers(without_total(frame, read, points_may_group=False), read, points_may_group=False)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
+
+
+def _refuse_summaries(unread: "pd.DataFrame") -> None:
+    """Refuse a row that a spreadsheet's user put below the events. A word that recurs is a value."""
+    for column in unread:
+        cells = unread[column]
+        for row, cell in cells[-len(_SUMMARIES) :].items():
+            if words(cell) in _SUMMARIES and (cells == cell).sum() == 1:
+                raise ModelError(f"row {row} is labelled {cell!r}, so it is no event; remove or rename it")
 
 
 def _columns(variables: Sequence[str]) -> set[str]:

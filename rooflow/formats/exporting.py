@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
-from rooflow._files import as_path
+from rooflow._arguments import file_path
 from rooflow._types import FilePath
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.pyhf.writer import Image, pyhf_document
@@ -19,7 +19,7 @@ def format_of(path: FilePath, chosen: str | None) -> Format:
     """The chosen format, or that of the file's ending. The two must not contradict each other."""
     if chosen not in (None, *get_args(Format)):
         raise unknown("format", chosen, get_args(Format))
-    name = as_path(path).name.lower()
+    name = Path(file_path("the path", path)).name.lower()
     found = next((kind for ending, kind in ENDINGS.items() if name.endswith(ending)), None)
     if found is None:
         raise ModelError(f"{path}: {unknown('file ending', Path(path).suffix, ENDINGS)}")

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from rooflow import _arguments as check
 from rooflow._files import read_json
 from rooflow._types import FilePath
 from rooflow.errors import ModelError, unknown
@@ -37,14 +37,7 @@ _OPTIONS = {
     "ROOT file": {"workspace", "config", "data"},
     "HistFactory file": {"measurement", "data"},
     "datacard": {"mass", "poi_per_signal", "keywords"},
-    "yield table": {"backgrounds"},
-}
-_TYPES: dict[str, tuple[Any, str]] = {
-    "patch": (PathLike | Iterable, "a file, a list of operations, or a list of those"),
-    "mass": (Real | str, "a number"),
-    "keywords": (Mapping, "a mapping such as {'YEAR': '2018'}"),
-    "backgrounds": (Iterable, "a name or a list of names"),
-    **dict.fromkeys(["poi_per_signal", "compile_macros"], (bool | np.bool_, "True or False")),
+    "yield table": {"signal", "backgrounds", "constraint"},
 }
 
 
@@ -60,7 +53,9 @@ def load(
     mass: float | None = None,
     poi_per_signal: bool = False,
     keywords: dict[str, str] | None = None,
+    signal: str | Sequence[str] | None = None,
     backgrounds: str | Sequence[str] | None = None,
+    constraint: Literal["poisson", "normal", "lognormal"] | None = None,
     compile_macros: bool = False,
 ) -> Model:
     """Open a model. The file's ending gives its format; pyhf and HS3 JSON are told apart by content.
@@ -79,8 +74,9 @@ def load(
         HS3 takes ``config`` (an analysis or a pdf) and ``data``; XML takes ``data``.
     mass, poi_per_signal, keywords
         Datacards: ``$MASS``, one POI for each signal process, and other ``$`` keywords.
-    backgrounds
-        Tables of yields: the columns or rows that are backgrounds, as for `from_table`.
+    signal, backgrounds, constraint
+        Tables of yields: the columns or rows that are signals and backgrounds, and how uncertain yields
+        were measured, as for `from_table`.
     compile_macros
         Compile and so run the C++ macros that the model carries. Only for files that you trust.
 
@@ -90,7 +86,16 @@ def load(
         With the likelihood that the format's own tool has.
     """
     options = {k: v for k, v in locals().items() if k != "path" and v is not None and v is not False}
-    _check_types(options)
+    for name in options.keys() & {"patch_name", "measurement", "workspace", "config", "data"}:
+        check.name(name, options[name])
+    for name in options.keys() & {"poi_per_signal", "compile_macros"}:
+        check.flag(name, options[name])
+    if mass is not None and not isinstance(mass, str):
+        check.real_number("mass", mass)
+    if not isinstance(keywords, Mapping | None):
+        raise check.refused("keywords", keywords, "a mapping such as {'YEAR': '2018'}")
+    if not isinstance(patch, PathLike | Iterable | None):
+        raise check.refused("patch", patch, "a file, a list of operations, or a list of those")
     if isinstance(path, Mapping):
         file, kind = Path("the dict"), "pyhf file"
         with naming(file):
@@ -121,7 +126,8 @@ def load(
         case "yield table":
             from rooflow.formats.yield_table import read_yield_table
 
-            return read_yield_table(file, backgrounds=backgrounds)
+            options.pop("compile_macros", None)
+            return read_yield_table(file, **options)
         case "ROOT file":
             from rooflow.formats.root_file import read_root_file
 
@@ -138,13 +144,6 @@ def load(
             with naming(file):
                 return read_hs3(document, config=config, data=data)
     return _read_pyhf(file, document, patch, patch_name, measurement)
-
-
-def _check_types(options: Mapping[str, Any]) -> None:
-    for name, value in options.items():
-        kind, described = _TYPES.get(name, (str, "a name, as text"))
-        if not isinstance(value, kind) or (name == "mass" and isinstance(value, bool)):
-            raise ModelError(f"the option {name!r} is {value!r:.60}; give {described}")
 
 
 def _format_of(file: Path) -> str:

@@ -33,7 +33,7 @@ def read_root_file(
 
 def note_unused_prior(model: RootModel, name: str) -> None:
     """Priors are an argument of a Bayesian runner, so one in a file would be passed over."""
-    note = f"The file's prior {name!r} is not used; give Bayesian results theirs with prior=."
+    note = f"the file's prior {name!r} is not used; give Bayesian results theirs with prior="
     set_notes(model.pdf, [*model.notes, note])
 
 

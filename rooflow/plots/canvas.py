@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -17,8 +18,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import AutoMinorLocator
 
-from rooflow._arguments import positive_number
-from rooflow._files import as_path, replacing
+from rooflow._arguments import file_path, positive_number
+from rooflow._files import replacing
 from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath
 from rooflow.errors import ModelError
@@ -142,7 +143,7 @@ def figure_of(drawn: Figure | Axes) -> Figure:
 
 def file_format(path: FilePath) -> str:
     """Give the image format that a file's name asks for, or refuse it."""
-    suffix = as_path(path).suffix[1:].lower()
+    suffix = Path(file_path("the path", path)).suffix[1:].lower()
     if suffix not in _FORMATS:
         raise ModelError(f"{path}: not the name of a figure; end it in .pdf, .png, .svg, .eps or .jpg")
     return suffix

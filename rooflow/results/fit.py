@@ -1,8 +1,9 @@
 """The result of a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from math import isclose
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,26 @@ def _estimate(value: float, error: float) -> str:
     return figure(0.0 if abs(value) < 1e-6 * error else value, error)  # hides the minimiser's round-off
 
 
+class DataDigest(NamedTuple):
+    """Enough of a channel's data to know them again. ``bins`` is None unless the model is binned."""
+
+    bins: int | None
+    events: float
+    checksum: float
+
+    def matches(self, other: "DataDigest") -> bool:
+        """Whether the data are the same, but for rounding."""
+        return isclose(self.events, other.events) and isclose(self.checksum, other.checksum, abs_tol=1e-12)
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Fit(Result):
     """Maximum-likelihood estimates, with errors from the Hessian.
 
     ``values`` holds all parameters and ``errors`` the floating ones, in the order of ``covariance``.
     The constant in ``nll`` depends on the engine; on Newton, 2 nll is the deviance.
+    ``channels`` has a digest of the data of each channel that was fitted, and ``has_stand_ins`` says
+    whether any were blind.
     """
 
     values: dict[str, float]
@@ -28,6 +43,8 @@ class Fit(Result):
     converged: bool
     at_bound: tuple[str, ...]
     covariance: Array = field(metadata={"json": False})
+    channels: Mapping[str, DataDigest] = field(metadata={"json": False})
+    has_stand_ins: bool = field(metadata={"json": False})
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [

@@ -14,6 +14,7 @@ from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.base import bound_notes, checked_fit, no_effect
+from rooflow.runners.digests import data_digests
 
 _RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
 _MOST_RIVALS = 4
@@ -28,11 +29,13 @@ def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float]
     >>> round(fit(on_off(on=57, off=447, tau=10)).values["s"], 3)
     12.3
     """
-    return fit_on(*select_engine(model, engine), fixed=fixed)
+    return fit_on(model, *select_engine(model, engine), fixed=fixed)
 
 
-def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, float] | None = None) -> Fit:
-    """`fit` on an engine that is already there."""
+def fit_on(
+    model: Model, engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, float] | None = None
+) -> Fit:
+    """`fit` on an engine that is already there for this model."""
     fixed = {} if fixed is None else _arguments.numbers_by_name("fixed", fixed)
     minimum = checked_fit(engine, engine.observed, fixed=fixed)
     if minimum.nll == inf:
@@ -59,6 +62,8 @@ def fit_on(engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, f
         converged=minimum.converged,
         at_bound=bounded,
         covariance=covariance,
+        channels=data_digests(model, engine),
+        has_stand_ins=engine.blind,
         method="maximum likelihood",
         engine=engine.name,
         notes=notes,

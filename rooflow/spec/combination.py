@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, first_few
 from rooflow.spec.binned import BinnedSpec
 from rooflow.spec.edits import Groups, family, matching, renamed
 from rooflow.spec.modifiers import BinFactors, parameters_of
@@ -141,9 +141,8 @@ def _joined(
         elif len({(p.value, p.constraint) for p in owners[name].values()}) == 1:
             joined.add(name)
     if undecided := list(dict.fromkeys(undecided)):
-        more = f" and {len(undecided) - 10} more" if len(undecided) > 10 else ""
         raise ModelError(
-            f"several models have parameters named {', '.join(map(repr, undecided[:10]))}{more}; list them "
+            f"several models have parameters named {first_few(undecided)}; list them "
             "under shared= if they are the same quantity, or under separate= if not ('*' is all)"
         )
     return joined

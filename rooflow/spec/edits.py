@@ -15,6 +15,7 @@ from rooflow.errors import ModelError, unknown
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.expression import number, variable
 from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, Modifier, ShapeShift, parameters_of
+from rooflow.spec.negative_bins import check_removal
 from rooflow.spec.parameters import Parameter, Poisson
 
 Groups: TypeAlias = Mapping[str, tuple[str, ...]]
@@ -161,6 +162,8 @@ def sample_names(spec: BinnedSpec) -> list[str]:
 
 def pruned(spec: BinnedSpec, parameters: Collection[str], samples: Collection[str]) -> BinnedSpec:
     """The spec without some samples and parameters. A factor's `centre` goes into the yields."""
+    if samples:
+        check_removal(spec, samples)
     values = {p.name: centre(p) for p in spec.parameters if p.name in parameters}
     channels = [
         replace(

@@ -1,12 +1,13 @@
 """Users' histograms and numbers as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._types import Array
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, first_few
 
 Axes: TypeAlias = tuple[Array | list[str], ...]
 """The edges or the labels of each axis."""
@@ -17,12 +18,16 @@ _ROOTS = "the stored errors are the square roots of contents that are not counts
 
 
 class Binned(NamedTuple):
-    """``remark`` says how the errors came about, if they may not be the user's own."""
+    """``remark`` says how the errors came about, if they may not be the user's own.
+
+    ``index_labels`` are those of a pandas Series.
+    """
 
     values: Array
     errors: Array | None = None
     axes: Axes = ()
     remark: str | None = None
+    index_labels: tuple[Any, ...] = ()
 
 
 def edges_of(axes: Axes) -> Array | None:
@@ -109,6 +114,24 @@ def observation_notes(observed: Binned) -> tuple[str, ...]:
     )
 
 
+def lost_error_notes(lost: Mapping[str, NDArray[np.bool_]], tool: str) -> tuple[str, ...]:
+    """A sentence on the bins of each channel whose statistical error is a factor on no events."""
+    bins = [f"{name}[{i}]" for name, chosen in lost.items() for i in np.flatnonzero(chosen)]
+    if not bins:
+        return ()
+    return (f"as in {tool}, bins without a positive yield lose their statistical error: {first_few(bins)}",)
+
+
+def listed_bins(chosen: NDArray[np.bool_]) -> str:
+    """Bins for a message.
+
+    >>> listed_bins(np.array([True, False, True]))
+    'bins 0, 2'
+    """
+    bins = np.flatnonzero(chosen).tolist()
+    return f"bin{'s' * (len(bins) > 1)} {first_few(bins)}"
+
+
 def _axis(axis: Any) -> Array | list[str]:
     bins = [axis[index] for index in range(len(axis))]
     if axis.traits.discrete:
@@ -120,6 +143,32 @@ def check_same_bins(what: str, axes: Axes, others: Axes) -> None:
     """Refuse a histogram whose bins are not those of the channel, where both are known."""
     if axes and others and not (len(axes) == len(others) and all(map(_same_axis, axes, others))):
         raise ModelError(f"{what} has other bin edges or labels than the rest of the channel; rebin it")
+
+
+def series_labels(source: Any) -> tuple[Any, ...]:
+    """The labels of a pandas Series. Other numbers have none."""
+    return tuple(source.index) if hasattr(source, "to_frame") and hasattr(source, "index") else ()
+
+
+class LabelOrder:
+    """The places of the bins' labels so far. Bins go by position, so a label must keep its place."""
+
+    def __init__(self) -> None:
+        self._places: dict[Any, list[int]] = {}
+
+    def check(self, what: str, binned: Binned) -> Binned:
+        """The same bins, unless a label was elsewhere in earlier ones."""
+        named = binned.axes[0] if len(binned.axes) == 1 and isinstance(binned.axes[0], list) else ()
+        places: dict[Any, list[int]] = {}
+        for place, label in enumerate(binned.index_labels or named):
+            places.setdefault(label, []).append(place)
+        for label, own in places.items():
+            if (earlier := self._places.setdefault(label, own)) != own:
+                raise ModelError(
+                    f"{what} has the label {label!r} in bin {own[0]}, but other input has it in bin "
+                    f"{earlier[0]}; give all Series one order, as with series.reindex(other.index)"
+                )
+        return binned
 
 
 def _same_axis(one: Array | list[str], other: Array | list[str]) -> bool:

@@ -1,6 +1,6 @@
 """The bins of a spec as the rows of a frame."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,13 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.spec.binned import BinnedSpec, ChannelSpec
-from rooflow.spec.histograms import as_floats, check_same_bins, observation_notes, read_histogram
+from rooflow.spec.histograms import (
+    as_floats,
+    check_same_bins,
+    observation_notes,
+    read_histogram,
+    series_labels,
+)
 
 
 def bin_table(spec: BinnedSpec, counts: Array) -> Any:
@@ -26,6 +32,16 @@ def bin_table(spec: BinnedSpec, counts: Array) -> Any:
     )
 
 
+def by_channel(data: Any, channels: Collection[str]) -> Mapping[str, Any] | None:
+    """A mapping, or a Series that is labelled by channels as one. None for other data."""
+    labels = series_labels(data)
+    if not any(label in channels for label in labels):
+        return data if isinstance(data, Mapping) else None
+    if len(set(labels)) < len(labels):
+        raise ModelError("a Series names a channel twice; give a mapping of channels to lists of numbers")
+    return dict(data.items())
+
+
 def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
     """The spec with other counts, or None if the data are in a form that only a workspace can read."""
     sizes = {channel.name: len(channel.observed) for channel in spec.channels}
@@ -39,13 +55,11 @@ def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
         data = {name: table["observed"] for name, table in tables.items()}
     elif hasattr(data, "numEntries"):
         return None
-    elif hasattr(data, "to_dict") and any(name in sizes for name in data.index):  # a Series by channel
-        if not data.index.is_unique:
-            raise ModelError("the counts name a channel twice; give a mapping of channels to lists of counts")
-        data = data.to_dict()
-    elif not isinstance(data, Mapping) and len(sizes) == 1:
+    elif (named := by_channel(data, sizes)) is not None:
+        data = named
+    elif len(sizes) == 1:
         data = dict.fromkeys(sizes, data)
-    elif not isinstance(data, Mapping):
+    else:
         counts = _counts(data)
         if len(counts) != sum(sizes.values()):
             raise ModelError(

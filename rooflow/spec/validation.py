@@ -145,23 +145,30 @@ def _check_sample(sample: SampleSpec, bins: int) -> None:
             )
 
 
+def factors_at(sample: SampleSpec, values: Mapping[str, float]) -> Array:
+    """The product of a sample's plain factors in each bin. With a formula it is NaN, and has no sign."""
+    product = np.ones(len(sample.nominal))
+    for modifier in sample.modifiers:
+        if isinstance(modifier, Factor):
+            product *= values[modifier.parameter]
+        elif isinstance(modifier, BinFactors):
+            product *= [1.0 if name is None else values[name] for name in modifier.parameters]
+        elif isinstance(modifier, FormulaFactor):
+            product *= np.nan
+    return product
+
+
 def _check_prediction(channel: ChannelSpec, values: Mapping[str, float]) -> None:
     nominal = np.array([sample.nominal for sample in channel.samples])
     if nominal.min() >= 0 and nominal.max(axis=0).min() > 0:
         return
     reachable, total = (nominal != 0).any(axis=0), np.zeros(len(channel.observed))
     for sample in channel.samples:
-        yields = sample.nominal if sample.floor is None else np.maximum(sample.nominal, sample.floor)
         for modifier in sample.modifiers:
             if isinstance(modifier, ShapeShift):
                 reachable |= (modifier.down != 0) | (modifier.up != 0)
-            elif isinstance(modifier, Factor):
-                yields = yields * values[modifier.parameter]
-            elif isinstance(modifier, BinFactors):
-                yields = yields * [1.0 if name is None else values[name] for name in modifier.parameters]
-            elif isinstance(modifier, FormulaFactor):
-                yields = yields * np.nan  # unknown here, so the sign of the total is not judged
-        total += yields
+        yields = sample.nominal if sample.floor is None else np.maximum(sample.nominal, sample.floor)
+        total += yields * factors_at(sample, values)
     for i in np.flatnonzero((channel.observed > 0) & ~reachable):
         raise ModelError(
             f"bin {i} has {channel.observed[i]:g} events observed but none predicted; "

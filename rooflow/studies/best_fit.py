@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from rooflow import _arguments as check
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.engines.stops import Stop, at_bound
@@ -16,17 +15,12 @@ from rooflow.runners.fitting import fit_on
 _CLEAR_OF_ZERO = 3  # in errors
 
 
-def runner_of(model: Model, engine: EngineName, poi: str | None) -> Runner:
-    """The engine and the POI that a study is asked to use."""
-    return Runner(model, engine=engine, poi=None if poi is None else check.name("poi", poi))
-
-
 class BestFit:
     """A fit with its engine, and with a covariance over all parameters that is 0 for fixed ones."""
 
     def __init__(self, model: Model, engine: EngineName) -> None:
         self.engine, notes = select_engine(model, engine)
-        self.fit = fit_on(self.engine, notes)
+        self.fit = fit_on(model, self.engine, notes)
         self.point = self.engine.point(self.fit.values)
         self.minimum = Minimum(self.point, self.fit.nll, True)
         self.floating = [self.engine.position(name) for name in self.fit.errors]
@@ -37,7 +31,7 @@ class BestFit:
     @classmethod
     def around_poi(cls, model: Model, engine: EngineName, poi: str | None) -> tuple[Self, str]:
         """The fit and the POI's name, for studies of how the POI moves. A bound at zero would stop it."""
-        parameter = runner_of(model, engine, poi).poi
+        parameter = Runner(model, engine=engine, poi=poi).poi
         name, best = parameter.name, cls(model, engine)
         if name not in best.fit.errors:
             raise ModelError(f"{name!r} is fixed, so nothing moves it; choose a floating parameter")

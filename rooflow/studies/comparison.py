@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from rooflow import _arguments as check
 from rooflow.engines.selection import EngineName
 from rooflow.errors import RooflowError
 from rooflow.model import Model
@@ -38,7 +37,7 @@ def compare_methods(
 
     ``toys`` is as for `Frequentist`. The Bayesian prior is flat.
     """
-    seed, poi = check_seed(seed), None if poi is None else check.name("poi", poi)
+    seed = check_seed(seed)
     cl, common = check_level(cl), dict[str, Any](engine=engine, poi=poi)
     runners = [
         Asymptotic(model, **common),

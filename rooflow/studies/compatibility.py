@@ -12,11 +12,12 @@ from rooflow.engines.stops import watching
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results.compatibility import Compatibility, Strength
+from rooflow.runners.base import Runner
 from rooflow.runners.profile import Profile
 from rooflow.spec import BinnedSpec, ChannelSpec, Factor, FormulaFactor, Modifier
 from rooflow.spec.expression import variable
 from rooflow.spec.modifiers import parameters_of
-from rooflow.studies.best_fit import BestFit, runner_of
+from rooflow.studies.best_fit import BestFit
 from rooflow.studies.priors import priors_of
 
 _WEAK = 20  # times the combined error
@@ -49,7 +50,7 @@ def compatibility(
     from scipy.special import chdtrc
 
     groups = {} if groups is None else check.names_by_name("groups", groups)
-    runner = runner_of(model, engine, poi)
+    runner = Runner(model, engine=engine, poi=poi)
     name = runner.poi.name
     if runner.engine.blind:
         raise ModelError("blind channels have no data to compare; unblind them, or mask them")

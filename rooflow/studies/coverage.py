@@ -13,12 +13,11 @@ from rooflow.engines.selection import EngineName
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results.toy_studies import Coverage, Injection
-from rooflow.runners.base import beyond_bound, bound_notes, check_level, checked_fit
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
 from rooflow.runners.workers import Workers
-from rooflow.studies.best_fit import runner_of
 from rooflow.studies.toy_jobs import check_seed, check_toys, fraction, toy_rows
 
 _DISCOVERY = 5.0
@@ -66,7 +65,7 @@ def coverage(
     """
     toys, seed, prefit = check_toys(toys), check_seed(seed), check.flag("prefit", prefit)
     truth = {} if truth is None else check.numbers_by_name("truth", truth)
-    runner, pool = runner_of(model, engine, poi), Workers(workers, executor)
+    runner, pool = Runner(model, engine=engine, poi=poi), Workers(workers, executor)
     fitter, parameter = runner.engine, runner.poi
     level, alpha = quantile((1 + check_level(cl)) / 2), 1 - check_level(limit_cl)
     if parameter.name in truth:

@@ -82,7 +82,7 @@ def goodness_of_fit(
     )
     floating = frozenset(p.name for p in chosen.parameters if not p.fixed and p.name not in fixed)
     blocks(chosen, chosen.observed, chosen.point({}), floating)  # refuses single events before a long fit
-    fit = fit_on(chosen, notes, fixed=fixed)
+    fit = fit_on(open_channels(model), chosen, notes, fixed=fixed)
     fitted = _Fitted(chosen, chosen.point(fit.values), fixed, floating)
     found = fitted.blocks(fitted.point)
     ndf = _degrees_of_freedom(fitted, found, fit.errors)
@@ -109,13 +109,18 @@ def goodness_of_fit(
     return GoodnessOfFit(ndf=ndf, residuals=tuple(_residuals(found)), engine=chosen.name, **fields)
 
 
+def open_channels(model: Model) -> Model:
+    """The model without its blind channels."""
+    return model.masked(blind) if (blind := model.blind_channels) else model
+
+
 def engine_without_blind(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
     """An engine on the channels that have data, and its notes."""
     if not (isinstance(model, Model) and (blind := model.blind_channels)):
         return select_engine(model, choice)
     if len(blind) == len(model.channels):
         raise ModelError("all channels are blind, so there are no data to compare with; give the model data")
-    engine, notes = select_engine(model.masked(blind), choice)
+    engine, notes = select_engine(open_channels(model), choice)
     return engine, (*notes, f"the blind channels are left out: {', '.join(blind)}")
 
 

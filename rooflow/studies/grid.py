@@ -20,7 +20,7 @@ from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.base import check_level
 from rooflow.runners.workers import Workers
 from rooflow.studies.rescaling import with_signal
-from rooflow.studies.signals import SignalPoint, patch_points, yield_points
+from rooflow.studies.signals import SignalPoint, check_label_order, patch_points, yield_points
 
 _POINTS_PER_JOB = 16
 
@@ -49,6 +49,7 @@ def grid(
         Rows of yields; a mapping of names to yields; or a frame or CSV file with the columns
         ``bin_0``, ``bin_1``, ..., an optional ``name``, and any coordinates. The samples that the POI
         scales are rescaled to these yields bin by bin, and keep their relative uncertainties.
+        A signal's yields are those of all bins in order, or a mapping or Series by channel.
     patches
         A folder of pyhf patches, or a patchset.
     limits
@@ -85,6 +86,7 @@ def grid(
     if patches is None:
         source = background if isinstance(background, Model) else load(background, measurement=measurement)
         points = yield_points(signals)
+        check_label_order(points, source.channels)
     elif isinstance(background, Model):
         raise ModelError("patches apply to a pyhf file, not to a loaded model; give the file's path")
     else:

@@ -17,12 +17,11 @@ from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import beyond_bound, bound_notes, checked_fit
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, checked_fit
 from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.toy_cls import upper_bound
 from rooflow.runners.workers import Workers
 from rooflow.spec import BinnedSpec
-from rooflow.studies.best_fit import runner_of
 from rooflow.studies.rescaling import with_signal
 from rooflow.studies.toy_jobs import check_seed, check_toys, toy_rows
 
@@ -75,7 +74,7 @@ def global_significance(
         raise ModelError(f"the hypotheses are {str(given)[:60]}; give a mapping of names to values")
     axes: dict[str, list[float]] = {}
     if signals is None:
-        runners = [runner_of(model, engine, poi)]
+        runners = [Runner(model, engine=engine, poi=poi)]
         axes = {
             name: np.unique(check.numbers(f"the scan of {name!r}", values)).tolist()
             for name, values in given.items()
@@ -91,7 +90,7 @@ def global_significance(
             for n, p in zip(names, places, strict=True)
         ]
     else:
-        runners = [runner_of(each, engine, poi) for each in _aligned(model, signals)]
+        runners = [Runner(each, engine=engine, poi=poi) for each in _aligned(model, signals)]
         hypotheses = [
             _Hypothesis(str(n), r.engine, r.poi.name, {}) for n, r in zip(signals, runners, strict=True)
         ]

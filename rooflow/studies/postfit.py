@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array
-from rooflow.engines.selection import EngineName, has_stand_ins, select_engine, without_signal
-from rooflow.errors import FitError, ModelError
+from rooflow.engines.selection import EngineName, select_engine, without_signal
+from rooflow.errors import first_few
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.fitting import fit_on
 from rooflow.spec import Parameter
 from rooflow.studies.priors import prefit_state
-
-_LISTED = 8  # names in a note
 
 
 class Postfit(NamedTuple):
@@ -31,10 +29,11 @@ def fit_of_open_channels(model: Model, engine: EngineName) -> Fit | None:
     """The fit of the channels that are not blind, or None if all are."""
     blind = model.blind_channels
     if not blind:
-        return fit_on(*select_engine(model, engine))
+        return fit_on(model, *select_engine(model, engine))
     if len(blind) == len(model.channels):
         return None
-    fitter, notes = select_engine(model.masked(blind), engine)
+    fitted = model.masked(blind)
+    fitter, notes = select_engine(fitted, engine)
     notes += (f"blind: {', '.join(blind)}; only the other channels are fitted",)
     held: dict[str, float] = {}
     if pois := [p for p in fitter.parameters if p.name in fitter.pois]:
@@ -44,7 +43,7 @@ def fit_of_open_channels(model: Model, engine: EngineName) -> Fit | None:
         unknown = [p for p in pois if not (trial.converged and variances[fitter.position(p.name)] > 0)]
         held = _held_values(model, unknown)
     notes += tuple(_held_note(name, value) for name, value in held.items())
-    return fit_on(fitter, notes, fixed=held)
+    return fit_on(fitted, fitter, notes, fixed=held)
 
 
 def postfit_state(model: Model, parameters: Sequence[Parameter], fit: Fit | None) -> Postfit:
@@ -55,7 +54,6 @@ def postfit_state(model: Model, parameters: Sequence[Parameter], fit: Fit | None
     positions = {p.name: position for position, p in enumerate(parameters)}
     notes: list[str] = []
     if fit:
-        _require_related(model, parameters, fit)
         notes += fit.notes
         fitted_point = np.array([values.get(p.name, p.value) for p in parameters])
         fitted_covariance = np.zeros_like(covariance)
@@ -66,9 +64,9 @@ def postfit_state(model: Model, parameters: Sequence[Parameter], fit: Fit | None
         _update(point, covariance, is_fitted, fitted_point, fitted_covariance)
         notes += [f"{name!r} is at a bound and adds no error" for name in on_bound]
         if moved := [p.name for p in parameters if p.fixed and values.get(p.name, p.value) != p.value]:
-            notes.append(f"fixed in the model, but taken from the fit: {_listed(moved)}")
+            notes.append(f"fixed in the model, but taken from the fit: {first_few(moved)}")
         if foreign := [name for name in floating if name not in positions]:
-            notes.append(f"in the fit, but not in the model: {_listed(foreign)}")
+            notes.append(f"in the fit, but not in the model: {first_few(foreign)}")
     else:
         notes += [*model.notes, "all channels are blind, so nothing is fitted and the errors are the priors'"]
 
@@ -81,7 +79,7 @@ def postfit_state(model: Model, parameters: Sequence[Parameter], fit: Fit | None
     nuisances = [positions[p.name] for p in unseen if not p.fixed and p.name not in pois]
     if free := [place for place in nuisances if covariance[place, place] == 0]:
         covariance[free, free] = np.inf
-        listed = _listed([parameters[place].name for place in free])
+        listed = first_few([parameters[place].name for place in free])
         notes.append(
             f"neither a fitted channel nor a constraint measures {listed}, so what depends on that is given "
             "at the stored value and has no finite error"
@@ -105,27 +103,6 @@ def _update(
     point[seen] = fitted_point[seen]
 
 
-def _require_related(model: Model, parameters: Sequence[Parameter], fit: Fit) -> None:
-    if has_stand_ins(fit):
-        raise ModelError(
-            "fit is a fit of a blind model, whose stand-in data would pass for a measurement; leave out fit, "
-            "or fit the open channels alone: rooflow.fit(model.masked(model.blind_channels))"
-        )
-    if not fit.converged:
-        raise FitError("fit did not converge, so it has no values to give; mend that fit first")
-    names, pois = {p.name for p in parameters}, set(model.pois)
-    nuisances = {p.name for p in parameters if not p.fixed} - pois
-    measured = list(fit.errors or fit.values)
-    foreign = [name for name in measured if name not in names]
-    # Most models call their POI the same, so that name alone is no sign of a relation.
-    is_related = (names - pois).intersection(measured) or (pois.intersection(measured) and not nuisances)
-    if foreign and not is_related:
-        raise ModelError(
-            f"fit is not a fit of this model or of some of its channels: it has {_listed(foreign)} and none "
-            "of the model's nuisance parameters; give a fit such as rooflow.fit(model.selected(...))"
-        )
-
-
 def _held_values(model: Model, pois: Sequence[Parameter]) -> dict[str, float]:
     """The values at which the stand-in data of a blind model hold these POIs."""
     return {p.name: p.value for p in pois} | (without_signal(model, pois) if pois else {})
@@ -133,8 +110,3 @@ def _held_values(model: Model, pois: Sequence[Parameter]) -> dict[str, float]:
 
 def _held_note(name: str, value: float) -> str:
     return f"no fitted channel measures the POI {name!r}, so it is held at {value:g}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(map(repr, names[:_LISTED])) + more

@@ -19,7 +19,8 @@ from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.results.projection import Panel, Projection
-from rooflow.studies.goodness import engine_without_blind
+from rooflow.studies.given_fits import check_fit
+from rooflow.studies.goodness import engine_without_blind, open_channels
 from rooflow.studies.postfit import fit_of_open_channels, postfit_state
 
 MAX_BINS = 10_000
@@ -79,10 +80,10 @@ def projection(
         raise ModelError(
             f"bins names other observables than {observable!r}, which alone is shown; remove them"
         )
+    notes += check_fit(model, engine.parameters, fit) if fit else ()
     fit = fit or fit_of_open_channels(model, "roostats")
     assert fit
-    shown = model.masked(model.blind_channels) if model.blind_channels else model
-    after = postfit_state(shown, engine.parameters, fit)
+    after = postfit_state(open_channels(model), engine.parameters, fit)
     with session():
         likelihood.variables.set(after.point)
         panels = tuple(

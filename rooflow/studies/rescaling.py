@@ -9,10 +9,10 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.builders.arrays import as_binned
 from rooflow.builders.counting import STRENGTH
-from rooflow.builders.stat_errors import listed_bins
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, unknown
 from rooflow.formats.datacard.formulas import evaluate
 from rooflow.formats.datacard.terms import LOG_NORMAL_WIDTH
+from rooflow.likelihood.binned import BinnedLikelihood
 from rooflow.model import Model
 from rooflow.spec import (
     BinFactors,
@@ -27,8 +27,9 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.edits import centre, rescaled
-from rooflow.spec.histograms import check_same_bins
+from rooflow.spec.histograms import Binned, check_same_bins, listed_bins
 from rooflow.spec.modifiers import parameters_of
+from rooflow.spec.tables import by_channel
 
 Normalisation: TypeAlias = tuple[Modifier, ...]
 """The modifiers of a sample that act on all its bins alike."""
@@ -38,11 +39,12 @@ _EMPTY = 1e-6
 
 
 def with_signal(model: Model, yields: Any) -> Model:
-    """The model whose signal has these yields, one for each bin in order, where the POI is 1."""
+    """The model whose signal has these yields, for all bins in order or by channel, where the POI is 1."""
     spec = model.binned_spec()
     if isinstance(spec, str):
         raise ModelError(f"signal yields can be put only into a binned model, and {spec}")
-    given = as_binned("the signal", yields)
+    named = by_channel(yields, model.channels)
+    given = as_binned("the signal", yields) if named is None else _in_order(spec, named)
     sizes = [len(channel.observed) for channel in spec.channels]
     if len(given.values) != sum(sizes):
         raise ModelError(
@@ -61,6 +63,26 @@ def with_signal(model: Model, yields: Any) -> Model:
     parameters = (strength, *(p for p in spec.parameters if p.name != strength.name))
     pois = spec.pois or (strength.name,)
     return Model(replace(spec, channels=channels, parameters=parameters, pois=pois, notes=tuple(notes)))
+
+
+def _in_order(spec: BinnedSpec, named: Mapping[str, Any]) -> Binned:
+    """The yields of all bins, from those of channels. Only channels without a signal may be left out."""
+    for name in named.keys() - {channel.name for channel in spec.channels}:
+        raise unknown("channel", name, (channel.name for channel in spec.channels))
+    strength, parts = Factor(spec.pois[0] if spec.pois else STRENGTH.name), []
+    for channel in spec.channels:
+        what, bins = f"the signal of channel {channel.name!r}", len(channel.observed)
+        has_signal = any(strength in s.modifiers and s.nominal.any() for s in channel.samples)
+        if has_signal and channel.name not in named:
+            raise ModelError(f"{what} is missing, though the model has one there; give it, be it 0")
+        part = as_binned(what, named.get(channel.name, np.zeros(bins)))
+        if len(part.values) != bins:
+            raise ModelError(f"{what} has {len(part.values)} yields for {bins} bins; give one for each")
+        check_same_bins(what, part.axes, () if channel.edges is None else (channel.edges,))
+        parts.append(part)
+    errors = [0 * part.values if part.errors is None else part.errors for part in parts]
+    has_errors = any(part.errors is not None for part in parts)
+    return Binned(np.concatenate([p.values for p in parts]), np.concatenate(errors) if has_errors else None)
 
 
 class _Signal:
@@ -109,7 +131,14 @@ class _Signal:
         return bool(uses)
 
     def _nominal(self, sample: SampleSpec) -> Array:
-        """A sample's events without its shifts. A factor may hold most of them, as in a counting model."""
+        """A sample's events before any fit. A factor may hold most of them, as in a counting model."""
+        names = [name for modifier in sample.modifiers for name in parameters_of(modifier)]
+        if any(isinstance(m, NormShift | ShapeShift) and self._values[m.parameter] for m in sample.modifiers):
+            # Only the likelihood knows how far a displaced pull moves the yields.
+            alone = ChannelSpec("signal", 0 * sample.nominal, (sample,))
+            held = tuple(Parameter(name, self._values[name]) for name in dict.fromkeys(names))
+            likelihood = BinnedLikelihood(BinnedSpec((alone,), held))
+            return np.asarray(likelihood.sample_yields(likelihood.nominal)[0])
         events = sample.nominal * _factor(sample.modifiers, self._values)
         for modifier in sample.modifiers:
             if isinstance(modifier, BinFactors):
@@ -140,9 +169,8 @@ class _Signal:
                 while name in names:
                     name += "'"
                 names.add(name)
-                samples.append(
-                    SampleSpec(name, missing * share / _factor(modifiers, self._values), modifiers)
-                )
+                factor = self._nominal(SampleSpec(name, np.ones(1), modifiers))
+                samples.append(SampleSpec(name, missing * share / factor, modifiers))
             matters = np.abs(missing) > self._least_new
             if matters.any() and self._loses_uncertainties(own):
                 self.notes.append(

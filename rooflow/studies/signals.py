@@ -1,7 +1,7 @@
 """Signal points for a grid, from arrays, tables and patches."""
 
 import re
-from collections.abc import Set
+from collections.abc import Collection, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from rooflow.errors import ModelError
 from rooflow.formats.csv_table import read_sheet, with_headings, with_numbers, without_total
 from rooflow.formats.loading import naming
 from rooflow.formats.pyhf.patches import read_patchset
+from rooflow.spec.histograms import Binned, LabelOrder, series_labels
 
 _BIN_COLUMN = re.compile(r"bin ?(\d+)")
 # These words mark uncertainties in a table of yields, but here a cross section or a mass splitting.
@@ -45,6 +46,15 @@ def yield_points(signals: Any) -> list[SignalPoint]:
     if not np.iterable(signals) or isinstance(signals, Set | bytes):
         raise ModelError(f"the signals are {str(signals)[:60]}; give rows of yields, a mapping or a table")
     return [SignalPoint(str(row), {}, yields) for row, yields in enumerate(signals)]
+
+
+def check_label_order(points: Sequence[SignalPoint], channels: Collection[str]) -> None:
+    """Refuse Series of bins whose labels are in different orders. Those of channels go by label."""
+    order = LabelOrder()
+    for point in points:
+        labels = series_labels(point.source)
+        if labels and not any(label in channels for label in labels):
+            order.check(f"the signal {point.name!r}", Binned(np.zeros(len(labels)), index_labels=labels))
 
 
 def _bin_number(heading: Any) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.results.inspection import Finding
+from rooflow.spec.histograms import listed_bins
 
 _ROUNDING = 1e-6  # relative to a template
 
@@ -30,7 +31,7 @@ def findings_in(templates: list[Template]) -> Iterator[Finding]:
         if not nominal.any():
             yield Finding("empty", channel, sample, None, "no events in any bin")
         if (nominal < 0).any():
-            yield Finding("negative", channel, sample, None, f"below zero in {_bins(nominal < 0)}")
+            yield Finding("negative", channel, sample, None, f"below zero in {listed_bins(nominal < 0)}")
         # Single numbers and flat templates are often equal on purpose.
         if np.ptp(nominal) > 0 and (twin := first.setdefault(nominal.tobytes(), template)) is not template:
             yield Finding("duplicated", channel, sample, None, f"equals {twin.sample!r} in {twin.channel!r}")
@@ -38,7 +39,9 @@ def findings_in(templates: list[Template]) -> Iterator[Finding]:
     if not all(template.is_signal for template in templates):
         for channel, background in backgrounds.items():
             if (background <= 0).any():
-                yield Finding("empty", channel, None, None, f"no background in {_bins(background <= 0)}")
+                yield Finding(
+                    "empty", channel, None, None, f"no background in {listed_bins(background <= 0)}"
+                )
 
 
 def _variation_findings(template: Template) -> Iterator[Finding]:
@@ -50,7 +53,7 @@ def _variation_findings(template: Template) -> Iterator[Finding]:
             if nominal.any() and not varied.any():
                 yield Finding("empty", *where, f"{side} has no events")
             if (negative := (varied < -noise) & (nominal >= 0)).any():
-                yield Finding("negative", *where, f"{side} is below zero in {_bins(negative)}")
+                yield Finding("negative", *where, f"{side} is below zero in {listed_bins(negative)}")
         fall, rise = down - nominal, up - nominal
         moves_down, moves_up = (bool(np.abs(shift).max() > noise) for shift in (fall, rise))
         if moves_down != moves_up:
@@ -67,9 +70,3 @@ def _variation_findings(template: Template) -> Iterator[Finding]:
             and (twin := first.setdefault(down.tobytes() + up.tobytes(), parameter)) != parameter
         ):
             yield Finding("duplicated", *where, f"equals the variation {twin!r}")
-
-
-def _bins(chosen: np.typing.NDArray[np.bool_]) -> str:
-    numbers = np.flatnonzero(chosen).tolist()
-    listed = ", ".join(map(str, numbers[:8])) + (f" and {len(numbers) - 8} more" if len(numbers) > 8 else "")
-    return f"bin{'s' * (len(numbers) > 1)} {listed}"

@@ -42,7 +42,6 @@ def check_asymptotics(
     'do not hold'
     """
     tolerance, seed = check.fraction("the tolerance", tolerance), check_seed(seed)
-    poi = None if poi is None else check.name("poi", poi)
     formulas = Asymptotic(model, engine=engine, poi=poi)
     thrown = Frequentist(
         model, toys=toys, seed=seed, workers=workers, executor=executor, engine=engine, poi=poi

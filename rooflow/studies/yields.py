@@ -9,6 +9,7 @@ from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.results.yields import Prediction, Stage, Yields
+from rooflow.studies.given_fits import check_fit
 from rooflow.studies.postfit import fit_of_open_channels, postfit_state
 from rooflow.studies.predictions import DEFAULT_BINS, Predictor, predictor_of
 from rooflow.studies.priors import prefit_state
@@ -65,6 +66,7 @@ def yields(
     notes, used = list(model.notes), None
     if fit:
         used = fit if isinstance(fit, Fit) else fit_of_open_channels(model, engine)
+        notes += check_fit(model, predictor.parameters, fit) if isinstance(fit, Fit) else ()
         after = postfit_state(model, predictor.parameters, used)
         steps = np.where(after.is_fitted, _POSTFIT_STEP, _PREFIT_STEP)
         predictions["postfit"] = _predict(predictor, after.point, after.covariance, steps)

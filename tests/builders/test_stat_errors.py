@@ -113,3 +113,32 @@ def test_the_errors_of_a_weighted_observation_are_not_dropped_silently():
     weighted = hist.Hist.new.Reg(1, 0, 1).Weight().fill([0.5], weight=[3])
     for model in (rf.counting(weighted, 1, 2), rf.counting(3, 1, 2).with_data(weighted)):
         assert "not used" in model.notes[0]
+
+
+@pytest.mark.parametrize("yields", [(-0.5, 2), (-0.5, -0.2)])
+def test_what_balances_a_negative_yield_cannot_be_pruned(yields):
+    backgrounds = {name: rf.Sample([4, y], stat=[0.5, 0.8]) for name, y in zip("ab", yields, strict=True)}
+    model = rf.templates({"sr": rf.Channel([5, 2], [2, 2], backgrounds | {"c": [1, 0], "d": [0, 0.4]})})
+    with pytest.raises(rf.ModelError, match=r"'sr', bin 1: .* 'b'"):
+        model.pruned(samples="b")
+    assert rf.yields(model.pruned(samples="c"), fit=False).channel("sr").samples == ("signal", "a", "b", "d")
+
+
+def test_no_yield_is_raised_from_the_start_of_a_free_factor():
+    def build(top, start):
+        free = [rf.Free("k", start)]
+        backgrounds = {"top": rf.Sample([top], modifiers=free), "mc": rf.Sample([-1.5], stat=[0.8])}
+        control = rf.Channel([300], backgrounds={"top": rf.Sample([100 * top], modifiers=free)})
+        return rf.templates({"sr": rf.Channel([6], [2], backgrounds), "cr": control})
+
+    for top, start in ((1, 1), (3, 0.3)):
+        with pytest.raises(rf.ModelError, match=r"'sr': bin 0 .* 'k' starts"):
+            build(top, start)
+    assert not build(1, 3).notes
+    assert z(build(1, 3)) == pytest.approx(z(build(3, 1)))
+
+
+@pytest.mark.parametrize("start", [0, 0.2, 5])
+def test_a_factor_on_the_whole_bin_does_not_change_what_is_raised(start):
+    model = search(-0.2, modifiers=[rf.Free("k", start)]).fixed(k=1)
+    assert z(model) == pytest.approx(z_by_hand(lambda x, _: 0.7 * x), abs=2e-3)

@@ -8,8 +8,8 @@ import numpy as np
 
 from rooflow import _arguments
 from rooflow.builders.counting import CHANNEL, STRENGTH, counting_part
-from rooflow.builders.table.cells import NumberReader
-from rooflow.builders.table.headings import role, uncertainty
+from rooflow.builders.table.cells import NumberReader, has_number
+from rooflow.builders.table.headings import role, uncertainty, words
 from rooflow.builders.table.layouts import Table, by_bin
 from rooflow.builders.table.processes import Process, error_columns, found_backgrounds, read_process
 from rooflow.errors import ModelError, unknown
@@ -54,8 +54,8 @@ def table_model(
     if backgrounds is None:
         others = found_backgrounds(others, signals, are_samples=table.lists_samples)
     else:
-        unused = [table.headings[i] for i in columns if i not in (observed_at, *signal_at, *background_at)]
-        if left_out := [repr(name) for name in unused if role(name) == "background"]:
+        unused = [i for i in columns if i not in (observed_at, *signal_at, *background_at)]
+        if left_out := [repr(table.headings[i]) for i in unused if any(has_number(r[i]) for r in table.rows)]:
             notes = (f"not among the chosen backgrounds, and so left out: {', '.join(left_out)}",)
     rows_of: dict[str, list[int]] = {}
     for row in sorted(set(range(len(regions))) - set(totals)):
@@ -113,6 +113,8 @@ def _regions(table: Table, region: int | None, bin_: int | None) -> tuple[list[s
         name = CHANNEL if region is None else str(row[region])
         if not name and (bin_ is None or not regions):
             raise ModelError(f"row {number} below the headings names no region; name it, or remove the row")
+        if words(name) in ("average", "mean", "median"):
+            raise ModelError(f"the row {name!r} sums up others, and is no region; remove or rename it")
         regions.append(name or regions[-1])  # a merged cell has its text in the first row
         place = [] if region is None else [f"region {regions[-1]!r}"]
         places.append(", ".join(place if bin_ is None else [*place, f"bin {row[bin_]}"]) or f"row {number}")
@@ -169,7 +171,7 @@ def _roles(
         names = [table.headings[i] for i in signals or columns if i != observed]
         raise ModelError(
             f"{'several columns are' if signals else 'no column is'} named as the signal; name just one of "
-            f"{names} 'signal', or choose with signal="
+            f"{names} 'signal', or choose with signal= (--signal in a command)"
         )
     rest = [i for i in columns if i not in (observed, *marked, *signals)]
     others = rest if backgrounds is None else chosen("backgrounds", backgrounds)

@@ -32,6 +32,11 @@ def is_number(text: str) -> bool:
     return len(parts) == 1 and bool(_spellings(parts[0]))
 
 
+def has_number(cell: Any) -> bool:
+    """Whether the cell is a number or a percentage, with or without an uncertainty."""
+    return is_number(_parts(str(cell))[0].rstrip("% "))
+
+
 def _parts(cell: str) -> list[str]:
     plain = _SPACE_IN_DIGITS.sub("", cell.replace("\N{MINUS SIGN}", "-").replace("$", ""))
     return [part.strip() for part in _PLUS_MINUS.split(plain)]

@@ -22,8 +22,8 @@ _ROLES: dict[Role, str] = {
     "comment": r"comments?|notes?|remarks?|description",
     "derived": r"(?:.* )?(?:ratio|significance|pull|purity|fraction|eff|efficiency|acceptance|sqrt|limit|cls|"
     r"p value|low|high|min|max|edges?|width|cent(?:er|re)|cut|gev|tev|mass|lumi|luminosity|xsec|"
-    r"cross section|weight|year|date|id|up|down|diff|difference|sf|(?:scale|transfer|k) ?factor)"
-    r"(?: .*)?|(?:pre|post) ?fit|"
+    r"cross section|weight|year|date|id|up|down|diff|difference|excess|deficit|residual|mu|sf|tf|nf|"
+    r"(?:scale|transfer|k|norm|normali[sz]ation|fake) ?factor|fake rate|(?:pre|post) ?fit)(?: .*)?|"
     rf"(?:data|obs) (?:{_BACKGROUND}|exp|pred)",
 }
 _ERROR = (

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 
 from rooflow._types import FilePath
+from rooflow.errors import first_few
 from rooflow.formats.datacard.grammar import parse_card
 from rooflow.formats.datacard.shapes import ShapeFiles
 from rooflow.formats.datacard.terms import Terms
 from rooflow.formats.datacard.to_spec import binned_spec, read_channels
 from rooflow.formats.datacard.tokens import number
 from rooflow.model import Model
+from rooflow.workspace.root_model import set_notes
 
 
 def read_datacard(
@@ -43,7 +46,15 @@ def read_datacard(
         terms = Terms(card, files, mass, poi_per_signal)
         binned, parametric = read_channels(card, files, terms)
         if not parametric and not terms.functions:
-            return Model(binned_spec(binned, terms))
+            spec = binned_spec(binned, terms)
+            return Model(replace(spec, notes=(*spec.notes, *_keyword_notes(files))))
         from rooflow.formats.datacard.to_workspace import parametric_model
 
-        return Model(parametric_model(binned, parametric, terms, mass))
+        model = parametric_model(binned, parametric, terms, mass)
+        set_notes(model.pdf, [*model.notes, *_keyword_notes(files)])
+        return Model(model)
+
+
+def _keyword_notes(files: ShapeFiles) -> list[str]:
+    unused = files.unused_keywords
+    return [f"keywords that the card does not use have no effect: {first_few(unused)}"] if unused else []

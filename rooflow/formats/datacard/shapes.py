@@ -29,6 +29,7 @@ class ShapeFiles:
             raise ModelError(
                 f"the keyword {reserved[0]!r} is reserved; give the mass as mass=, and rename others"
             )
+        self.unused_keywords = list(self._words)
         if mass is not None:
             self._words["MASS"] = str(int(mass) if mass.is_integer() else mass)
         longest_first = sorted({*self._words, *_BUILT_IN}, key=len, reverse=True)
@@ -88,6 +89,8 @@ class ShapeFiles:
             if match[1] not in words:
                 remedy = "the mass (mass=)" if match[1] == "MASS" else f"it as keywords={{{match[1]!r}: ...}}"
                 raise ModelError(f"{match[0]} has no value; give {remedy}")
+            if match[1] in self.unused_keywords:
+                self.unused_keywords.remove(match[1])
             return words[match[1]]
 
         return self._keyword.sub(value, pattern)

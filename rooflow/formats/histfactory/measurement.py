@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from rooflow._root import root
@@ -88,8 +89,8 @@ class Measurement:
                 "HistFactory fits them all; remove both attributes, and unwanted bins from the histograms"
             )
 
-    def complete(self, model: RootModel) -> None:
-        """Finish the workspace that HistFactory has built."""
+    def complete(self, model: RootModel, notes: Sequence[str]) -> None:
+        """Finish the workspace that HistFactory has built. ``notes`` are those on its histograms."""
         # The XML can give a range to factors and a formula's variables alone. A flat prior needs its range.
         meant = {
             *self._stated,
@@ -108,16 +109,16 @@ class Measurement:
         for setting in self._element.findall("ParamSetting"):
             for name in listed(setting):
                 _apply(setting, name, model)
-        set_notes(model.pdf, self._notes(model))
+        set_notes(model.pdf, [*self._notes(model), *notes])
 
     def _notes(self, model: RootModel) -> list[str]:
         notes = []
         for name, stated in self._stated.items():
             if len(set(stated)) > 1 and (variable := model.workspace.var(name)):
                 taken = f"{variable.getVal():g} in [{variable.getMin():g}, {variable.getMax():g}]"
-                notes.append(f"The XML gives {name!r} several values or ranges; HistFactory takes {taken}.")
+                notes.append(f"the XML gives {name!r} several values or ranges; HistFactory takes {taken}")
         if not self._all("Data"):
-            notes.append("The XML has no Data, so the expected yields stand in for them.")
+            notes.append("the XML has no Data, so the expected yields stand in for them")
         return notes
 
 

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._root import LABEL_ATTRIBUTE, owned, root
 from rooflow._types import Array, RootObject
@@ -21,6 +22,7 @@ from rooflow.formats.histfactory.paths import Finder, locate_histograms
 from rooflow.formats.root_file import model_of
 from rooflow.formats.root_readers import SampleNames, explained
 from rooflow.model import Model
+from rooflow.spec.histograms import lost_error_notes, read_histogram
 from rooflow.workspace.root_model import ABSENT_POIS, ROLE, RootModel
 
 
@@ -96,8 +98,21 @@ def _built(top: str, settings: Measurement) -> RootObject:
         for channel in measurement.GetChannels():
             _check_histograms(channel, values, settings)
         workspace = owned(histfactory.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement))
-        settings.complete(RootModel(workspace))
+        lost = {str(channel.GetName()): _lost_errors(channel) for channel in measurement.GetChannels()}
+        settings.complete(RootModel(workspace), lost_error_notes(lost, "HistFactory"))
         return workspace
+
+
+def _lost_errors(channel: RootObject) -> NDArray[np.bool_]:
+    """The bins in which the samples with a StatError have an error, but no yield for a factor to scale."""
+    total, has_error = np.zeros(1), np.zeros(1, bool)
+    for sample in channel.GetSamples():
+        stat = sample.GetStatError()
+        if stat.GetActivate() and (histogram := read_histogram("a sample", sample.GetHisto())):
+            total = total + histogram.values
+            if histogram.errors is not None and not stat.GetUseHisto():  # which holds relative errors
+                has_error = has_error | (histogram.errors > 0)
+    return has_error & (total <= 0)
 
 
 def _check_histograms(channel: RootObject, values: dict[str, float], settings: Measurement) -> None:

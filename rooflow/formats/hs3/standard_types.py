@@ -68,6 +68,8 @@ def _translated(item: Json, document: Document) -> Json:
                 "coefficients": [_one_of(item, "rate")],
             }
             return named | parts | {"type": "mixture_dist", "extended": True}
+        case "poisson_dist":
+            return {"integer": False} | item  # ROOT's own key, without which it cannot read the type
         case "mixture_dist":
             return _mixture(item, document)
     if "expression" in item:

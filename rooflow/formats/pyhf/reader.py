@@ -5,11 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError, first_few, unknown
 from rooflow.formats.pyhf.fields import as_numbers, check_version, member, numbers, only_keys
 from rooflow.formats.pyhf.samples import SHIFT, ParsedSample, clash, parse_sample
 from rooflow.spec import BinnedSpec, ChannelSpec, DefaultRange, Normal, Parameter, Poisson
+from rooflow.spec.histograms import lost_error_notes
 from rooflow.spec.validation import MAX_BINS, check_size
 
 _KEYS = {
@@ -49,7 +51,9 @@ class PyhfReader:
         kinds = _kinds(channels)
         per_bin: dict[str, list[Parameter]] = {}
         # pyhf numbers the factors of a set through the channels in alphabetical order.
-        firsts = {name: _add_bin_parameters(channels[name], kinds, per_bin) for name in sorted(channels)}
+        firsts, lost = {}, {}
+        for name in sorted(channels):
+            firsts[name], lost[name] = _add_bin_parameters(channels[name], kinds, per_bin)
         specs = [
             ChannelSpec(
                 name,
@@ -77,13 +81,12 @@ class PyhfReader:
             parameters += defaults
         # Files keep the settings of a signal that a patch is to bring, and lumi's whether it is used or not.
         idle = [name for name in settings if name not in kinds and name not in (poi, "lumi")]
-        notes = (
-            *_unused("The measurement's settings for {} name no modifier", idle),
-            *_unused(
-                "The observations {} name no channel", [name for name in observed if name not in channels]
-            ),
-        )
-        return BinnedSpec(tuple(specs), tuple(parameters), (poi,) if poi else (), notes=notes)
+        notes = list(lost_error_notes({name: lost[name] for name in channels}, "pyhf"))
+        if idle:
+            notes.append(f"as in pyhf, settings that name no modifier have no effect: {first_few(idle)}")
+        if stray := [name for name in observed if name not in channels]:
+            notes.append(f"as in pyhf, observations that name no channel have no effect: {first_few(stray)}")
+        return BinnedSpec(tuple(specs), tuple(parameters), (poi,) if poi else (), notes=tuple(notes))
 
     def _parse_channel(self, name: str, source: dict[str, Any]) -> list[ParsedSample]:
         try:
@@ -108,11 +111,6 @@ class PyhfReader:
         config = member(measurements[name], "config", dict)
         only_keys(config, ("poi", "parameters"))
         return config
-
-
-def _unused(what: str, names: list[str]) -> list[str]:
-    listed = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-    return [f"{what.format(listed)}, and have no effect, as in pyhf."] if names else []
 
 
 def _by_name(kind: str, items: list[Any]) -> dict[str, Any]:
@@ -151,13 +149,17 @@ def _default_parameter(name: str, kind: str) -> Parameter:
 
 def _add_bin_parameters(
     samples: list[ParsedSample], kinds: dict[str, str], parameters: dict[str, list[Parameter]]
-) -> dict[str, int]:
-    """Add one channel's per-bin parameters, and return the index at which each set starts there."""
+) -> tuple[dict[str, int], NDArray[np.bool_]]:
+    """Add one channel's per-bin parameters.
+
+    Returns the index at which each set starts there, and the bins that keep none of the errors given.
+    """
     users: dict[str, list[ParsedSample]] = {}
     for sample in samples:
         for name in sample.per_bin:
             users.setdefault(name, []).append(sample)
     firsts, bins = {}, len(samples[0].nominal)
+    dropped, kept = np.zeros(bins, bool), np.zeros(bins, bool)
     for name, sharing in users.items():
         known, kind = parameters.setdefault(name, []), kinds[name]
         if kind == "shapefactor":
@@ -172,14 +174,17 @@ def _add_bin_parameters(
         firsts[name] = len(known)
         totals = np.sum([sample.nominal for sample in sharing], axis=0).tolist()
         errors = np.sqrt(np.sum(np.square(np.array([s.per_bin[name] for s in sharing])), axis=0)).tolist()
-        for total, error in zip(totals, errors, strict=True):
+        for i, (total, error) in enumerate(zip(totals, errors, strict=True)):
             constraint = None
             if total > 0 and error > 1e-100 * total:
                 count = (total / error) ** 2
                 constraint = Normal(1.0, error / total) if kind == "staterror" else Poisson(count, count)
+                kept[i] = True
+            elif error > 0 and total <= 0:
+                dropped[i] = True
             title = f"{name}[{len(known)}]"
             known.append(Parameter(title, 1.0, 0.0, np.inf, constraint is None, constraint, _FACTOR_RANGE))
-    return firsts
+    return firsts, dropped & ~kept
 
 
 def _configured(name: str, kind: str, defaults: list[Parameter], settings: dict[str, Any]) -> list[Parameter]:

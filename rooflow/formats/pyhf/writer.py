@@ -213,8 +213,13 @@ class _Writer:
         scales, totals = self._scales(key), nominal.sum(axis=0)
         images = [Image(f"{name}[{i}]", scale) for i, scale in enumerate(scales.tolist())]
         if kinds == {type(None)} or (kinds == {Poisson} and len(nominal) > 1):
+            if len(present) < len(key) and kinds == {Poisson}:
+                raise ModelError(
+                    f"the Poisson factors {title!r} are shared by samples but absent from bin "
+                    f"{key.index(None)}, which may be empty; pyhf allows that with stat_constraint='normal'"
+                )
             if len(present) < len(key):
-                raise ModelError(f"{title!r} is free or shared, but fixed or absent in some bins")
+                raise ModelError(f"{title!r} is free, but fixed or absent in some bins")
             self._declare(name, parameters, images, (0.0, 10.0))
             self._add_auxiliary(name, "shapefactor", present)
             self._free_sets[key] = name

@@ -44,14 +44,15 @@ def _factors(pdf: RootObject, observables: RootObject) -> list[RootObject]:
     return [pdf]
 
 
-def _index(model: RootModel) -> RootObject:
+def index_category(model: RootModel) -> RootObject:
+    """The category that tells the channels apart, or None if the pdf is not simultaneous."""
     top = _factors(model.pdf, model.config.GetObservables())[0]
     return top.indexCat() if isinstance(top, root().RooSimultaneous) else None
 
 
 def channel_pdfs(model: RootModel) -> dict[str, tuple[str | None, RootObject]]:
     """By the user's name for each channel, its state in a simultaneous pdf and its own pdf."""
-    observables, index = model.config.GetObservables(), _index(model)
+    observables, index = model.config.GetObservables(), index_category(model)
     tops = _factors(model.pdf, observables)
     if index is None:
         return {label(pdf): (None, pdf) for pdf in tops}
@@ -75,7 +76,7 @@ def constraints_of(model: RootModel) -> list[RootObject]:
 
 def take_apart(model: RootModel) -> dict[str, Channel]:
     """The channels of a scratch copy, whose variables take the bins and measurements of its data."""
-    index, data = _index(model), model.data
+    index, data = index_category(model), model.data
     frame = None if data is None else to_pandas(data)
     is_histogram = isinstance(data, root().RooDataHist)
     if data is not None and frame is not None:
@@ -110,7 +111,7 @@ def joined(
 ) -> RootModel:
     """A simultaneous model. Constraints on parameters that none of its channels has are left out."""
     names = Names(name for source in sources for name in node_names(source))
-    index = _index(sources[0]) if len(sources) == 1 else None
+    index = index_category(sources[0]) if len(sources) == 1 else None
     category = root().RooCategory(names.new("channel") if index is None else index.GetName(), "channel")
     category.setStringAttribute(LABEL_ATTRIBUTE, category.GetName() if index is None else label(index))
     reads = {pdf.GetName(): _leaves(pdf) for pdf in constraints}
