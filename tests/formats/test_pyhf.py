@@ -168,7 +168,7 @@ def test_a_setting_of_another_constraint_is_refused_as_by_pyhf(kind, key):
 def test_settings_that_name_nothing_are_noted():
     workspace = json.loads((CASES / "fixed_nuisance.json").read_text())
     workspace["measurements"][0]["config"]["parameters"].append({"name": "JES", "fixed": True})
-    assert "'JES' name no modifier" in rf.fit(rf.load(workspace)).notes[0]
+    assert "no modifier have no effect: 'JES'" in rf.fit(rf.load(workspace)).notes[0]
 
 
 def test_models_and_patches_may_be_given_as_content_or_packed(tmp_path):
