@@ -52,7 +52,9 @@ def faults(seed):
     except rf.RooflowError as error:
         return [f"refused: {error}"]
     found = []
-    if np.isnan([limit.observed, *limit.expected, significance.z, significance.expected_z, fit.nll]).any():
+    if np.isnan(
+        [limit.observed, *limit.expected, significance.z, significance.expected_z or 0, fit.nll]
+    ).any():
         found.append("NaN")
     if not above < 0.05 < below:
         found.append(f"CLs around the limit is {below} and {above}")

@@ -113,7 +113,7 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: Eff
         active = np.flatnonzero(best.converged & (best.nll < depth - _DEEPER))
         if not active.size:
             break
-    is_undercut = lowest < best.nll - _UNFINISHED_GAIN * (1 + 1e-2 * np.abs(best.nll))
+    is_undercut = lowest + _UNFINISHED_GAIN * (1 + 1e-2 * np.abs(lowest)) < best.nll
     return best._replace(converged=best.converged & ~is_undercut), found
 
 

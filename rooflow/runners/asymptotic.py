@@ -11,6 +11,7 @@ from rooflow import _arguments
 from rooflow.engines.protocol import Asymptotics, Test
 from rooflow.engines.selection import EngineName
 from rooflow.engines.stops import Stop
+from rooflow.errors import FitError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 from rooflow.runners import formulas
@@ -63,19 +64,27 @@ class Asymptotic(Runner):
     def significance(self, signal: float | None = None) -> Significance:
         """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
         name, signal, exclusion = self.poi.name, self.signal_value(signal), self._exclusion
-        data_statistic, expected = exclusion.observed.statistic(0.0), exclusion.asimov(signal)
-        fitted = Asymptotics(data_statistic, expected.statistic(0.0))
+        observed, stops = exclusion.observed.statistic(0.0), exclusion.observed.stops([0.0])
+        try:
+            expected = exclusion.asimov(signal)
+            fitted = Asymptotics(observed, expected.statistic(0.0))
+        except FitError:  # as for a signal that the data exclude by orders of magnitude
+            fitted = None
         exclusion.require_free_estimate()
-        if fitted.asimov < 1e-3:
-            exclusion.require_sensitivity(signal)
-        test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
-        observed, asimov, note = self._calculated(test, fitted)
-        stops = exclusion.observed.stops([0.0]) | expected.stops([0.0])
+        note: str | None
+        if fitted is None:
+            expected_z, note = None, f"there is no expected Z, since a fit for {name} = {signal:g} failed"
+        else:
+            if fitted.asimov < 1e-3:
+                exclusion.require_sensitivity(signal)
+            test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
+            observed, asimov, note = self._calculated(test, fitted)
+            expected_z, stops = sqrt(asimov), stops | expected.stops([0.0])
         result = Significance(
             poi=name,
             z=sqrt(observed),
             p_value=exp(formulas.log_tail(sqrt(observed))),
-            expected_z=sqrt(asimov),
+            expected_z=expected_z,
             signal=signal,
             statistic=observed,
             **self._about(note, *self._cautions(signal, stops)),
