@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from math import inf, isfinite
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.spec import Parameter
+
+_NEAR = 2e-6  # more than `at_bound` allows
 
 
 class Stop(NamedTuple):
@@ -67,26 +69,28 @@ class Fences:
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self._parameters = parameters
-        ends = [(-inf, inf) if p.fixed else (p.lower, p.upper) for p in parameters]
-        defaults = [(d.lower, d.upper) if (d := p.default_range) else (-inf, inf) for p in parameters]
-        lower, upper = np.array(ends + defaults, float).reshape(2, -1, 2).transpose(2, 0, 1)
-        self._lower, self._upper = lower.max(axis=0), upper.min(axis=0)
+        ends = [p.default_range or p for p in parameters]
+        lower = np.array(
+            [p.lower if p.lower > end.lower else end.lower for p, end in zip(parameters, ends, strict=True)],
+            float,
+        )
+        upper = np.array(
+            [p.upper if p.upper < end.upper else end.upper for p, end in zip(parameters, ends, strict=True)],
+            float,
+        )
+        self._lower = lower * (1 + np.copysign(_NEAR, lower)) + 1e-9
+        self._upper = upper * (1 - np.copysign(_NEAR, upper))
 
     def met(self, points: Array, held: Collection[str] = ()) -> set[Stop]:
         """The stops of some fits, in which the parameters ``held`` did not float."""
         points = points.reshape(-1, len(self._lower))
-        if not len(points):
-            return set()
-        least, most = points.min(axis=0), points.max(axis=0)
-        near = (least - 1e-6 * np.abs(least) - 1e-9 <= self._lower) | (
-            most + 1e-6 * np.abs(most) >= self._upper
-        )
+        near = ((points <= self._lower) | (points >= self._upper)).nonzero()[1]
         stops = set()
-        for position in np.flatnonzero(near).tolist():
+        for position in set(near.tolist()):
             parameter, default = self._parameters[position], self._parameters[position].default_range
             if parameter.fixed or parameter.name in held:
                 continue
-            for value in (float(least[position]), float(most[position])):
+            for value in (float(points[:, position].min()), float(points[:, position].max())):
                 if (bound := at_bound(parameter, value)) is not None:
                     # A constrained factor that empties its bin has met no one's choice.
                     if bound or parameter.constraint is None:

@@ -59,7 +59,7 @@ class Exclusion:
     def stops(self, observed: Sequence[float], expected: Sequence[float] = ()) -> set[Stop]:
         """What holds the fits behind the observed and the expected CLs at some values."""
         tested = [value for value in observed if value > self.observed.estimate]
-        return self.observed.stops(tested) | self.background.stops([*observed, *expected])
+        return self.observed.stops(tested, *self.background.points([*observed, *expected]))
 
     def require_sensitivity(self, value: float) -> None:
         """Refuse a POI that no data could measure. ``value`` is where to look first."""

@@ -119,6 +119,8 @@ class Profile:
 
     def _reconcile(self, value: float) -> None:
         """Where the profile looks broken, refit a new point and its neighbours from each other."""
+        if len(self._fits) < 2:
+            return
         values = sorted(self._fits)
         here = bisect_left(values, value)
         for neighbour in values[max(here - 1, 0) : here] + values[here + 1 : here + 2]:
@@ -156,22 +158,22 @@ class Profile:
         """-2 ln lambda."""
         return max(2 * (self.at(value).nll - self.best.nll), 0.0)
 
-    def stops(self, values: Iterable[float]) -> set[Stop]:
-        """What holds the other parameters in the free fit, and in the fits at these values.
+    def stops(self, values: Iterable[float], *others: Array) -> set[Stop]:
+        """What holds the other parameters in the free fit, in the fits at these values, and at ``others``."""
+        stops = self.engine.stops(np.array([*self.points(values), *others]), held=[self.name, *self._held])
+        if self._has_passed_default:
+            stops |= {stop for stop in self.engine.stops(self.best.values) if stop.tool}
+        return stops
 
-        A search ends next to its answer, so a fit that near is not repeated.
-        """
-        fits = []
+    def points(self, values: Iterable[float]) -> list[Array]:
+        """The free fit and those at some values. A search ends next to its answer, so that fit will do."""
+        fits = [self.best]
         for value in filter(isfinite, values):
-            nearest = min(self._fits, key=lambda known: abs(known - value), default=inf)
-            fits.append(
-                self.at(nearest if abs(nearest - value) <= 0.01 * abs(value - self.estimate) else value)
-            )
-        points = np.array([fit.values for fit in (self.best, *fits) if fit.nll < inf])
-        passed = self.engine.stops(self.best.values) if self._has_passed_default else ()
-        return self.engine.stops(points, held=[self.name, *self._held]) | {
-            stop for stop in passed if stop.tool
-        }
+            if value not in self._fits:
+                nearest = min(self._fits, key=lambda known: abs(known - value), default=inf)
+                value = nearest if abs(nearest - value) <= 0.01 * abs(value - self.estimate) else value
+            fits.append(self.at(value))
+        return [fit.values for fit in fits if fit.nll < inf]
 
     @property
     def _has_passed_default(self) -> bool:

@@ -182,14 +182,14 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
 
 @kernel
 def _deepest(
-    solver: Solver, x: Array, lower: Array, upper: Array, factors: Signed, bending: Array
+    solver: Solver, x: Array, lower: Array, upper: Array, factors: Signed, least: float, bending: Array
 ) -> tuple[float, bool]:
     """Return the NLL, NaN for a failure, and whether the model is strained there. Fill ``bending``."""
     state, fisher = solver.state, solver.fisher
     nll, status = minimise(state, fisher, x, lower, upper, np.inf)
     if status != CONVERGED or nll == np.inf or len(state.norm_factor) + len(state.shape_slope) == 0:
         return nll if status == CONVERGED else np.nan, False
-    measure_bending(state, fisher, x, factors, bending)
+    measure_bending(state, fisher, x, factors, least, bending)
     trial, strained = np.empty(len(x)), False
     for _ in range(_MAX_ROUNDS):
         dips, strained = _find_dips(solver, x, nll, lower, upper)
@@ -236,6 +236,7 @@ def fit_batch(
     points: Array,
     most_restarts: int,
     factors: Signed,
+    least_bending: float,
     bendings: Array,
 ) -> Array:
     """Move each row of ``points`` to the deepest minimum for its data. Return the NLLs, NaN for failures.
@@ -253,7 +254,7 @@ def fit_batch(
                 if attempt > 1 and solver.has_shifts[p]:
                     start += _scattered(attempt, p)
                 trial[p] = min(max(start, lower[p]), upper[p])
-            nll, strained = _deepest(solver, trial, lower, upper, factors, bending)
+            nll, strained = _deepest(solver, trial, lower, upper, factors, least_bending, bending)
             if nll < nlls[i] - _DEEPER or np.isnan(nlls[i]):
                 nlls[i] = nll
                 copy_into(points[i], trial)

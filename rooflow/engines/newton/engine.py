@@ -25,11 +25,13 @@ _TRACE = 1e-6
 
 def _as_fitted(spec: BinnedSpec, *, has_formulas: bool) -> tuple[Parameter, ...]:
     """No POI is fixed, and a parameter under a root stops at zero."""
-    parameters = (replace(p, fixed=False) if p.fixed and p.name in spec.pois else p for p in spec.parameters)
-    positive = undefined_below_zero(spec) if has_formulas else ()
-    return tuple(
-        replace(p, lower=0.0) if p.name in positive and p.lower < 0 <= p.value else p for p in parameters
-    )
+    parameters = [replace(p, fixed=False) if p.fixed and p.name in spec.pois else p for p in spec.parameters]
+    if has_formulas:
+        positive = undefined_below_zero(spec)
+        parameters = [
+            replace(p, lower=0.0) if p.name in positive and p.lower < 0 <= p.value else p for p in parameters
+        ]
+    return tuple(parameters)
 
 
 def _as_batch(data: Counts) -> Counts:

@@ -13,15 +13,18 @@ from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import curvature_along
 from rooflow.likelihood.state import State
 
-_LOOSE = 0.2  # the relative error below which a factor is not looked at further
+_MOST_BENDING = 1.25  # that shifts are taken to give for each unit of a factor's relative variance
 _DEGENERATE = 100.0  # the growth of a factor's variance, through the others, that counts as fully bent
 
 
 @kernel
-def measure_bending(state: State, fisher: Fisher, x: Array, factors: Signed, bending: Array) -> None:
+def measure_bending(
+    state: State, fisher: Fisher, x: Array, factors: Signed, least: float, bending: Array
+) -> None:
     """Fill, at a minimum, how far the product with shifts bends the NLL along each factor's profile.
 
-    That is relative to the curvature that the counts give it. It is 0 for a well-measured factor.
+    That is relative to the curvature that the counts give it. It is 0 for a factor that is too well
+    measured to reach ``least``.
     """
     unit, solved, through_counts, exact = (
         np.zeros(len(x)),
@@ -34,7 +37,7 @@ def measure_bending(state: State, fisher: Fisher, x: Array, factors: Signed, ben
         unit[p], bending[i] = 1.0, 0.0
         solve(state, fisher, unit, solved)
         variance = solved[p]
-        if 0 < variance < (_LOOSE * x[p]) ** 2:
+        if 0 < _MOST_BENDING * variance < least * x[p] ** 2:
             continue
         in_bins = np.zeros(len(state.counts))
         add_bin_changes(state, fisher, 1.0, unit, in_bins)

@@ -50,7 +50,7 @@ def _descend(
 
 @dataclass
 class BatchLandscape:
-    """``restarts`` and ``factors`` are those of `fit_batch`."""
+    """``restarts``, ``factors`` and ``least_bending`` are those of `fit_batch`."""
 
     solver: Solver
     data: Counts
@@ -59,6 +59,7 @@ class BatchLandscape:
     stored: Array
     restarts: int
     factors: Signed
+    least_bending: float
 
     @property
     def events(self) -> Array:
@@ -80,6 +81,7 @@ class BatchLandscape:
             points,
             self.restarts,
             self.factors,
+            self.least_bending,
             bending,
         )
         return Ends(np.arange(len(nll)), points, nll, nll == nll), bending

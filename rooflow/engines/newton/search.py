@@ -14,7 +14,7 @@ from rooflow.engines.newton.deepest import new_solver
 from rooflow.engines.newton.landscape import BatchLandscape
 from rooflow.engines.protocol import Minimum
 from rooflow.likelihood.binned import BinnedLikelihood, Counts
-from rooflow.likelihood.layout import UNCONSTRAINED, Signed
+from rooflow.likelihood.layout import Signed
 from rooflow.spec import BinnedSpec, Parameter
 from rooflow.spec.linearity import nonlinear_parameters
 
@@ -45,7 +45,8 @@ class Search:
         layout = likelihood.layout
         self.entries = 100 + 10 * len(layout.row_bin) + len(layout.norm_sample) + len(layout.shape_row)
         """A measure of the cost of one evaluation."""
-        shifting = np.count_nonzero(np.diff(layout.norm_group_start) + np.diff(layout.shape_group_start))
+        groups = layout.norm_group_start + layout.shape_group_start
+        shifting = np.count_nonzero(groups[1:] != groups[:-1])
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // self.entries, 30)
         self._plans: dict[tuple[str, ...], Plan] = {}
@@ -61,9 +62,11 @@ class Search:
             for p in set(slots)
             if p < len(parameters)
             and not parameters[p].fixed
-            and (layout.constraint_kind[p] == UNCONSTRAINED or parameters[p].name in pois)
+            and (parameters[p].constraint is None or parameters[p].name in pois)
         }
-        has_products = any(sum(p in free for p in slots[a:b]) > 1 for a, b in pairwise(starts) if b - a > 1)
+        has_products = any(
+            len([p for p in slots[a:b] if p in free]) > 1 for a, b in pairwise(starts) if b - a > 1
+        )
         return sorted(free), has_products
 
     def plan(self, held: Iterable[str]) -> Plan:
@@ -80,11 +83,12 @@ class Search:
             self._plans[key] = Plan(nonlinear, np.array(factors if len(factors) > 1 else [], np.int64))
         return self._plans[key]
 
-    def _landscape(self, data: Counts, ranges: Ranges, plan: Plan, restarts: int) -> BatchLandscape:
+    def _landscape(self, data: Counts, ranges: Ranges, plan: Plan, *, toys: bool) -> BatchLandscape:
         if not hasattr(self._per_thread, "solver"):
             self._per_thread.solver = new_solver(self._likelihood.state)
+        restarts, bent = (self._restarts // 6, _BENT_IN_A_TOY) if toys else (self._restarts, _BENT)
         return BatchLandscape(
-            self._per_thread.solver, data, *ranges, self._likelihood.nominal, restarts, plan.factors
+            self._per_thread.solver, data, *ranges, self._likelihood.nominal, restarts, plan.factors, bent
         )
 
     def deepest(
@@ -92,12 +96,12 @@ class Search:
     ) -> Ends:
         """The deepest minimum for each data set. Toys get less effort."""
         plan = self.plan(held)
-        landscape = self._landscape(data, ranges, plan, self._restarts // 6 if toys else self._restarts)
+        landscape = self._landscape(data, ranges, plan, toys=toys)
         best, bending = landscape.fit(data, landscape.stored if start is None else start)
         bent = best.rows[:0]
-        if bending.size and bending.max() > (threshold := _BENT_IN_A_TOY if toys else _BENT):
+        if bending.size and bending.max() > landscape.least_bending:
             is_hopeless = best.nll > data.bins.shape[1] + _HOPELESS
-            bent = np.flatnonzero((bending > threshold).any(axis=1) & ~is_hopeless)
+            bent = np.flatnonzero((bending > landscape.least_bending).any(axis=1) & ~is_hopeless)
         if plan.nonlinear:
             rows, effort = best.rows, _ALONG_FORMULAS_OF_A_TOY if toys else _ALONG_FORMULAS
         elif bent.size:
@@ -114,6 +118,6 @@ class Search:
         plan = self.plan(held)
         if not plan.nonlinear:
             return [best]
-        landscape = self._landscape(data, ranges, plan, self._restarts)
+        landscape = self._landscape(data, ranges, plan, toys=False)
         met = explore(landscape, Ends.of([best], len(best.values)), plan.nonlinear, _ALONG_FORMULAS)[1]
         return true_minima(landscape, met, plan.nonlinear)
