@@ -1,6 +1,6 @@
 """The one place that imports ROOT, and the guards that every use of it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -38,6 +38,19 @@ def owned(created: RootObject) -> RootObject:
 def label(node: RootObject) -> str:
     """The user's name for a node."""
     return str(node.getStringAttribute(LABEL_ATTRIBUTE) or node.GetName())
+
+
+def node_list(nodes: Iterable[RootObject]) -> RootObject:
+    """A RooArgList that does not own its members."""
+    made = root().RooArgList()
+    for node in nodes:
+        made.add(node)
+    return made
+
+
+def as_set(nodes: Iterable[RootObject]) -> RootObject:
+    """A RooArgSet that does not own its members."""
+    return root().RooArgSet(node_list(nodes))
 
 
 @contextmanager

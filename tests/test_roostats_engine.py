@@ -306,7 +306,7 @@ def test_workspace_and_global_state_are_left_alone(capfd):
             root().RooMsgService.instance().globalKillBelow(),
         )
         defaults = options.DefaultTolerance(), options.DefaultStrategy(), options.DefaultPrintLevel()
-        return model.root_model.parameters(), type(generator)(generator).Rndm(), mode, kill, defaults
+        return model.root_model.parameters, type(generator)(generator).Rndm(), mode, kill, defaults
 
     before, engine = state(), engine_of(model)
     best, test = engine.fit(engine.observed), Test("exclusion", {"s": 3.0}, {"s": 0.0})

@@ -3,7 +3,6 @@
 import json
 import pickle
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,7 +23,7 @@ from rooflow.spec import (
     ShapeShift,
     parse_formula,
 )
-from rooflow.workspace import root_model
+from rooflow.workspace import attributes, root_model
 from rooflow.workspace.build import build_workspace
 from rooflow.workspace.factory import run_factory
 from rooflow.workspace.root_model import label
@@ -214,16 +213,16 @@ def test_stock_nll_is_the_spec_likelihood(bins):
 def test_users_names_bounds_and_groups_survive(bins):
     spec = every_feature(bins)
     model = build_workspace(spec).copy()
-    assert model.parameters() == tuple(replace(p, constraint=None) for p in spec.parameters)
+    assert model.parameters == spec.parameters
     assert model.pois == ("mu",)
     assert model.groups == spec.groups
     assert all(node.GetName().isidentifier() for node in model.workspace.components())
     channels = {
-        label(p): p for p in model.workspace.allPdfs() if p.getStringAttribute(root_model.CHANNEL_POSITION)
+        label(p): p for p in model.workspace.allPdfs() if p.getStringAttribute(attributes.CHANNEL_POSITION)
     }
     assert set(channels) == {"z sr", "z-sr", "low"}
-    assert json.loads(channels["z-sr"].getStringAttribute(root_model.EDGES)) == [0, 1, 5, 7.5][: bins + 1]
-    assert [name for name, pdf in channels.items() if pdf.getAttribute(root_model.BLIND)] == ["low"]
+    assert json.loads(channels["z-sr"].getStringAttribute(attributes.EDGES)) == [0, 1, 5, 7.5][: bins + 1]
+    assert [name for name, pdf in channels.items() if pdf.getAttribute(attributes.BLIND)] == ["low"]
     assert "t t̄" in map(label, model.workspace.allFunctions())
 
 
@@ -250,7 +249,7 @@ def test_counting_model_reads_as_factory_strings():
 
 def test_snapshots_hold_the_floating_poi_alone():
     model = build_workspace(one_channel(5.0, (Parameter("mu", 2.0, 0.0, fixed=True), Parameter("k", 1.0))))
-    assert model.parameters()[0] == Parameter("mu", 2.0, 0.0, fixed=True)
+    assert model.parameters[0] == Parameter("mu", 2.0, 0.0, fixed=True)
     for name, value in ((root_model.SIGNAL_CONFIG, 2.0), (root_model.BACKGROUND_CONFIG, 0.0)):
         snapshot = model.workspace.obj(name).GetSnapshot()
         assert [(v.GetName(), v.getVal(), v.isConstant()) for v in snapshot] == [("mu", value, False)]
@@ -260,7 +259,7 @@ def test_snapshots_hold_the_floating_poi_alone():
 def test_default_poi_range_holds_the_limit(signal):
     model = build_workspace(one_channel(signal, (Parameter("mu", 1.0, 0.0),)))
     assert 50 / signal < model.variable("mu").getMax() < np.inf
-    assert model.parameters()[0].upper == np.inf
+    assert model.parameters[0].upper == np.inf
 
 
 def test_absent_poi_keeps_its_place():

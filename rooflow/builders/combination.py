@@ -52,7 +52,7 @@ def combine(
         raise ModelError("combine needs a list of models, or a mapping of names to models; load files first")
     if len(set(map(id, models.values()))) < len(models):
         raise ModelError("one model is given twice, so its data would count twice; give each once")
-    specs = {name: spec for name, m in models.items() if isinstance(spec := m.binned_spec(), BinnedSpec)}
+    specs = {name: spec for name, m in models.items() if (spec := m.spec)}
     is_binned = len(specs) == len(models)
     models = {name: Model(specs[name]) if name in specs else model for name, model in models.items()}
     members = {

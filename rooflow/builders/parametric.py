@@ -11,12 +11,13 @@ from rooflow.converters.data import WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.workspace import roles
-from rooflow.workspace.datasets.filling import FIT_RANGE, set_data
+from rooflow.workspace.attributes import FIT_RANGE
+from rooflow.workspace.datasets.filling import set_data
 from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.factory_language import Call, Program, Variable
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
-from rooflow.workspace.measurements import declare_global_observables, require_finite_ranges, terms
+from rooflow.workspace.measurements import declare_global_observables, require_finite_ranges
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.root_model import RootModel
 
@@ -81,10 +82,12 @@ def parametric(
         workspace = root().RooWorkspace("w")
         functions = add_macros(workspace, paths)
     program = Program(functions)
-    pdf = _read(program, factory_strings, constraints)
+    pdf, listed = _read(program, factory_strings, constraints)
     leaves = program.leaves([pdf])
     measured = _chosen("global observable", global_observables, leaves)
-    observed = _chosen("observable", observables, leaves) or roles.likely_observables(program, pdf, measured)
+    observed = _chosen("observable", observables, leaves) or roles.likely_observables(
+        program, pdf, measured, listed
+    )
     columns = None
     if data is not None:
         columns = as_columns(data, [*leaves, weights if isinstance(weights, str) else WEIGHT], observed)
@@ -112,7 +115,7 @@ def parametric(
         for name in [*observed, *pois]:
             nodes[name].setConstant(False)
         axes = [nodes[name] for name in observed]
-        measurements = declare_global_observables(workspace, nodes[pdf], axes, [nodes[n] for n in measured])
+        structure = declare_global_observables(workspace, nodes[pdf], axes, [nodes[n] for n in measured])
         free = [name for name in leaves if name not in observed and not nodes[name].isConstant()]
         if poi is None and not pois and len(free) == 1:
             pois = free
@@ -126,7 +129,9 @@ def parametric(
         _check_yields(nodes[pdf], [nodes[name] for name in program.reached([pdf])])
         if fit_range is not None:
             _set_fit_range({label(node): node for node in axes if not node.isCategory()}, fit_range)
-        add_model_configs(workspace, nodes[pdf], axes, measurements, [nodes[name] for name in pois])
+        add_model_configs(
+            workspace, nodes[pdf], axes, structure.global_observables.values(), [nodes[n] for n in pois]
+        )
         model = RootModel(workspace, data_name=None, factory_strings=strings)
         if columns is not None:
             model = set_data(model, columns, weights, binned=False)
@@ -134,8 +139,10 @@ def parametric(
     return Model(model)
 
 
-def _read(program: Program, texts: Iterable[str], constraints: Names | Mapping[str, Pair]) -> str:
-    """Read all definitions, and return the name of the complete pdf."""
+def _read(
+    program: Program, texts: Iterable[str], constraints: Names | Mapping[str, Pair]
+) -> tuple[str, list[str]]:
+    """Read all definitions. Return the names of the complete pdf and of the listed constraints."""
     outermost = [program.read(text) for text in texts]
     if isinstance(constraints, Mapping):
         factors = [_gaussian_constraint(program, name, pair) for name, pair in constraints.items()]
@@ -152,7 +159,7 @@ def _read(program: Program, texts: Iterable[str], constraints: Names | Mapping[s
         raise ModelError(
             "no factory string defines a pdf; give one, such as 'Gaussian::g(x[0,10], m[5,0,10], 1)'"
         )
-    return roles.with_constraints(program, candidates[-1], factors)
+    return roles.with_constraints(program, candidates[-1], factors), factors
 
 
 def _gaussian_constraint(program: Program, name: str, pair: Pair) -> str:
@@ -241,7 +248,7 @@ def _check_single_readings(model: RootModel) -> None:
     if model.data.numEntries() != 1 or model.pdf.canBeExtended():
         return
     row = model.data.get(0)
-    for term in terms(model.pdf):
+    for term in model.structure.factors:
         if isinstance(term, root().RooGaussian) and (reading := row.find(term.getX().GetName())):
             margin = min(reading.getVal() - reading.getMin(), reading.getMax() - reading.getVal())
             if margin < _HARMLESS_TRUNCATION * term.getSigma().getVal():

@@ -46,7 +46,7 @@ def _figure(result: Result, origin: Any) -> Any:
 
 def _fit(result: Fit, model: Model) -> Any:
     """The stacked samples, the curve over the events, or for single readings the likelihood itself."""
-    is_binned = not isinstance(model.binned_spec(), str)
+    is_binned = model.spec is not None
     if not is_binned:
         from rooflow.studies.projection import NoDistribution, projection
 

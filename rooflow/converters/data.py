@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from rooflow import _arguments as check
 from rooflow._root import label, owned, quiet, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import bin_edges, set_bin_edges, states
 from rooflow.errors import ModelError
 
 if TYPE_CHECKING:
@@ -143,30 +144,6 @@ def to_datahist(
         np.frombuffer(histogram.weightArray(), count=size)[:] = contents
         np.frombuffer(histogram.sumW2Array(), count=size)[:] = variances
         return histogram
-
-
-def states(category: RootObject) -> dict[str, int]:
-    """A category's states and their indices, in the order of a RooDataHist's bins."""
-    cursor, indices = root().RooCategory(category), {}
-    for position in range(cursor.size()):
-        cursor.setBin(position)
-        indices[str(cursor.getCurrentLabel())] = int(cursor.getCurrentIndex())
-    return indices
-
-
-def bin_edges(variable: RootObject) -> Array:
-    """The edges of a variable's default binning."""
-    binning = variable.getBinning()
-    return np.frombuffer(binning.array(), count=binning.numBoundaries()).copy()
-
-
-def set_bin_edges(variable: RootObject, edges: Array) -> None:
-    """Set a variable's default binning, and with it its range."""
-    count = len(edges) - 1
-    if np.array_equal(edges, edges[0] + np.arange(count + 1) * ((edges[-1] - edges[0]) / count)):
-        variable.setBinning(root().RooUniformBinning(edges[0], edges[-1], count))
-    else:
-        variable.setBinning(root().RooBinning(count, np.ascontiguousarray(edges, dtype=float)))
 
 
 def _take_bins(columns: dict[str, Any], axis: RootObject) -> bool:

@@ -8,16 +8,15 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import Array, RootObject
-from rooflow.converters.data import states
+from rooflow._variables import states
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import engine_as_stored
 from rooflow.errors import ModelError
 from rooflow.formats.pyhf.writer import Image
 from rooflow.model import Model
-from rooflow.spec import Normal, Parameter, Poisson
+from rooflow.spec import Parameter
+from rooflow.spec.comparison import departure, probes
 
-_POINTS_PER_SIZE = 3
-_SIZES = (0.03, 0.3, 1.0, 2.5)
 _EVENTS_WITHOUT_DATA = 50
 
 
@@ -32,7 +31,7 @@ def require_same(model: Model, copy: Model, images: Mapping[str, Image] | None =
         raise ModelError(
             f"the POIs {pois} or the blind channels come back changed, with the POIs {copy.pois}"
         )
-    if isinstance(model.binned_spec(), str) and model.root_model.data is None:
+    if model.spec is None and model.root_model.data is None:
         events = _some_events(model)
         model, copy = model.with_data(events), copy.with_data(events)
     first, second = (engine_as_stored(each, "auto")[0] for each in (model, copy))
@@ -54,7 +53,9 @@ def require_same(model: Model, copy: Model, images: Mapping[str, Image] | None =
             ) / image.scale
         return result
 
-    points = _displaced(first, [p for p, _ in moved])
+    displaced = probes([p for p, _ in moved])
+    points = np.tile(first.point({}), (len(displaced), 1))
+    points[:, [first.position(p.name) for p, _ in moved]] = displaced
     _require_parallel(
         first, second, first.observed, second.observed, points, copied(points), "the likelihood"
     )
@@ -92,41 +93,14 @@ def _require_bounds(p: Parameter, image: Image, other: Parameter | None, *, exac
             raise ModelError(f"the bound {ours:g} of {p.name!r} comes back as {found:g}")
 
 
-def _step(p: Parameter) -> float:
-    match p.constraint:
-        case Normal(_, sigma):
-            return sigma
-        case Poisson(observed, scale):
-            return math.sqrt(observed + 1) / scale
-    return min(0.2 * abs(p.value) or 1.0, (p.upper - p.lower) / 8)
-
-
-def _displaced(engine: Engine, moved: list[Parameter]) -> Array:
-    """The stored point, then seeded ones at growing distances, strictly inside the bounds."""
-    sizes = np.repeat([0, *_SIZES], [1, *[_POINTS_PER_SIZE] * len(_SIZES)])
-    points, rng = np.tile(engine.point({}).astype(float), (len(sizes), 1)), np.random.default_rng(1)
-    for p in moved:
-        shifts = _step(p) * sizes * rng.uniform(-1, 1, len(sizes))
-        is_inside = (p.lower < p.value + shifts) & (p.value + shifts < p.upper)
-        room = max(p.lower - p.value, p.upper - p.value, key=abs)
-        inward = math.copysign(1, room) * np.minimum(abs(shifts), abs(room) / 2)
-        points[:, engine.position(p.name)] += np.where(is_inside, shifts, inward)
-    return points
-
-
 def _require_parallel(
     first: Engine, second: Engine, ours: Data, theirs: Data, points: Array, images: Array, what: str
 ) -> None:
     """The two NLLs must differ by a constant."""
     one, other = first.nll(ours, points), second.nll(theirs, images)
-    valid = np.isfinite(one)
-    if valid.sum() < 2:
+    if np.isfinite(one).sum() < 2:
         raise ModelError(f"{what} is zero around the stored values, so it cannot be compared")
-    if (valid != np.isfinite(other)).any():
+    if (change := departure(one, other)) == math.inf:
         raise ModelError(f"{what} comes back zero at other points")
-    one, other = one[valid], other[valid]
-    lowest = np.argmin(one)
-    rises = one - one[lowest]
-    change = abs(other - other[lowest] - rises)
-    if (change > 1e-6 + 1e-7 * rises + 1e-13 * (abs(one) + abs(other))).any():
-        raise ModelError(f"{what} comes back changed, by up to {change.max():.2g} in its logarithm")
+    if change:
+        raise ModelError(f"{what} comes back changed, by up to {change:.2g} in its logarithm")

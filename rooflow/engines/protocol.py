@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array, RootObject
+from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
+from rooflow.engines.residuals import Block
 from rooflow.engines.stops import WATCHED, Fences, Stop
 from rooflow.errors import ModelError, unknown
 from rooflow.spec import Parameter
@@ -80,6 +82,8 @@ class Engine(ABC):
     observed: Data
     has_calculators: bool = False
     thread_safe: bool = False
+    is_quick: bool = False
+    """Whether thousands of fits are a matter of seconds, so that they may be made unasked."""
     blind: bool = False
     """Whether some of `observed` is an expectation that stands in for blind channels."""
     weighted: bool = False
@@ -217,6 +221,34 @@ class Engine(ABC):
     def expected_counts(self, point: Array) -> Array | None:
         """The expected count in each bin, where the engine can tell."""
         return None
+
+    @abstractmethod
+    def predictor(self, bins: int = DEFAULT_BINS) -> Predictor:
+        """The yields of the samples. Single events are put into ``bins`` equal bins."""
+
+    def distributions(self) -> list[Distribution]:
+        """The real observables of each channel, where the engine evaluates densities."""
+        return []
+
+    @abstractmethod
+    def terms(self, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
+        """The channels in order, then the constraints on ``floating`` parameters. The others test nothing."""
+
+    @cached_property
+    def priors(self) -> Priors:
+        """What the constraints alone say about the floating parameters."""
+        found = {
+            p.name: (prior.centre, prior.width) for p in self.parameters if not p.fixed and (prior := p.prior)
+        }
+        centres, widths = np.array(list(found.values())).reshape(-1, 2).T
+        return Priors(list(found), centres, np.diag(widths**2))
+
+    def prefit(self) -> tuple[Array, Array]:
+        """The stored point with constrained parameters at their centres, and the constraints' covariance."""
+        places = np.array([self.position(name) for name in self.priors.names], int)
+        point, covariance = self.point({}), np.zeros((len(self.parameters),) * 2)
+        point[places], covariance[np.ix_(places, places)] = self.priors.centres, self.priors.covariance
+        return point, covariance
 
     def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
         """Have the engine's calculator, if it has one, do a test that direct fits gave as ``fitted``.

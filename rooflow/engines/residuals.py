@@ -1,12 +1,11 @@
 """What was measured beside what a point expects, term by term: the likelihood without its constant."""
 
-from importlib import import_module
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.protocol import Data, Engine
+from rooflow.spec.constraints import CompiledConstraint
 
 Kind: TypeAlias = Literal["poisson", "multinomial", "normal"]
 
@@ -27,9 +26,17 @@ class Block(NamedTuple):
     observable: str | None = None
 
 
-def blocks(engine: Engine, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
-    """The channels in order, then the constraints on ``floating`` parameters. The others test nothing."""
-    return import_module(f"rooflow.engines.{engine.name}.residuals").blocks(engine, data, point, floating)
+def measured_block(
+    names: tuple[str, ...],
+    constraint: CompiledConstraint,
+    measured: Array,
+    values: Array,
+    *,
+    is_constraint: bool = True,
+) -> Block:
+    """Measurements of one kind, beside what true values expect."""
+    observed, expected, widths = constraint.residual(measured, values)
+    return Block(names, "poisson" if widths is None else "normal", observed, expected, widths, is_constraint)
 
 
 def poisson_deviances(observed: Array, expected: Array) -> Array:

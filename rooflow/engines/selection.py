@@ -14,6 +14,8 @@ from rooflow.model import Model
 from rooflow.spec import BinnedSpec, Factor, Parameter
 
 EngineName: TypeAlias = Literal["auto", "newton", "roostats"]
+WITH_DENSITIES: EngineName = "roostats"
+"""The engine that has `Engine.distributions`."""
 
 
 def check_model(model: object) -> None:
@@ -33,52 +35,53 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     Blind channels hold their expectation at the background-only fit to the other channels. Adding
     them leaves that minimum where it was, so expected results rest on the open channels alone.
     """
-    check_model(model)
-    check_engine(choice)
     engine, notes = engine_as_stored(model, choice)
     notes = (*model.notes, *notes)
     if not (blind := model.blind_channels):
         return engine, notes
-    spec, all_blind = model.binned_spec(), len(blind) == len(model.channels)
+    spec, all_blind = model.spec, len(blind) == len(model.channels)
     values = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
     if not all_blind:
         values |= _fitted(engine_as_stored(model.masked(blind), choice)[0], values)
-    if isinstance(spec, BinnedSpec):
-        engine = engine_as_stored(Model(_filled(spec, values)), choice)[0]
+    if spec:
+        engine = engine_as_stored(Model(_filled(spec, values)), choice, has_stand_ins=True)[0]
     else:
         from rooflow.engines.roostats.blind import BlindEngine
 
         engine = BlindEngine(model.root_model, values)
-    engine.blind = True
     source = "the stored values" if all_blind else "a fit to the other channels"
     note = f"blind: {', '.join(blind)}; the background expected from {source} stands in for the data"
     return engine, (*notes, note)
 
 
-def engine_as_stored(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
+def engine_as_stored(
+    model: Model, choice: EngineName = "auto", *, has_stand_ins: bool = False
+) -> tuple[Engine, tuple[str, ...]]:
     """An engine to which blind channels are simply empty."""
+    check_model(model)
+    check_engine(choice)
     notes: tuple[str, ...] = ()
     if choice != "roostats":
-        spec = model.binned_spec()
-        obstacle = spec if isinstance(spec, str) else layout_of(spec)
-        if not isinstance(spec, str) and not isinstance(obstacle, str):
+        try:
+            layout_of(spec := model.require_spec())
+        except ModelError as obstacle:
+            if choice == "newton":
+                raise ModelError(
+                    f"the Newton engine cannot run this model: {obstacle}; use the engine 'roostats'"
+                ) from None
+            notes = (f"run on RooStats: {obstacle}",)
+        else:
             from rooflow.engines.newton.engine import NewtonEngine
 
-            return NewtonEngine(spec), ()
-        if choice == "newton":
-            raise ModelError(
-                f"the Newton engine cannot run this model: {obstacle}; use the engine 'roostats'"
-            )
-        notes = (f"run on RooStats: {obstacle}",)
+            return NewtonEngine(spec, has_stand_ins), ()
     from rooflow.engines.roostats import RooStatsEngine
 
-    return RooStatsEngine(model.root_model), notes
+    return RooStatsEngine(model.root_model, has_stand_ins), notes
 
 
 def without_signal(model: Model, pois: Iterable[Parameter]) -> dict[str, float]:
     """Zero for each POI, except for those that cannot vanish, such as a mass."""
-    spec = model.binned_spec()
-    samples = [] if isinstance(spec, str) else [s for channel in spec.channels for s in channel.samples]
+    samples = [s for channel in spec.channels for s in channel.samples] if (spec := model.spec) else []
     factors = {m.parameter for sample in samples for m in sample.modifiers if isinstance(m, Factor)}
     return {p.name: 0.0 for p in pois if p.lower <= 0 <= p.upper or p.name in factors}
 
@@ -94,11 +97,10 @@ def _fitted(engine: Engine, fixed: Mapping[str, float]) -> dict[str, float]:
 
 
 def _filled(spec: BinnedSpec, values: Mapping[str, float]) -> BinnedSpec:
-    engine = engine_as_stored(Model(spec), "auto")[0]
+    engine = engine_as_stored(Model(spec))[0]
     counts = engine.expected_counts(engine.point({n: v for n, v in values.items() if n in engine.positions}))
     assert counts is not None
-    parts = np.split(counts, np.cumsum([len(channel.observed) for channel in spec.channels])[:-1])
-    channels = (
-        replace(c, observed=part) if c.blind else c for c, part in zip(spec.channels, parts, strict=True)
+    parts = spec.by_channel(counts)
+    return replace(
+        spec, channels=tuple(replace(c, observed=parts[c.name]) if c.blind else c for c in spec.channels)
     )
-    return replace(spec, channels=tuple(channels))

@@ -1,16 +1,18 @@
 """A spec's likelihood, for Python callers."""
 
 import threading
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._types import Array
-from rooflow.errors import ModelError
 from rooflow.likelihood.layout import POISSON, layout_of
 from rooflow.likelihood.nll import derivatives, evaluate_points
 from rooflow.likelihood.state import State, new_state
 from rooflow.spec import BinnedSpec
+from rooflow.spec.constraints import CompiledConstraint, stacked
 
 
 class Counts(NamedTuple):
@@ -24,16 +26,18 @@ class BinnedLikelihood:
     """Points hold the spec's parameters in order. Bins run through the channels in order."""
 
     def __init__(self, spec: BinnedSpec) -> None:
-        layout = layout_of(spec)
-        if isinstance(layout, str):
-            raise ModelError(f"{layout}; use the RooStats engine")
-        self.layout = layout
+        self.layout, self._parameters = layout_of(spec), spec.parameters
         self.nominal = np.array([parameter.value for parameter in spec.parameters], float)
         self.observed = Counts(
             np.concatenate([channel.observed for channel in spec.channels], dtype=float),
-            np.array([p.constraint.observed if p.constraint else 0.0 for p in spec.parameters], float),
+            np.array([getattr(p.constraint, "observed", 0.0) for p in spec.parameters], float),
         )
         self._per_thread = threading.local()
+
+    @cached_property
+    def constraints(self) -> list[tuple[NDArray[np.intp], CompiledConstraint]]:
+        """The constraints, `stacked` by kind."""
+        return stacked(parameter.constraint for parameter in self._parameters)
 
     @property
     def state(self) -> State:

@@ -1,7 +1,6 @@
 """A binned spec as flat arrays, with one row per (sample, bin). This needs numpy only."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -9,27 +8,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array
+from rooflow.errors import ModelError
 from rooflow.likelihood.tape import Tape, untaped_operations
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
-    Constraint,
     Expression,
     Factor,
     FormulaFactor,
-    Normal,
     NormShift,
-    Poisson,
+    Parameter,
     SampleSpec,
     ShapeShift,
 )
+from rooflow.spec.constraints import CompiledConstraint, Kernel
+from rooflow.spec.modifiers import norm_terms
 
 # Unsigned indices spare compiled loops the test for negative ones.
 Index: TypeAlias = NDArray[np.uint32]
 Signed: TypeAlias = NDArray[np.int64]
 
-UNCONSTRAINED, NORMAL, POISSON, LOG_NORMAL = range(4)
+UNCONSTRAINED, NORMAL, POISSON, LOG_NORMAL = 0, *map(int, Kernel)
 POLYNOMIAL = -1.0  # in place of a width
+
+
+class NotCompiled(ModelError):
+    """A spec has something that only RooFit evaluates."""
 
 
 class Layout(NamedTuple):
@@ -85,11 +89,11 @@ class _Block(NamedTuple):
 
 
 _blocks: WeakKeyDictionary[SampleSpec, _Block] = WeakKeyDictionary()
-_layouts: WeakKeyDictionary[BinnedSpec, Layout | str] = WeakKeyDictionary()
+_layouts: WeakKeyDictionary[BinnedSpec, Layout] = WeakKeyDictionary()
 
 
-def layout_of(spec: BinnedSpec) -> Layout | str:
-    """The arrays of a valid spec, or the reason why there are none."""
+def layout_of(spec: BinnedSpec) -> Layout:
+    """The arrays of a valid spec. Raises `NotCompiled`."""
     if spec not in _layouts:
         _layouts[spec] = _build(spec)
     return _layouts[spec]
@@ -144,30 +148,12 @@ def _grouped(parameter: Signed, width: Array, parameters: int) -> tuple[Signed, 
     return order, (by_parameter, width[first], np.append(first, len(order)).astype(np.uint32))
 
 
-@cache
-def _polynomial_from_ends() -> Array:
-    """Maps value - 1, slope and curvature at +1 and at -1 to the coefficients of x, ..., x^6."""
-    k = np.arange(1.0, 7.0)
-    ends = [row for x in (1.0, -1.0) for row in (x**k, k * x ** (k - 1), k * (k - 1) * x ** (k - 2))]
-    return np.round(np.linalg.inv(ends) * 16) / 16
-
-
-def norm_terms(down: Array, up: Array) -> Array:
-    """The rows of `Layout.norm_terms` for pairs of factors."""
-    # A factor of zero has zero derivatives, as in ROOT. The floor keeps 0 x ln 0 finite.
-    log_up, log_down = np.log(np.maximum(up, 1e-300)), np.log(np.maximum(down, 1e-300))
-    ends = np.array([up - 1, up * log_up, up * log_up**2, down - 1, -down * log_down, down * log_down**2])
-    return np.ascontiguousarray(np.vstack([log_up, log_down, _polynomial_from_ends() @ ends]).T)
-
-
-def _constraint_terms(constraint: Constraint | None) -> tuple[int, float, float]:
-    if constraint is None:
+def _constraint_terms(parameter: Parameter) -> tuple[int, float, float]:
+    if (constraint := parameter.constraint) is None:
         return UNCONSTRAINED, 1.0, 1.0
-    if isinstance(constraint, Normal):
-        return NORMAL, constraint.sigma, constraint.sigma_below or constraint.sigma
-    if isinstance(constraint, Poisson):
-        return POISSON, constraint.scale, constraint.scale
-    return LOG_NORMAL, np.log(constraint.kappa), np.log(constraint.kappa)
+    if not isinstance(constraint, CompiledConstraint):
+        raise NotCompiled(f"{parameter.name!r} has a constraint that only RooFit evaluates")
+    return int(constraint.kernel), *constraint.scales
 
 
 def _single_bins(slots: int, slot: Signed, bin_: Signed, shared: Sequence[Signed]) -> Signed:
@@ -179,13 +165,13 @@ def _single_bins(slots: int, slot: Signed, bin_: Signed, shared: Sequence[Signed
     return last
 
 
-def _build(spec: BinnedSpec) -> Layout | str:
+def _build(spec: BinnedSpec) -> Layout:
     position = {parameter.name: i for i, parameter in enumerate(spec.parameters)}
     samples = [sample for channel in spec.channels for sample in channel.samples]
     blocks = [_block(sample) for sample in samples]
     factors = [factor for block in blocks for factor in block.factors]
     if untaped := set[str]().union(*(untaped_operations(f) for f in factors if isinstance(f, Expression))):
-        return f"a formula uses {', '.join(sorted(untaped))}, which only RooFit evaluates"
+        raise NotCompiled(f"a formula uses {', '.join(sorted(untaped))}, which only RooFit evaluates")
 
     def positions(lists: Sequence[Sequence[str]]) -> Signed:
         return np.array([position[name] for names in lists for name in names], np.int64)
@@ -223,7 +209,7 @@ def _build(spec: BinnedSpec) -> Layout | str:
     shape_order, shape_groups = _grouped(shape_parameter, shapes[:, 2], len(position))
     shape_row = by_sample(sample_start, entries) + shapes[:, 1].astype(int)
 
-    constraints = np.array([_constraint_terms(p.constraint) for p in spec.parameters]).reshape(-1, 3).T.copy()
+    constraints = np.array([_constraint_terms(p) for p in spec.parameters]).reshape(-1, 3).T.copy()
     return Layout(
         constraints[0].astype(np.int64),
         constraints[1],

@@ -8,7 +8,7 @@ import numpy as np
 from rooflow.errors import ModelError, unknown
 from rooflow.likelihood.binned import BinnedLikelihood
 from rooflow.spec import BinnedSpec
-from rooflow.spec.tables import bin_table
+from rooflow.spec.tables import frame_of_bins
 
 
 def generate_counts(
@@ -25,4 +25,4 @@ def generate_counts(
         )
     rng = np.random.default_rng(seed)
     counts = rng.poisson(means) if events is None else rng.multinomial(events, means / means.sum())
-    return bin_table(spec, counts.astype(float))
+    return frame_of_bins(spec.by_channel(counts.astype(float)))

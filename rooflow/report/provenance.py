@@ -55,9 +55,9 @@ def _file_digest(path: Path) -> str:
 
 def _content_digest(model: Model) -> tuple[str, str]:
     """A digest of what was loaded, which covers the files that the model's file refers to."""
-    content: Any = model.binned_spec()
+    content: Any = model.spec
     what = "the templates, parameters and data as loaded"
-    if isinstance(content, str):
+    if content is None:
         data = model.root_model.data
         content = model.factory_strings, model.parameters, to_pandas(data).to_csv() if data else None
         what = "the parameters and data as loaded"

@@ -6,13 +6,14 @@ from itertools import combinations
 from typing import Any
 
 from rooflow import plots
+from rooflow.engines.selection import select_engine
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.plots.parts import percent
 from rooflow.report import page
 from rooflow.results import Result
 from rooflow.runners.asymptotic import Asymptotic
-from rooflow.runners.fitting import fit
+from rooflow.runners.fitting import fit_on
 from rooflow.runners.profile_likelihood import ProfileLikelihood
 from rooflow.studies.breakdown import breakdown
 from rooflow.studies.compatibility import compatibility
@@ -92,13 +93,13 @@ class Sections:
         yield from (page.table(name, rows) for name, rows in tables.items() if len(rows) > 1)
         if found.channels and not found.findings:
             yield page.paragraph("No template is empty, negative, one-sided or duplicated.")
-        if isinstance(self.model.binned_spec(), str) and self.model.factory_strings:
+        if self.model.spec is None and self.model.factory_strings:
             yield page.table("Factory strings", [[line] for line in self.model.factory_strings], header=False)
         yield from (page.paragraph(note, "note") for note in found.notes)
 
     def _fit(self) -> Iterator[str]:
-        best = fit(self.model, **self.engine)
-        self._is_fast = best.engine == "newton"
+        engine, notes = select_engine(self.model, self.engine["engine"])
+        best, self._is_fast = fit_on(self.model, engine, notes), engine.is_quick
         yield page.paragraph(f"{len(best.errors)} floating parameters, fitted on the {best.engine} engine.")
         yield from self._shown(best, header=False)
         if len(best.errors) > 1:
@@ -165,7 +166,7 @@ class Sections:
     def _goodness(self) -> Iterator[str]:
         self._require_data()
         model = self.model
-        if isinstance(model.binned_spec(), str) and (data := model.root_model.data) and _is_unbinned(data):
+        if model.spec is None and (data := model.root_model.data) and _is_unbinned(data):
             model = model.binned(_EVENT_BINS)
             yield page.paragraph(f"For this test the events are fitted in {_EVENT_BINS} equal bins.")
         toys = (

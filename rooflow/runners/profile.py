@@ -58,7 +58,7 @@ class Basin(NamedTuple):
 class Profile:
     """Conditional fits, each made once and started from the nearest known, and the free fit.
 
-    Other parameters can be ``held`` in all of them.
+    Other parameters can be ``held`` in all of them. The ``bounds`` are by default the parameter's own.
     """
 
     def __init__(
@@ -66,13 +66,14 @@ class Profile:
         engine: Engine,
         data: Data,
         name: str,
-        bounds: tuple[float, float],
+        bounds: tuple[float, float] | None = None,
         *,
         best: Minimum | None = None,
         held: Mapping[str, float] | None = None,
     ) -> None:
-        self.engine, self.data, self.name, self.bounds = engine, data, name, bounds
-        self.position = engine.position(name)
+        self.engine, self.data, self.name, self.position = engine, data, name, engine.position(name)
+        parameter = engine.parameters[self.position]
+        self.bounds = bounds or (parameter.lower, parameter.upper)
         self._best, self._held = best, dict(held or {})
         self._fits: dict[float, Minimum] = {}
         self.revisions = 0
@@ -274,6 +275,13 @@ class Profile:
         revisions = self.revisions
         edge = self._edge(self.estimate, level, self.bounds[side > 0], guess)
         return self.crossing(level, side, guess) if self.revisions > revisions else edge
+
+    def errors(self, guess: float) -> list[float | None]:
+        """The shifts down and up at which -2 ln lambda reaches 1, as `crossing` finds them."""
+        edges = [
+            self.crossing(1.0, side, guess if guess > 0 else abs(self.estimate) or 1.0) for side in (-1, 1)
+        ]
+        return [None if edge is None else edge - self.estimate for edge in edges]
 
     def crossings(self, level: float) -> Piece:
         """The piece that holds the estimate."""

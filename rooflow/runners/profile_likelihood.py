@@ -93,8 +93,7 @@ class ProfileLikelihood(Runner):
         self._workers = Workers(workers, executor)
 
     def _profile_of(self, name: str) -> Profile:
-        parameter = self.engine.parameters[self.engine.position(name)]
-        return Profile(self.engine, self.engine.observed, name, (parameter.lower, parameter.upper))
+        return Profile(self.engine, self.engine.observed, name)
 
     @cached_property
     def _profile(self) -> Profile:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from rooflow._types import Array
 from rooflow.spec.modifiers import Modifier
 from rooflow.spec.parameters import Parameter
@@ -60,3 +62,16 @@ class BinnedSpec:
     pois: tuple[str, ...] = ()
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels)
+
+    @property
+    def blind_channels(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels if channel.blind)
+
+    def by_channel(self, bins: Array) -> dict[str, Array]:
+        """An array whose last axis runs through all bins, split by channel."""
+        ends = np.cumsum([len(channel.observed) for channel in self.channels])[:-1]
+        return dict(zip(self.channel_names, np.split(bins, ends, axis=-1), strict=True))

@@ -3,14 +3,16 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rooflow.errors import ModelError, first_few
 from rooflow.spec.binned import BinnedSpec
-from rooflow.spec.edits import Groups, family, matching, renamed
+from rooflow.spec.constraints import CompiledConstraint, Constraint
+from rooflow.spec.edits import renamed
+from rooflow.spec.matching import Groups, family, matching
 from rooflow.spec.modifiers import BinFactors, parameters_of
-from rooflow.spec.parameters import Constraint, Parameter
+from rooflow.spec.parameters import Parameter
 
 
 class Member(NamedTuple):
@@ -179,9 +181,9 @@ def _merged(name: str, owned: Mapping[str, Parameter], is_poi: bool) -> Paramete
 
 
 def _same(one: Constraint, other: Constraint) -> bool:
-    return type(one) is type(other) and all(
-        math.isclose(a or 0, b or 0, rel_tol=1e-9) for a, b in zip(astuple(one), astuple(other), strict=True)
-    )
+    if isinstance(one, CompiledConstraint) and isinstance(other, type(one)):
+        return all(math.isclose(a, b, rel_tol=1e-9) for a, b in zip(one.numbers, other.numbers, strict=True))
+    return one == other
 
 
 def combined(specs: Mapping[str, BinnedSpec], plan: Plan) -> BinnedSpec:
@@ -192,4 +194,6 @@ def combined(specs: Mapping[str, BinnedSpec], plan: Plan) -> BinnedSpec:
     ]
     channels = tuple(channel for part in parts for channel in part.channels)
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
-    return BinnedSpec(channels, tuple(plan.parameters.values()), plan.pois, plan.groups, notes)
+    joint = {p.name: p.constraint for s in parts for p in s.parameters if p.constraint and p.constraint.spans}
+    parameters = (replace(p, constraint=joint.get(p.name, p.constraint)) for p in plan.parameters.values())
+    return BinnedSpec(channels, tuple(parameters), plan.pois, plan.groups, notes)

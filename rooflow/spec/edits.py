@@ -1,59 +1,21 @@
-"""Edits of a binned spec, and the naming rules that edits of workspaces share with them."""
+"""Edits of a binned spec, and of the parameters of any model."""
 
 import math
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.expression import number, variable
+from rooflow.spec.matching import Groups, family, matching
 from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, Modifier, ShapeShift, parameters_of
 from rooflow.spec.negative_bins import check_removal
-from rooflow.spec.parameters import Parameter, Poisson
-
-Groups: TypeAlias = Mapping[str, tuple[str, ...]]
-
-_BIN_INDEX = re.compile(r"\[\d+\]$")
-
-
-def family(name: str) -> str:
-    """The name of a per-bin parameter without its bin.
-
-    >>> family("stat_sr[12]"), family("lumi")
-    ('stat_sr', 'lumi')
-    """
-    return _BIN_INDEX.sub("", name)
-
-
-def matching(
-    kind: str,
-    patterns: Any,
-    names: Collection[str],
-    groups: Groups | None = None,
-    spared: Collection[str] = (),
-) -> list[str]:
-    """The names meant by names, groups, per-bin families, globs or lists of these. Globs skip ``spared``."""
-    if not isinstance(patterns, str):
-        if not isinstance(patterns, Iterable):
-            raise ModelError(f"{patterns!r} is not the name of a {kind}; give names as text")
-        return list(dict.fromkeys(n for p in patterns for n in matching(kind, p, names, groups, spared)))
-    if patterns in names:
-        return [patterns]
-    if groups and patterns in groups:
-        return [name for name in groups[patterns] if name in names]
-    if members := [name for name in names if family(name) == patterns]:
-        return members
-    glob = patterns.replace("[", "[[]")  # brackets hold bin numbers, not sets of characters
-    if found := [name for name in names if fnmatchcase(name, glob)]:
-        return [name for name in found if name not in spared]
-    raise unknown(kind, patterns, [*names, *(groups or ())])
+from rooflow.spec.parameters import Parameter
 
 
 def fixed_parameters(
@@ -88,37 +50,6 @@ def bounded(parameter: Parameter, lower: float | None, upper: float | None) -> P
     return replace(parameter, lower=low, upper=high, value=value, default_range=None)
 
 
-def new_names(mapping: Mapping[str, str], **kinds: Collection[str]) -> list[dict[str, str]]:
-    """For each kind of name, the part of a renaming that applies to it, with families spelt out."""
-    if not isinstance(mapping, Mapping) or not all(isinstance(n, str) and n for n in mapping.values()):
-        raise ModelError("a renaming maps old names to new ones, such as {'r': 'mu'}; give both as text")
-    known = dict.fromkeys(each for names in kinds.values() for n in names for each in (family(n), n))
-    for name in mapping:
-        if name not in known:
-            raise unknown("name", name, known)
-    renamings = []
-    for kind, names in kinds.items():
-        new = {n: mapping[family(n)] + n[len(family(n)) :] for n in names if family(n) in mapping}
-        new |= {n: mapping[n] for n in names if n in mapping}
-        origins: dict[str, str] = {}
-        for name in names:
-            if (other := origins.setdefault(new.get(name, name), name)) != name:
-                raise ModelError(
-                    f"the {kind}s {other!r} and {name!r} would both be named {new.get(name, name)!r}; "
-                    "choose another name"
-                )
-        renamings.append(new)
-    return renamings
-
-
-def centre(parameter: Parameter) -> float:
-    """The value that a parameter's constraint measured, or else its stored one."""
-    constraint = parameter.constraint
-    if constraint is None or parameter.fixed:
-        return parameter.value
-    return constraint.observed / constraint.scale if isinstance(constraint, Poisson) else constraint.observed
-
-
 def used_parameters(channels: Iterable[ChannelSpec]) -> set[str]:
     """The names that the yields read."""
     used = set()
@@ -135,7 +66,11 @@ def with_parameters(spec: BinnedSpec, changed: Mapping[str, Parameter], pois: Se
 
 def _with_channels(spec: BinnedSpec, channels: Sequence[ChannelSpec], gone: Iterable[str] = ()) -> BinnedSpec:
     """Parameters that lose their last use go too, since nothing would determine the free ones."""
-    dropped = used_parameters(spec.channels) - used_parameters(channels) | set(gone)
+    unused = used_parameters(spec.channels) - used_parameters(channels)
+    tied = {n for p in spec.parameters if p.constraint and p.name not in unused for n in p.constraint.spans}
+    for name in tied.intersection(gone):
+        raise ModelError(f"{name!r} shares its constraint with other parameters; fix it instead")
+    dropped = unused - tied | set(gone)
     groups = {group: tuple(n for n in names if n not in dropped) for group, names in spec.groups.items()}
     parameters = tuple(p for p in spec.parameters if p.name not in dropped)
     groups = {group: names for group, names in groups.items() if names}
@@ -161,10 +96,10 @@ def sample_names(spec: BinnedSpec) -> list[str]:
 
 
 def pruned(spec: BinnedSpec, parameters: Collection[str], samples: Collection[str]) -> BinnedSpec:
-    """The spec without some samples and parameters. A factor's `centre` goes into the yields."""
+    """The spec without some samples and parameters. A factor's centre goes into the yields."""
     if samples:
         check_removal(spec, samples)
-    values = {p.name: centre(p) for p in spec.parameters if p.name in parameters}
+    values = {p.name: p.centre for p in spec.parameters if p.name in parameters}
     channels = [
         replace(
             channel,
@@ -248,8 +183,40 @@ def renamed(
 
     return BinnedSpec(
         tuple(map(channel, spec.channels)),
-        tuple(replace(p, name=new(p.name)) for p in spec.parameters),
+        tuple(
+            replace(p, name=new(p.name), constraint=p.constraint and p.constraint.renamed(parameters))
+            for p in spec.parameters
+        ),
         tuple(map(new, spec.pois)),
         {group: tuple(map(new, members)) for group, members in spec.groups.items()},
         spec.notes,
     )
+
+
+def channels_reading(spec: BinnedSpec, parameter: str) -> list[str]:
+    """The channels that a parameter changes."""
+    return [
+        channel.name
+        for channel in spec.channels
+        if any(
+            s.nominal.any() and parameter in parameters_of(m) for s in channel.samples for m in s.modifiers
+        )
+    ]
+
+
+def with_poi_apart(spec: BinnedSpec, poi: str, names: Mapping[str, str]) -> BinnedSpec:
+    """The spec in which, by channel, the POIs of these names take the place of one."""
+    modifiers = (m for channel in spec.channels for sample in channel.samples for m in sample.modifiers)
+    if any(poi in parameters_of(m) for m in modifiers if not isinstance(m, Factor | FormulaFactor)):
+        raise ModelError(
+            f"{poi!r} is not a factor on samples, so channels cannot each have their own; choose another POI"
+        )
+    pois, channels = list(dict.fromkeys(names.values())), list[ChannelSpec]()
+    for channel in spec.channels:
+        own = names.get(channel.name, pois[0])
+        channels += renamed(BinnedSpec((channel,), ()), {poi: own}, {}, {}, f"{own}: ").channels
+    original = next(parameter for parameter in spec.parameters if parameter.name == poi)
+    parameters = [replace(original, name=own, fixed=False) for own in pois]
+    parameters += [parameter for parameter in spec.parameters if parameter is not original]
+    pois += [other for other in spec.pois if other != poi]
+    return BinnedSpec(tuple(channels), tuple(parameters), tuple(pois), notes=spec.notes)

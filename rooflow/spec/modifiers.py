@@ -10,7 +10,10 @@ HistFactory's additive code 4 (pyhf's code4p); 0 is piecewise linear.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
+
+import numpy as np
 
 from rooflow._types import Array
 from rooflow.spec.expression import Expression
@@ -76,3 +79,19 @@ def parameters_of(modifier: Modifier) -> tuple[str, ...]:
     if isinstance(modifier, FormulaFactor):
         return modifier.expression.variables()
     return (modifier.parameter,)
+
+
+@cache
+def _polynomial_from_ends() -> Array:
+    """Maps value - 1, slope and curvature at +1 and at -1 to the coefficients of x, ..., x^6."""
+    k = np.arange(1.0, 7.0)
+    ends = [row for x in (1.0, -1.0) for row in (x**k, k * x ** (k - 1), k * (k - 1) * x ** (k - 2))]
+    return np.round(np.linalg.inv(ends) * 16) / 16
+
+
+def norm_terms(down: Array, up: Array) -> Array:
+    """For each `NormShift`: ln up, ln down, and the six coefficients of the polynomial that joins them."""
+    # A factor of zero has zero derivatives, as in ROOT. The floor keeps 0 x ln 0 finite.
+    log_up, log_down = np.log(np.maximum(up, 1e-300)), np.log(np.maximum(down, 1e-300))
+    ends = np.array([up - 1, up * log_up, up * log_up**2, down - 1, -down * log_down, down * log_down**2])
+    return np.ascontiguousarray(np.vstack([log_up, log_down, _polynomial_from_ends() @ ends]).T)

@@ -1,36 +1,9 @@
-"""Parameters and the auxiliary measurements that constrain them."""
+"""Parameters, with their bounds and constraints."""
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import TypeAlias
 
-
-@dataclass(frozen=True, slots=True)
-class Normal:
-    """Normal(observed | value, sigma). With ``sigma_below``, that width holds where value < observed."""
-
-    observed: float = 0.0
-    sigma: float = 1.0
-    sigma_below: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Poisson:
-    """Poisson(observed | scale * value), where the count is not rounded."""
-
-    observed: float
-    scale: float
-
-
-@dataclass(frozen=True, slots=True)
-class LogNormal:
-    """Normal(ln observed | ln value, ln kappa)."""
-
-    observed: float
-    kappa: float
-
-
-Constraint: TypeAlias = Normal | Poisson | LogNormal
+from rooflow.spec.constraints import Constraint, SingleConstraint
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +31,13 @@ class Parameter:
     fixed: bool = False
     constraint: Constraint | None = None
     default_range: DefaultRange | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def prior(self) -> SingleConstraint | None:
+        """What its constraint says about this parameter alone."""
+        return self.constraint.alone(self.name) if self.constraint else None
+
+    @property
+    def centre(self) -> float:
+        """The value that its constraint measured, or else its stored one."""
+        return prior.centre if (prior := self.prior) and not self.fixed else self.value

@@ -18,16 +18,16 @@ from rooflow.spec.histograms import (
 )
 
 
-def bin_table(spec: BinnedSpec, counts: Array) -> Any:
-    """A frame of ``channel``, ``bin`` and ``observed``, given the counts of all bins in order."""
+def frame_of_bins(counts: Mapping[str, Array]) -> Any:
+    """A frame of ``channel``, ``bin`` and ``observed``, given the counts of each channel."""
     import pandas as pd
 
-    sizes = [len(channel.observed) for channel in spec.channels]
+    sizes = [len(own) for own in counts.values()]
     return pd.DataFrame(
         {
-            "channel": np.repeat([channel.name for channel in spec.channels], sizes),
+            "channel": np.repeat(list(counts), sizes),
             "bin": np.concatenate([np.arange(size) for size in sizes]),
-            "observed": counts,
+            "observed": np.concatenate(list(counts.values())),
         }
     )
 

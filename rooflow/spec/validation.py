@@ -11,7 +11,7 @@ from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, NormShift, ShapeShift, parameters_of
-from rooflow.spec.parameters import LogNormal, Normal, Parameter, Poisson
+from rooflow.spec.parameters import Parameter
 
 MAX_BINS = 100_000
 MAX_PARAMETERS = 100_000
@@ -37,6 +37,10 @@ def validate(spec: BinnedSpec) -> None:
     _check_names("parameter", (parameter.name for parameter in spec.parameters))
     for parameter in spec.parameters:
         _check_parameter(parameter)
+    spanning = {p.name: p.constraint for p in spec.parameters if p.constraint and p.constraint.spans}
+    for name, constraint in spanning.items():
+        if any(spanning.get(other) != constraint for other in constraint.spans):
+            raise ModelError(f"{name!r} is constrained together with {constraint.spans}; treat them alike")
     values = {parameter.name: parameter.value for parameter in spec.parameters}
     for channel in spec.channels:
         try:
@@ -66,18 +70,7 @@ def _check_parameter(parameter: Parameter) -> None:
             f"{where}: its value {parameter.value} is outside its bounds "
             f"[{parameter.lower}, {parameter.upper}]; change one or the other"
         )
-    match parameter.constraint:
-        case Normal(observed, sigma, below):
-            valid = (
-                math.isfinite(observed) and 0 < sigma < math.inf and (below is None or 0 < below < math.inf)
-            )
-        case Poisson(observed, scale):
-            valid = 0 <= observed < math.inf and 0 < scale < math.inf and parameter.value >= 0
-        case LogNormal(observed, kappa):
-            valid = 0 < observed < math.inf and 1 < kappa < math.inf and parameter.value > 0
-        case _:
-            valid = True
-    if not valid:
+    if parameter.constraint and not parameter.constraint.is_valid(parameter.value):
         raise ModelError(
             f"{where}: {parameter.constraint} is no distribution; give it a positive, finite width"
         )

@@ -1,7 +1,6 @@
 """The POI's uncertainty, split by source."""
 
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from math import isfinite, sqrt
 from typing import Any
 
@@ -11,14 +10,14 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.nuisances import Breakdown, Component
 from rooflow.runners.base import beyond_bound, no_effect
 from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
+from rooflow.spec.matching import matching
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.priors import priors_of
 from rooflow.studies.refits import refits
 
 
@@ -57,10 +56,13 @@ def breakdown(
     (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
     groups = model.groups if given is None else given
     nuisances = [other for other in best.fit.errors if other != name]
-    constrained = [other for other in priors_of(model).names if other in nuisances]
+    constrained = [other for other in best.engine.priors.names if other in nuisances]
     members, notes = [[], constrained], []
     for group, patterns in groups.items():
-        matched = _matching(group, patterns, best.engine.positions)
+        try:
+            matched = set(matching("parameter", patterns, best.engine.positions, model.groups))
+        except ModelError as error:
+            raise ModelError(f"group {group!r}: {error}") from None
         members.append([other for other in nuisances if other in matched])
         if not members[-1]:
             notes.append(f"group {group!r} has no floating nuisance parameter, so its part is zero")
@@ -91,18 +93,6 @@ def breakdown(
     )
 
 
-def _matching(group: str, patterns: str | Iterable[str], names: Mapping[str, int]) -> set[str]:
-    found: set[str] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        # Per-bin parameters have brackets in their names, so those are not wild.
-        wild = str(pattern).replace("[", "[[]")
-        matches = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, wild)]
-        if not matches:
-            raise ModelError(f"group {group!r}: {unknown('parameter', pattern, names)}")
-        found.update(matches)
-    return found
-
-
 def _parabolic(best: BestFit, name: str, held: list[str]) -> float:
     """The POI's error from the covariance, given the held parameters."""
     places = [best.engine.position(other) for other in (*held, name) if best.fit.errors[other] > 0]
@@ -115,13 +105,10 @@ def _profiled(shared: tuple[Engine, Minimum, str], job: tuple[list[str], float])
     """The distances down and up at which -2 ln lambda reaches 1, with some parameters held."""
     (engine, best, name), (held, guess) = shared, job
     fixed = {other: float(best.values[engine.position(other)]) for other in held}
-    parameter = engine.parameters[engine.position(name)]
-    profile = Profile(
-        engine, engine.observed, name, (parameter.lower, parameter.upper), best=best, held=fixed
-    )
+    profile = Profile(engine, engine.observed, name, best=best, held=fixed)
     distances = []
-    for side, bound in zip((-1, 1), profile.bounds, strict=True):
-        if (edge := profile.crossing(1.0, side, guess)) is None:
+    for shift, bound in zip(profile.errors(guess), profile.bounds, strict=True):
+        if shift is None:
             raise beyond_bound("the error", name, bound) if isfinite(bound) else no_effect(name)
-        distances.append(abs(edge - profile.estimate))
+        distances.append(abs(shift))
     return np.array(distances)

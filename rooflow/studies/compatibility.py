@@ -1,24 +1,19 @@
 """The compatibility of channels: a fit with one POI for each against the common fit."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
 from rooflow import _arguments as check
-from rooflow._types import RootObject
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
 from rooflow.engines.stops import watching
-from rooflow.errors import ModelError, unknown
-from rooflow.model import Model
+from rooflow.errors import ModelError
+from rooflow.model import Model, editing
 from rooflow.results.compatibility import Compatibility, Strength
 from rooflow.runners.base import Runner
 from rooflow.runners.profile import Profile
-from rooflow.spec import BinnedSpec, ChannelSpec, Factor, FormulaFactor, Modifier
-from rooflow.spec.expression import variable
-from rooflow.spec.modifiers import parameters_of
+from rooflow.spec.matching import matching
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.priors import priors_of
 
 _WEAK = 20  # times the combined error
 
@@ -54,16 +49,16 @@ def compatibility(
     name = runner.poi.name
     if runner.engine.blind:
         raise ModelError("blind channels have no data to compare; unblind them, or mask them")
-    if name in priors_of(model).names:
+    if name in runner.engine.priors.names:
         raise ModelError(
             f"{name!r} has a constraint, which channels cannot share out; choose a free parameter"
         )
     unbounded = model.with_range(name)
-    spec = unbounded.binned_spec()
-    split, pois = (
-        _split_workspace(unbounded, name, groups)
-        if isinstance(spec, str)
-        else _split_spec(spec, name, groups)
+    editor, source = editing(unbounded)
+    labels = _labels(source.channel_names, editor.channels_reading(source, name), groups, name)
+    pois = {label: f"{name} in {label}" for label in labels.values()}
+    split = Model(
+        editor.with_poi_apart(source, name, {channel: pois[label] for channel, label in labels.items()})
     )
     common, separate = BestFit(unbounded, engine), BestFit(split, engine)
     # The two models' NLLs may differ by a constant, so the common fit is repeated in the split one.
@@ -96,26 +91,21 @@ def compatibility(
 
 def _strength(label: str, engine: Engine, best: Minimum, name: str, error: float) -> Strength:
     profile = Profile(engine, engine.observed, name, (-inf, inf), best=best)
-    edges = [profile.crossing(1.0, side, error if error > 0 else 1.0) for side in (-1, 1)]
-    return Strength(label, profile.estimate, *(None if e is None else e - profile.estimate for e in edges))
+    return Strength(label, profile.estimate, *profile.errors(error))
 
 
 def _labels(
-    channels: Mapping[str, bool], groups: Mapping[str, str | Iterable[str]], poi: str
+    channels: Sequence[str], with_signal: Sequence[str], groups: Mapping[str, str | Iterable[str]], poi: str
 ) -> dict[str, str]:
     """The group of each channel that reads the POI."""
     grouped: dict[str, str] = {}
     for group, members in groups.items():
-        for channel in [members] if isinstance(members, str) else members:
-            if channel not in channels:
-                raise unknown("channel", channel, channels)
+        for channel in matching("channel", members, channels):
             if grouped.setdefault(channel, group) != group:
                 raise ModelError(f"channel {channel!r} is in two groups; put it in one")
-    for channel in (groups.keys() & channels.keys()) - grouped.keys():
+    for channel in (groups.keys() & channels) - grouped.keys():
         raise ModelError(f"the group {channel!r} has the name of a channel outside it; rename it")
-    labels = {
-        channel: grouped.get(channel, channel) for channel, has_signal in channels.items() if has_signal
-    }
+    labels = {channel: grouped.get(channel, channel) for channel in with_signal}
     for group in groups:
         if group not in labels.values():
             raise ModelError(f"no channel of the group {group!r} depends on {poi!r}; leave the group out")
@@ -124,83 +114,3 @@ def _labels(
             f"fewer than two channels or groups depend on {poi!r}, so there is nothing to compare"
         )
     return labels
-
-
-def _split_spec(
-    spec: BinnedSpec, poi: str, groups: Mapping[str, str | Iterable[str]]
-) -> tuple[Model, dict[str, str]]:
-    def has_signal(channel: ChannelSpec) -> bool:
-        return any(s.nominal.any() and poi in parameters_of(m) for s in channel.samples for m in s.modifiers)
-
-    def moved(modifier: Modifier, own: str) -> Modifier:
-        if poi not in parameters_of(modifier):
-            return modifier
-        if isinstance(modifier, FormulaFactor):
-            return FormulaFactor(
-                f"{modifier.name} of {own}", modifier.expression.substituted({poi: variable(own)})
-            )
-        if isinstance(modifier, Factor):
-            return Factor(own)
-        raise ModelError(
-            f"{poi!r} is not a factor on samples, so channels cannot each have their own; choose another POI"
-        )
-
-    labels = _labels({channel.name: has_signal(channel) for channel in spec.channels}, groups, poi)
-    pois = {label: f"{poi} in {label}" for label in labels.values()}
-    channels = []
-    for channel in spec.channels:
-        own = pois[labels.get(channel.name, next(iter(pois)))]
-        samples = (replace(s, modifiers=tuple(moved(m, own) for m in s.modifiers)) for s in channel.samples)
-        channels.append(replace(channel, samples=tuple(samples)))
-    original = next(parameter for parameter in spec.parameters if parameter.name == poi)
-    parameters = [replace(original, name=own, fixed=False) for own in pois.values()]
-    parameters += [parameter for parameter in spec.parameters if parameter is not original]
-    others = [other for other in spec.pois if other != poi]
-    return Model(
-        BinnedSpec(tuple(channels), tuple(parameters), (*pois.values(), *others), notes=spec.notes)
-    ), pois
-
-
-def _split_workspace(
-    model: Model, poi: str, groups: Mapping[str, str | Iterable[str]]
-) -> tuple[Model, dict[str, str]]:
-    from rooflow._root import label, owned, quiet, root
-    from rooflow.engines.roostats.guards import as_set
-    from rooflow.workspace.edits.channels import channel_pdfs
-    from rooflow.workspace.macros import checked_copy
-    from rooflow.workspace.root_model import set_label
-
-    with quiet():
-        edited = checked_copy(model.root_model)
-        workspace, original, top = edited.workspace, edited.variable(poi), edited.pdf
-        pdfs = {name: pdf for name, (_, pdf) in channel_pdfs(edited).items()}
-        labels = _labels({name: pdf.dependsOn(original) for name, pdf in pdfs.items()}, groups, poi)
-        if len({pdfs[name].GetName() for name in labels}) < len(labels):
-            raise ModelError("two channels are one pdf, so they cannot differ in the POI; give each its own")
-
-        def customised(
-            pdf: RootObject, swaps: list[tuple[RootObject, RootObject]], suffix: str
-        ) -> RootObject:
-            customiser = root().RooCustomizer(pdf, suffix)
-            for old, new in swaps:
-                customiser.replaceArg(old, new)
-            return stored(owned(customiser.build()))
-
-        def stored(node: RootObject) -> RootObject:
-            workspace.Import(node, root().RooFit.RecycleConflictNodes())
-            return workspace.arg(node.GetName())
-
-        variables = {}
-        for index, group in enumerate(dict.fromkeys(labels.values())):
-            variables[group] = stored(root().RooRealVar(original, f"rooflow_poi_{index}"))
-            variables[group].setConstant(False)
-            set_label(variables[group], f"{poi} in {group}")
-        parts = [
-            (pdfs[name], customised(pdfs[name], [(original, variables[group])], f"part{index}"))
-            for index, (name, group) in enumerate(labels.items())
-        ]
-        edited.config.SetPdf(customised(top, parts, "split"))
-        others = [node for node in edited.config.GetParametersOfInterest() or () if label(node) != poi]
-        edited.config.SetParametersOfInterest(as_set([*variables.values(), *others]))
-        original.setConstant(True)
-    return Model(edited), {group: f"{poi} in {group}" for group in variables}

@@ -9,7 +9,7 @@ import numpy as np
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
-from rooflow.engines.residuals import Block, blocks, squares
+from rooflow.engines.residuals import Block, squares
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.errors import FitError, ModelError, RooflowWarning
 from rooflow.model import Model
@@ -34,7 +34,7 @@ class _Fitted(NamedTuple):
     floating: frozenset[str]
 
     def blocks(self, point: Array) -> list[Block]:
-        return blocks(self.engine, self.engine.observed, point, self.floating)
+        return self.engine.terms(self.engine.observed, point, self.floating)
 
 
 def goodness_of_fit(
@@ -81,7 +81,7 @@ def goodness_of_fit(
         f"fixing {n!r} has no effect: only blind channels have it" for n in asked if n in only_blind
     )
     floating = frozenset(p.name for p in chosen.parameters if not p.fixed and p.name not in fixed)
-    blocks(chosen, chosen.observed, chosen.point({}), floating)  # refuses single events before a long fit
+    chosen.terms(chosen.observed, chosen.point({}), floating)  # refuses single events before a long fit
     fit = fit_on(open_channels(model), chosen, notes, fixed=fixed)
     fitted = _Fitted(chosen, chosen.point(fit.values), fixed, floating)
     found = fitted.blocks(fitted.point)
@@ -202,7 +202,7 @@ def _toy_totals(fitted: _Fitted, seed: int) -> Array:
     minimum = fitted.engine.fit(toy, fixed=fitted.fixed, start=fitted.point)
     if not minimum.converged:
         return np.full(len(_STATISTICS), np.nan)
-    return _totals(blocks(fitted.engine, toy, minimum.values, fitted.floating))
+    return _totals(fitted.engine.terms(toy, minimum.values, fitted.floating))
 
 
 def _residuals(found: list[Block]) -> Iterator[Residual]:

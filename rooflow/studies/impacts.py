@@ -14,7 +14,6 @@ from rooflow.model import Model
 from rooflow.results.nuisances import Impact, Impacts
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.priors import priors_of
 from rooflow.studies.pulls import pull_of
 from rooflow.studies.refits import refits
 
@@ -48,7 +47,7 @@ def impacts(
     check.flag("refit", refit)
     top = None if top is None else check.whole_number("top", top, 1)
     (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
-    fitter, priors = best.engine, priors_of(model).by_name()
+    fitter, priors = best.engine, best.engine.priors.by_name()
     target = fitter.position(name)
     nuisances = [other for other in best.fit.errors if other != name and other not in fitter.pois]
     ranked = [other for other in nuisances if best.fit.errors[other] > 0]

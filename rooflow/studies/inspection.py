@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.selection import check_model
+from rooflow.engines.predictions import Predictor
+from rooflow.engines.protocol import Engine
+from rooflow.engines.selection import engine_as_stored
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.inspection import ChannelSummary, Finding, Inspection, ParameterSummary, SampleSummary
 from rooflow.results.yields import Region
-from rooflow.spec import BinnedSpec, NormShift, Parameter, SampleSpec, ShapeShift
-from rooflow.studies.predictions import Predictor, predictor_of
-from rooflow.studies.priors import prefit_state, priors_of
+from rooflow.spec import NormShift, Parameter, SampleSpec, ShapeShift
 from rooflow.studies.template_checks import Template, findings_in
 from rooflow.studies.yields import signals_of
 
@@ -28,8 +28,8 @@ def inspect(model: Model) -> Inspection:
     >>> [(finding.kind, finding.parameter) for finding in inspect(model).findings]
     [('one-sided', 'jes')]
     """
-    check_model(model)
-    priors, pois, known = priors_of(model).by_name(), model.pois, model.parameters
+    engine = engine_as_stored(model)[0]
+    priors, pois, known = engine.priors.by_name(), model.pois, model.parameters
     notes = [
         f"the POI {name!r} scales nothing in this model"
         for name in pois
@@ -37,27 +37,29 @@ def inspect(model: Model) -> Inspection:
     ]
     channels, samples, findings = list[ChannelSummary](), list[SampleSummary](), list[Finding]()
     try:
-        predictor = predictor_of(model)
+        predictor = engine.predictor()
     except ModelError as error:
         notes.append(f"channels and samples are not listed: {error}")
     else:
-        point, covariance = prefit_state(model, predictor.parameters)
-        signals = signals_of(model, predictor, point)
-        for region, table in _tables(predictor, predictor(point[None])[0]):
+        point, covariance = engine.prefit()
+        signals = signals_of(engine, predictor, point)
+        for region, table in _tables(predictor, predictor.rows(point[None])[0]):
             observed = None if region.observed is None else float(region.observed.sum())
             bins = None if region.is_unbinned else region.bins
             channels.append(ChannelSummary(region.name, bins, observed, float(table[-1].sum())))
             for name, row in zip(region.samples, table, strict=False):
                 samples.append(SampleSummary(region.name, name, float(row.sum()), name in signals))
-        if isinstance(spec := model.binned_spec(), BinnedSpec):
+        if spec := model.spec:
             templates = [
                 Template(c.name, s.name, s.name in signals, s.nominal, _variations(s))
                 for c in spec.channels
                 for s in c.samples
             ]
         else:
-            is_poi = np.isin([parameter.name for parameter in predictor.parameters], pois)
-            templates = _evaluated(predictor, np.where(is_poi & (point == 0), 1, point), covariance, signals)
+            is_poi = np.isin(list(engine.positions), pois)
+            templates = _evaluated(
+                engine, predictor, np.where(is_poi & (point == 0), 1, point), covariance, signals
+            )
         findings += findings_in(templates)
     return Inspection(
         pois=pois,
@@ -101,12 +103,12 @@ def _variations(sample: SampleSpec) -> dict[str, tuple[Array, Array]]:
 
 
 def _evaluated(
-    predictor: Predictor, point: Array, covariance: Array, signals: tuple[str, ...]
+    engine: Engine, predictor: Predictor, point: Array, covariance: Array, signals: tuple[str, ...]
 ) -> list[Template]:
     """The templates of a model that stores none, from its yields at one sigma of each constraint."""
 
     def samples(where: Array) -> list[tuple[str, str, Array]]:
-        tables = _tables(predictor, predictor(where[None])[0])
+        tables = _tables(predictor, predictor.rows(where[None])[0])
         return [
             (r.name, name, row) for r, table in tables for name, row in zip(r.samples, table, strict=False)
         ]
@@ -114,7 +116,7 @@ def _evaluated(
     nominals = samples(point)
     variations: list[dict[str, tuple[Array, Array]]] = [{} for _ in nominals]
     for index in np.flatnonzero(np.diag(covariance)):
-        parameter, low, high = predictor.parameters[index], point.copy(), point.copy()
+        parameter, low, high = engine.parameters[index], point.copy(), point.copy()
         low[index], high[index] = point[index] + np.sqrt(covariance[index, index]) * np.array([-1, 1])
         if parameter.lower <= low[index] and high[index] <= parameter.upper:
             for own, down, up in zip(variations, samples(low), samples(high), strict=True):

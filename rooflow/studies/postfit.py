@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array
+from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName, select_engine, without_signal
 from rooflow.errors import first_few
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.fitting import fit_on
 from rooflow.spec import Parameter
-from rooflow.studies.priors import prefit_state
 
 
 class Postfit(NamedTuple):
@@ -46,12 +46,11 @@ def fit_of_open_channels(model: Model, engine: EngineName) -> Fit | None:
     return fit_on(fitted, fitter, notes, fixed=held)
 
 
-def postfit_state(model: Model, parameters: Sequence[Parameter], fit: Fit | None) -> Postfit:
+def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:
     """The fit's values and errors, and for what it did not see, those from before any fit."""
-    point, covariance = prefit_state(model, parameters)
+    (point, covariance), parameters, positions = engine.prefit(), engine.parameters, engine.positions
     values, floating = (fit.values, list(fit.errors)) if fit else ({}, [])
     is_fitted = np.array([p.name in values for p in parameters], bool)
-    positions = {p.name: position for position, p in enumerate(parameters)}
     notes: list[str] = []
     if fit:
         notes += fit.notes

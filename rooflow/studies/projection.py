@@ -1,20 +1,15 @@
 """A fit as numbers for a figure: the data in bins, the curve, its components and the pulls."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from rooflow import _arguments as check
-from rooflow._root import label, root
-from rooflow._types import Array, RootObject
+from rooflow._types import Array
+from rooflow.engines.predictions import Distribution
 from rooflow.engines.residuals import poisson_deviances
-from rooflow.engines.roostats import RooStatsEngine
-from rooflow.engines.roostats.binned import BinnedChannel
-from rooflow.engines.roostats.channels import Channel, Events, term_fractions
-from rooflow.engines.roostats.guards import Keeper, as_set, session
-from rooflow.engines.roostats.quadrature import limits, weighted_nodes
-from rooflow.engines.roostats.vectorised import Vectorised
+from rooflow.engines.selection import WITH_DENSITIES
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results import Fit
@@ -24,9 +19,6 @@ from rooflow.studies.goodness import engine_without_blind, open_channels
 from rooflow.studies.postfit import fit_of_open_channels, postfit_state
 
 MAX_BINS = 10_000
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
-
-Density: TypeAlias = Callable[[Array], Array]
 
 
 class NoDistribution(ModelError):
@@ -59,20 +51,12 @@ def projection(
         check.name("observable", observable)
     if fit is not None:
         check.instance("fit", fit, Fit, "what rooflow.fit returned, or leave it out")
-    engine, notes = engine_without_blind(model, "roostats")
-    assert isinstance(engine, RooStatsEngine)
-    likelihood = engine.likelihood
-    wanted = [
-        (channel, events, axis)
-        for channel, events in zip(likelihood.structure.channels, engine.observed.events, strict=True)
-        for axis, node in enumerate(channel.observables)
-        if not node.isCategory() and node.hasMin() and node.hasMax()
-    ]
-    if not wanted:
+    engine, notes = engine_without_blind(model, WITH_DENSITIES)
+    if not (wanted := engine.distributions()):
         raise NoDistribution(
             "the model has only single counts or readings, so there is no distribution to show"
         )
-    names = dict.fromkeys(label(channel.observables[axis]) for channel, _, axis in wanted)
+    names = dict.fromkeys(each.observable for each in wanted)
     for name in (observable, *(bins if isinstance(bins, Mapping) else ())):
         if name is not None and name not in names:
             raise unknown("observable", name, names)
@@ -81,57 +65,35 @@ def projection(
             f"bins names other observables than {observable!r}, which alone is shown; remove them"
         )
     notes += check_fit(model, engine.parameters, fit) if fit else ()
-    fit = fit or fit_of_open_channels(model, "roostats")
+    fit = fit or fit_of_open_channels(model, WITH_DENSITIES)
     assert fit
-    after = postfit_state(open_channels(model), engine.parameters, fit)
-    with session():
-        likelihood.variables.set(after.point)
-        panels = tuple(
-            _panel(likelihood.keep, channel, events, axis, bins)
-            for channel, events, axis in wanted
-            if observable in (None, label(channel.observables[axis]))
-        )
+    after = postfit_state(open_channels(model), engine, fit)
+    panels = tuple(
+        _panel(each, after.point, bins) for each in wanted if observable in (None, each.observable)
+    )
     notes = tuple(dict.fromkeys((*notes, *after.notes)))
     return Projection(panels=panels, fit=fit, method=fit.method, engine=fit.engine, notes=notes)
 
 
-def _panel(keep: Keeper, channel: Channel, events: Events, axis: int, bins: Any) -> Panel:
-    node = channel.observables[axis]
-    if channel.conditional:
-        raise ModelError(
-            f"the model does not describe {label(channel.conditional[0])!r}, so it cannot be summed over "
-            "it; multiply the model by a pdf for that observable"
-        )
-    edges = _edges(channel, events, axis, bins.get(label(node)) if isinstance(bins, Mapping) else bins)
-
-    def binned(column: Array, weights: Array) -> Array:
-        return np.histogram(column, edges, weights=weights)[0]
-
-    if isinstance(channel, BinnedChannel) and channel.flat:
-        expected = binned(channel.centres[axis], channel.expected().weights)
-        x, curve = np.repeat(edges, 2)[1:-1], np.repeat(expected / np.diff(edges), 2)
-        components: dict[str, Array] = {}
-    else:
-        x, widths, curve, components = _curves(keep, channel, axis, edges)
-        expected = binned(x, curve * widths)
-    observed = binned(events.columns[axis], events.weights)
-    variances = None if events.variances is None else binned(events.columns[axis], events.variances)
+def _panel(along: Distribution, point: Array, bins: Any) -> Panel:
+    edges = _edges(along, bins.get(along.observable) if isinstance(bins, Mapping) else bins)
+    x, curve, components, expected = along.curves(point, edges)
+    observed, variances = along.counted(edges)
     pulls = _pulls(observed, expected, variances)
     return Panel(
-        channel.state, label(node), str(node.getUnit()), edges, observed, variances, expected, pulls,
+        along.state, along.observable, along.unit, edges, observed, variances, expected, pulls,
         x, curve, components,
     )  # fmt: skip
 
 
-def _edges(channel: Channel, events: Events, axis: int, bins: Any) -> Array:
-    name, (low, high) = label(channel.observables[axis]), limits(channel.observables[axis])
-    if isinstance(channel, BinnedChannel):
+def _edges(along: Distribution, bins: Any) -> Array:
+    name, (low, high) = along.observable, along.limits
+    if along.edges is not None:
         if bins is not None:
             raise ModelError(f"the data are in bins of {name!r} already; leave out bins")
-        edges, centres = channel.edges[axis], channel.centres[axis]
-        return edges[np.searchsorted(edges, centres.min()) - 1 : np.searchsorted(edges, centres.max()) + 1]
+        return along.edges
     if bins is None:
-        bins = _default_bins(high - low, len(events.weights))
+        bins = _default_bins(high - low, along.entries)
     if check.is_number(bins):
         return np.linspace(low, high, check.whole_number("bins", bins, 1, MAX_BINS) + 1)
     try:
@@ -155,56 +117,6 @@ def _default_bins(span: float, events: int) -> int:
         round(count) for count in counts if abs(count - round(count)) < 1e-6 and 0.5 < count / wanted < 2
     ]
     return min(whole, key=lambda count: abs(np.log(count / wanted)), default=wanted)
-
-
-def _curves(
-    keep: Keeper, channel: Channel, axis: int, edges: Array
-) -> tuple[Array, Array, Array, dict[str, Array]]:
-    """Points that resolve every peak, the width that each stands for, and the events per unit there."""
-    observables = channel.observables
-    whole = Vectorised(keep, channel.pdf, observables)
-    parts = [(name, share, Vectorised(keep, pdf, observables)) for name, share, pdf in _parts(channel)]
-    every_axis = list(range(len(observables)))
-    columns, volumes = weighted_nodes(
-        channel.pdf, observables, [(density, every_axis) for density in (whole, *(p[2] for p in parts))]
-    )
-    inside = channel.inside(columns)
-    columns, volumes = columns[:, inside], volumes[inside]
-    events = channel.total() if channel.extended else channel.size / (whole(columns) @ volumes)
-
-    # The other axes keep their rule. This one gets panels that end on the bins' edges.
-    own = np.unique(columns[axis])
-    across = columns[axis] == own[0]
-    low, high = limits(observables[axis])
-    rest = volumes[across] / volumes[across].sum() * volumes.sum() / (high - low)
-    panels = np.union1d(edges, np.clip(own[::4], edges[0], edges[-1]))
-    half = np.diff(panels)[:, None] / 2
-    x, widths = (panels[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
-    points = np.tile(columns[:, across], len(x))
-    points[axis] = np.repeat(x, len(rest))
-
-    def summed(density: Density) -> Array:
-        return events * density(points).reshape(len(x), -1) @ rest
-
-    curve = summed(whole)
-    components = {name: share * summed(density) for name, share, density in parts}
-    # Fractions can be defined in another range than the observables', and then they are not the shares.
-    adds_up = np.allclose(sum(components.values()), curve, rtol=1e-4, atol=1e-9 * curve.max())
-    return x, widths, curve, components if adds_up else {}
-
-
-def _parts(channel: Channel) -> list[tuple[str, float, RootObject]]:
-    """The name, share and pdf of each term, if the pdf is a sum."""
-    pdf = channel.pdf
-    if isinstance(pdf, root().RooExtendPdf):
-        pdf = next(node for node in pdf.servers() if isinstance(node, root().RooAbsPdf))
-    if not isinstance(pdf, root().RooAddPdf):
-        return []
-    terms = list(pdf.pdfList())
-    if not all(term.dependsOn(node) for term in terms for node in channel.observables):
-        return []
-    shares = term_fractions(pdf, as_set(channel.observables))
-    return [(label(term), share, term) for term, share in zip(terms, shares, strict=True)]
 
 
 def _pulls(observed: Array, expected: Array, variances: Array | None) -> Array:

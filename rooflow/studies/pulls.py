@@ -12,7 +12,6 @@ from rooflow.results.nuisances import Pull, Pulls
 from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.priors import priors_of
 from rooflow.studies.refits import refits
 
 _MEASURED = 0.99  # the constraint above which the tension is a ratio of two rounding errors
@@ -53,7 +52,7 @@ def pulls(
     """
     check.flag("asymmetric", asymmetric)
     best, pool = BestFit(model, engine), Workers(workers, executor)
-    priors, errors, notes = priors_of(model).by_name(), best.fit.errors, []
+    priors, errors, notes = best.engine.priors.by_name(), best.fit.errors, []
     sides = {name: (-error, error) for name, error in errors.items()}
     if asymmetric:
         if best.engine.weighted:
@@ -84,17 +83,16 @@ def _profile_errors(
     shared: tuple[Engine, Minimum], job: tuple[str, float]
 ) -> tuple[tuple[float, float], str | None]:
     (engine, best), (name, error) = shared, job
-    parameter = engine.parameters[engine.position(name)]
-    profile = Profile(engine, engine.observed, name, (parameter.lower, parameter.upper), best=best)
-    centre, guess = profile.estimate, error if error > 0 else abs(profile.estimate) or 1.0
+    profile = Profile(engine, engine.observed, name, best=best)
     try:
-        edges = [profile.crossing(1.0, side, guess) for side in (-1, 1)]
+        shifts = profile.errors(error)
     except FitError:
         return (nan, nan), f"a fit for the errors of {name!r} failed"
     if profile.best.nll < best.nll - 1e-3:
         raise FitError(
             f"the profile of {name!r} has a deeper minimum at {profile.estimate:g}; start it there"
         )
-    down, up = (bound if edge is None else edge for edge, bound in zip(edges, profile.bounds, strict=True))
+    ends = zip(shifts, profile.bounds, strict=True)
+    down, up = (bound - profile.estimate if shift is None else shift for shift, bound in ends)
     ending = "ends at its bound" if isfinite(up - down) else "has no end"
-    return (down - centre, up - centre), f"the interval of {name!r} {ending}" if None in edges else None
+    return (down, up), f"the interval of {name!r} {ending}" if None in shifts else None

@@ -26,7 +26,7 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
-from rooflow.spec.edits import centre, rescaled
+from rooflow.spec.edits import rescaled
 from rooflow.spec.histograms import Binned, check_same_bins, listed_bins
 from rooflow.spec.modifiers import parameters_of
 from rooflow.spec.tables import by_channel
@@ -90,7 +90,7 @@ class _Signal:
 
     def __init__(self, spec: BinnedSpec, yields: Array) -> None:
         self._poi = spec.pois[0] if spec.pois else STRENGTH.name
-        self._values = {p.name: centre(p) for p in spec.parameters} | {self._poi: 1.0}
+        self._values = {p.name: p.centre for p in spec.parameters} | {self._poi: 1.0}
         self.notes: list[str] = []
         if len(spec.pois) > 1:
             self.notes.append(

@@ -4,15 +4,15 @@ import numpy as np
 
 from rooflow import _arguments as check
 from rooflow._types import Array
-from rooflow.engines.selection import EngineName, check_engine, check_model
+from rooflow.engines.predictions import DEFAULT_BINS, Predictor
+from rooflow.engines.protocol import Engine
+from rooflow.engines.selection import EngineName, check_engine, engine_as_stored
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.results.yields import Prediction, Stage, Yields
 from rooflow.studies.given_fits import check_fit
 from rooflow.studies.postfit import fit_of_open_channels, postfit_state
-from rooflow.studies.predictions import DEFAULT_BINS, Predictor, predictor_of
-from rooflow.studies.priors import prefit_state
 
 # In errors. Before the fit the variations at one sigma are what the model states. After it, strongly
 # correlated parameters cancel, which only true derivatives preserve.
@@ -52,24 +52,24 @@ def yields(
     >>> round(value, 2), round(error**2, 2)
     (57.0, 57.0)
     """
-    check_model(model)
+    stored = engine_as_stored(model)[0]
     check_engine(engine)
     if not isinstance(fit, Fit | bool | np.bool_):
         raise check.refused("fit", fit, "True, False, or what rooflow.fit returned")
-    predictor = predictor_of(
-        model, DEFAULT_BINS if bins is None else check.whole_number("bins", bins, 1, 1e4)
-    )
+    predictor = stored.predictor(DEFAULT_BINS if bins is None else check.whole_number("bins", bins, 1, 1e4))
     if not predictor.regions:
         raise ModelError("the model describes measurements and no events, so it has no yields")
-    point, covariance = prefit_state(model, predictor.parameters)
-    predictions: dict[Stage, Prediction] = {"prefit": _predict(predictor, point, covariance, _PREFIT_STEP)}
+    point, covariance = stored.prefit()
+    predictions: dict[Stage, Prediction] = {
+        "prefit": _predict(stored, predictor, point, covariance, _PREFIT_STEP)
+    }
     notes, used = list(model.notes), None
     if fit:
         used = fit if isinstance(fit, Fit) else fit_of_open_channels(model, engine)
-        notes += check_fit(model, predictor.parameters, fit) if isinstance(fit, Fit) else ()
-        after = postfit_state(model, predictor.parameters, used)
+        notes += check_fit(model, stored.parameters, fit) if isinstance(fit, Fit) else ()
+        after = postfit_state(model, stored, used)
         steps = np.where(after.is_fitted, _POSTFIT_STEP, _PREFIT_STEP)
-        predictions["postfit"] = _predict(predictor, after.point, after.covariance, steps)
+        predictions["postfit"] = _predict(stored, predictor, after.point, after.covariance, steps)
         notes += after.notes
     if engine != "auto" and (used is None or used.engine != engine):
         notes.append(f"engine={engine!r} has no effect, since no fit is made here")
@@ -77,7 +77,7 @@ def yields(
         notes.append(f"bins={bins} has no effect, since the data are in bins already")
     return Yields(
         channels=tuple(predictor.regions),
-        signals=signals_of(model, predictor, point),
+        signals=signals_of(stored, predictor, point),
         predictions=predictions,
         method="linear propagation" if fit else "pre-fit",
         engine=used.engine if used else "none",
@@ -85,23 +85,25 @@ def yields(
     )
 
 
-def signals_of(model: Model, predictor: Predictor, point: Array) -> tuple[str, ...]:
+def signals_of(engine: Engine, predictor: Predictor, point: Array) -> tuple[str, ...]:
     """The samples that a POI changes."""
-    is_poi = np.isin([parameter.name for parameter in predictor.parameters], model.pois)
-    here, there = predictor(np.array([point, point + is_poi * np.where(point == 0, 1e-2, 1e-2 * point)]))
+    is_poi = np.isin(list(engine.positions), engine.pois)
+    here, there = predictor.rows(np.array([point, point + is_poi * np.where(point == 0, 1e-2, 1e-2 * point)]))
     names = [name for r in predictor.regions for name in (*r.samples, None) for _ in range(r.bins)]
     changed = np.flatnonzero(np.abs(there - here) > 1e-9 * np.abs(here))
     return tuple(dict.fromkeys(name for row in changed if (name := names[row]) is not None))
 
 
-def _predict(predictor: Predictor, point: Array, covariance: Array, step: float | Array) -> Prediction:
+def _predict(
+    engine: Engine, predictor: Predictor, point: Array, covariance: Array, step: float | Array
+) -> Prediction:
     from scipy.sparse import csr_array, vstack
 
-    values, variances = predictor(point[None])[0], np.diag(covariance)
+    values, variances = predictor.rows(point[None])[0], np.diag(covariance)
     varied = np.flatnonzero(variances != 0)
     has_error = (variances > 0) & (variances < np.inf)
     steps = np.where(has_error, step * np.sqrt(np.abs(variances)), _POSTFIT_STEP * (np.abs(point) + 1))
-    lower, upper = np.array([(p.lower, p.upper) for p in predictor.parameters]).reshape(-1, 2).T
+    lower, upper = np.array([(p.lower, p.upper) for p in engine.parameters]).reshape(-1, 2).T
     lower, upper = np.minimum(lower, point), np.maximum(upper, point)  # a fit need not have had these bounds
     blocks = [csr_array((0, len(values)))]
     for first in range(0, len(varied), _AT_ONCE):
@@ -109,7 +111,9 @@ def _predict(predictor: Predictor, point: Array, covariance: Array, step: float 
         shifts = np.zeros((len(part), len(point)))
         shifts[np.arange(len(part)), part] = steps[part]
         high, low = np.minimum(point + shifts, upper), np.maximum(point - shifts, lower)
-        blocks.append(csr_array((predictor(high) - predictor(low)) / (high - low).sum(axis=1)[:, None]))
+        blocks.append(
+            csr_array((predictor.rows(high) - predictor.rows(low)) / (high - low).sum(axis=1)[:, None])
+        )
     derivatives, is_free = vstack(blocks).tocsr(), np.isinf(variances[varied])
     kept, sizes = varied[~is_free], np.abs(point[varied[is_free]]) + 1
     unmeasured = derivatives[is_free].multiply(sizes[:, None])

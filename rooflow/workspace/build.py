@@ -6,32 +6,29 @@ HistFactory gives, on unit bins, except that parameters keep the user's names.
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from rooflow._root import owned, quiet, root
+from rooflow._root import as_set, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
     ChannelSpec,
-    Constraint,
     Factor,
     FormulaFactor,
-    LogNormal,
-    Normal,
     Parameter,
-    Poisson,
     ShapeShift,
 )
 from rooflow.spec.modifiers import parameters_of
+from rooflow.workspace import attributes
 from rooflow.workspace import root_model as stored
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.names import Names
 from rooflow.workspace.ranges import Range, finite_ranges
-from rooflow.workspace.recipe import WEIGHT, Recipe, node_list
+from rooflow.workspace.recipe import WEIGHT, Recipe
 from rooflow.workspace.root_model import RootModel, mark_default_bounds, set_label
 from rooflow.workspace.yields import Term, Yields
 
@@ -50,19 +47,13 @@ def build_workspace(spec: BinnedSpec) -> RootModel:
         recipe = Recipe()
         _fill(recipe, spec)
         recipe.release()
-    return RootModel(recipe.workspace, factory_strings=tuple(recipe.strings))
+    return RootModel(recipe.workspace, factory_strings=tuple(recipe.strings), built_from=spec)
 
 
 def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
     names, ranges = recipe.names.new_for_all(p.name for p in spec.parameters), finite_ranges(spec)
     variables = {p.name: add_variable(recipe, names[p.name], p, ranges[p.name]) for p in spec.parameters}
-    constraints, global_observables = {}, []
-    for parameter in spec.parameters:
-        if parameter.constraint is not None:
-            constraints[parameter.name], measured = add_constraint(
-                recipe, variables[parameter.name], parameter.constraint
-            )
-            global_observables.append(measured)
+    constraints = add_constraints(recipe, spec.parameters, variables)
     counting = len(spec.channels) <= MAX_COUNTING_CHANNELS and all(
         len(c.observed) == 1 for c in spec.channels
     )
@@ -70,14 +61,8 @@ def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
     built = form(recipe, spec, Yields(recipe, spec, variables), constraints)
     pdf = recipe.finish(built.pdf)
     recipe.workspace.Import(built.data)
-    configure(
-        recipe.workspace,
-        spec,
-        pdf,
-        {name: recipe.finish(variable) for name, variable in variables.items()},
-        [recipe.finish(observable) for observable in built.observables],
-        [recipe.finish(measured) for measured in global_observables],
-    )
+    finished = {name: recipe.finish(variable) for name, variable in variables.items()}
+    configure(recipe, spec, pdf, finished, [recipe.finish(observable) for observable in built.observables])
 
 
 def add_variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range) -> RootObject:
@@ -94,44 +79,26 @@ def add_variable(recipe: Recipe, name: str, parameter: Parameter, limits: Range)
     return variable
 
 
-def add_constraint(
-    recipe: Recipe, variable: RootObject, constraint: Constraint
-) -> tuple[RootObject, RootObject]:
-    """The pdf and its global observable, whose range must not truncate it."""
-    name = variable.GetName()
-    bounds = (-math.inf if isinstance(constraint, Normal) else 0.0, math.inf)
-    measured = recipe.variable(recipe.names.new(f"nom_{name}"), constraint.observed, bounds)
-    measured.setConstant(True)
-    match constraint:
-        case Normal(_, sigma, below):
-            width = recipe.number(1) if sigma == 1 else recipe.constant(f"{name}_sigma", sigma)
-            if below is None or below == sigma:
-                kind, arguments = "RooGaussian", [variable, measured, width]
-            else:
-                lower_width = recipe.constant(f"{name}_sigma_below", below)
-                kind, arguments = "RooBifurGauss", [variable, measured, lower_width, width]
-        case Poisson(_, scale):
-            mean = recipe.combined(
-                "prod", f"{name}_poisMean", [variable, recipe.constant(f"{name}_tau", scale)]
-            )
-            kind, arguments = "RooPoisson", [measured, mean, True]
-        case LogNormal(_, kappa):
-            kind, arguments = "RooLognormal", [measured, variable, recipe.constant(f"{name}_kappa", kappa)]
-    return recipe.node(kind, f"{name}Constraint", *arguments), measured
+def add_constraints(
+    recipe: Recipe, parameters: Iterable[Parameter], variables: Mapping[str, RootObject]
+) -> dict[tuple[str, ...], RootObject]:
+    """The pdf of each constraint, by the parameters that it spans."""
+    constraints = {p.constraint.spans or (p.name,): p.constraint for p in parameters if p.constraint}
+    return {names: each.pdf(recipe, *(variables[n] for n in names)) for names, each in constraints.items()}
 
 
 def _describe(pdf: RootObject, terms: list[RootObject], channel: ChannelSpec, position: int) -> None:
     """Keep what RooFit has no place for."""
     set_label(pdf, channel.name)
-    pdf.setStringAttribute(stored.CHANNEL_POSITION, str(position))
-    pdf.setAttribute(stored.BLIND, channel.blind)
+    pdf.setStringAttribute(attributes.CHANNEL_POSITION, str(position))
+    pdf.setAttribute(attributes.BLIND, channel.blind)
     if channel.edges is not None:
-        pdf.setStringAttribute(stored.EDGES, json.dumps(channel.edges.tolist()))
+        pdf.setStringAttribute(attributes.EDGES, json.dumps(channel.edges.tolist()))
     for term, sample in zip(terms, channel.samples, strict=False):
         set_label(term, sample.name)
-        term.setStringAttribute(stored.ROLE, "sample")
+        term.setStringAttribute(attributes.ROLE, "sample")
     for term in terms[len(channel.samples) :]:
-        term.setStringAttribute(stored.ROLE, "pooled_errors")
+        term.setStringAttribute(attributes.ROLE, "pooled_errors")
 
 
 def _stays_above_floor(channel: ChannelSpec, lowest: Mapping[str, float]) -> bool:
@@ -152,7 +119,7 @@ def _stays_above_floor(channel: ChannelSpec, lowest: Mapping[str, float]) -> boo
 
 
 def _counting_form(
-    recipe: Recipe, spec: BinnedSpec, yields: Yields, constraints: Mapping[str, RootObject]
+    recipe: Recipe, spec: BinnedSpec, yields: Yields, constraints: Mapping[tuple[str, ...], RootObject]
 ) -> _Built:
     prefixes = Names().new_for_all(channel.name for channel in spec.channels)
     lowest = {parameter.name: parameter.lower for parameter in spec.parameters}
@@ -169,18 +136,19 @@ def _counting_form(
             mean = recipe.formula(f"{prefix}_floored", "max(@0,@1)", [mean, floor])
         pdfs.append(recipe.node("RooPoisson", f"{prefix}_model", counts[-1], mean, True))
         _describe(pdfs[-1], terms, channel, position)
-    row = root().RooArgSet(node_list(counts))
+    row = as_set(counts)
     data = root().RooDataSet(stored.OBSERVED_DATA, "observed counts", row)
     data.add(row)
     return _Built(recipe.combined("PROD", "model", [*pdfs, *constraints.values()]), counts, data)
 
 
 def _template_form(
-    recipe: Recipe, spec: BinnedSpec, yields: Yields, constraints: Mapping[str, RootObject]
+    recipe: Recipe, spec: BinnedSpec, yields: Yields, constraints: Mapping[tuple[str, ...], RootObject]
 ) -> _Built:
     prefixes = Names().new_for_all(channel.name for channel in spec.channels)
     read = [_parameters_read(channel) for channel in spec.channels]
-    read[0] |= dict.fromkeys(sorted(constraints.keys() - {name for names in read for name in names}))
+    spans = {name: names for names in constraints for name in names}
+    read[0] |= dict.fromkeys(sorted(spans.keys() - {name for names in read for name in names}))
     observables, pdfs = [], {}
     for position, channel in enumerate(spec.channels):
         prefix, bins = prefixes[channel.name], len(channel.observed)
@@ -188,8 +156,10 @@ def _template_form(
         observables[-1].setBins(bins)
         terms = yields.terms(channel, prefix, observables[-1])
         total = sum_pdf(recipe, channel, position, prefix, terms, observables[-1])
-        own_constraints = [constraints[name] for name in read[position] if name in constraints]
-        pdfs[prefix] = recipe.combined("PROD", f"model_{prefix}", [*own_constraints, total])
+        own = dict.fromkeys(spans[name] for name in read[position] if name in spans)
+        pdfs[prefix] = recipe.combined(
+            "PROD", f"model_{prefix}", [*(constraints[names] for names in own), total]
+        )
     category = recipe.category("channelCat", list(pdfs))
     pdf = recipe.simultaneous("simPdf", category, pdfs)
     return _Built(pdf, [*observables, category], _binned_data(spec, observables, category))
@@ -225,7 +195,7 @@ def sum_pdf(
             recipe.combined("sum", f"{prefix}_total", parts),
         ]
         functions.append(recipe.formula(f"{prefix}_shortfall", "max(@0,@1)-@1", nodes))
-        functions[-1].setStringAttribute(stored.ROLE, "floor")
+        functions[-1].setStringAttribute(attributes.ROLE, "floor")
         scales.append(recipe.number(1))
     pdf = recipe.node("RooRealSumPdf", f"{prefix}_model", functions, scales, True)
     pdf.setFloor(True)  # without it, a negative total gives NaN even in a bin with no events
@@ -238,7 +208,7 @@ def sum_pdf(
 
 
 def _binned_data(spec: BinnedSpec, observables: list[RootObject], category: RootObject) -> RootObject:
-    columns = root().RooArgSet(node_list([*observables, category]))
+    columns = as_set([*observables, category])
     data = root().RooDataSet(
         stored.OBSERVED_DATA, "observed counts", columns, root().RooFit.WeightVar(WEIGHT)
     )
@@ -253,27 +223,27 @@ def _binned_data(spec: BinnedSpec, observables: list[RootObject], category: Root
 
 
 def configure(
-    workspace: RootObject,
+    recipe: Recipe,
     spec: BinnedSpec,
     pdf: RootObject,
     variables: Mapping[str, RootObject],
     observables: list[RootObject],
-    global_observables: list[RootObject],
 ) -> None:
-    def as_set(nodes: list[RootObject]) -> RootObject:
-        return root().RooArgSet(node_list(nodes))
-
+    """Give the finished workspace its named sets, notes and ModelConfigs."""
+    workspace, global_observables = recipe.workspace, [recipe.finish(node) for node in recipe.measurements]
     pois = [variables[name] for name in spec.pois if name in variables]
     for position, variable in enumerate(variables.values()):
-        variable.setStringAttribute(stored.POSITION, str(position))
+        variable.setStringAttribute(attributes.POSITION, str(position))
     workspace.defineSet(stored.PARAMETER_SET, as_set(list(variables.values())))
     group_sets = Names().new_for_all(spec.groups)
     for group, members in spec.groups.items():
         workspace.defineSet(f"group_{group_sets[group]}", as_set([variables[name] for name in members]))
     if spec.groups:
-        pdf.setStringAttribute(stored.GROUPS, json.dumps({g: f"group_{group_sets[g]}" for g in spec.groups}))
+        pdf.setStringAttribute(
+            attributes.GROUPS, json.dumps({g: f"group_{group_sets[g]}" for g in spec.groups})
+        )
     if absent := {name: place for place, name in enumerate(spec.pois) if name not in variables}:
-        pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
+        pdf.setStringAttribute(attributes.ABSENT_POIS, json.dumps(absent))
     stored.set_notes(pdf, spec.notes)
     # A snapshot keeps the constant flag, and the signal's must differ from the background's.
     state = owned(as_set(pois).snapshot())

@@ -1,63 +1,56 @@
-"""Finds the auxiliary measurements in a pdf, and keeps counts and measurements from being truncated."""
+"""Completes the global observables, and keeps counts and measurements from being truncated."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from math import inf
 
 from rooflow._root import label, root
 from rooflow._types import RootObject
+from rooflow._variables import variables_of
 from rooflow.errors import ModelError
+from rooflow.workspace.constraint_forms import Form, forms_of, with_measured
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import set_label
+from rooflow.workspace.structure import Structure
 
 
-def terms(pdf: RootObject) -> list[RootObject]:
-    """The factors of a pdf, through products and the states of simultaneous pdfs, each once."""
-    if isinstance(pdf, root().RooProdPdf):
-        parts = list(pdf.pdfList())
-    elif isinstance(pdf, root().RooSimultaneous):
-        parts = [server for server in pdf.servers() if isinstance(server, root().RooAbsPdf)]
-    else:
-        return [pdf]
-    return list({term.GetName(): term for part in parts for term in terms(part)}.values())
+def complete_measurements(workspace: RootObject, structure: Structure, pois: Collection[str] = ()) -> None:
+    """Add the global observables that were left out, fix them all, and lift the ranges that would truncate.
 
-
-def variables_of(node: RootObject) -> list[RootObject]:
-    """The variables and categories on which a node depends."""
-    found = root().RooArgSet()
-    node.getParameters(root().nullptr, found, False)
-    return list(found)
+    Toys vary only the global observables that are declared, and a p-value is wrong without them.
+    """
+    measured = structure.global_observables
+    for pdf in structure.constraints:
+        if _lacks_measurement(pdf, structure, pois):
+            sides = [form.measured for form in _fixed_sides(pdf, pois) if _is_variable(form.measured)]
+            if len(sides) == 1:
+                measured[sides[0].GetName()] = sides[0]
+        for form in forms_of(pdf):
+            if form.measured.GetName() in measured:
+                form.measured.setRange(form.lowest, inf)
+    for node in measured.values():
+        node.setConstant(True)
+    observed = {node.GetName() for node in structure.observables}
+    for pdf in structure.factors:
+        if isinstance(pdf, root().RooPoisson) and pdf.getX().GetName() in observed:
+            pdf.getX().setRange(0, inf)
+    for pdf in workspace.allPdfs():
+        if isinstance(pdf, root().RooPoisson):
+            pdf.setNoRounding(True)
 
 
 def declare_global_observables(
     workspace: RootObject, pdf: RootObject, observables: Iterable[RootObject], declared: Iterable[RootObject]
-) -> list[RootObject]:
-    """Complete the global observables of a pdf, fix them, and lift the ranges that would truncate.
-
-    Toys vary only the global observables that are declared, and a p-value is wrong without them.
-    """
-    observed = {node.GetName() for node in observables}
-    measured = {node.GetName(): node for node in declared}
-    factors = [(term, variables_of(term)) for term in terms(pdf)]
-    uses = Counter(node.GetName() for _, nodes in factors for node in nodes)
-    for term, nodes in factors:
-        names = {node.GetName() for node in nodes}
-        is_open = names.isdisjoint(observed) and names.isdisjoint(measured)
-        if is_open and not isinstance(term, root().RooUniform) and not all(n.isConstant() for n in nodes):
-            measurement = _measurement(workspace, term, uses)
-            measured[measurement.GetName()] = measurement
-    for node in measured.values():
-        node.setConstant(True)
-    for term in terms(pdf):
-        if isinstance(term, root().RooPoisson):
-            if term.getX().GetName() in observed or term.getX().GetName() in measured:
-                term.getX().removeMax()
-                term.getX().setMin(0)
-        elif isinstance(term, (root().RooGaussian, root().RooLognormal)):
-            _lift_range(term, measured)
-    for node in workspace.allPdfs():
-        if isinstance(node, root().RooPoisson):
-            node.setNoRounding(True)
-    return list(measured.values())
+) -> Structure:
+    """`complete_measurements` of a new model, in which it must be clear what each factor measures."""
+    structure, measured = Structure(pdf, observables, declared), []
+    uses = Counter(node.GetName() for factor in structure.factors for node in variables_of(factor))
+    for term in structure.outer_constraints:
+        if _lacks_measurement(term, structure) and not isinstance(term, root().RooUniform):
+            measured.append(_measurement(workspace, term, uses))
+    structure = Structure(pdf, structure.observables, [*structure.global_observables.values(), *measured])
+    complete_measurements(workspace, structure)
+    return structure
 
 
 def require_finite_ranges(pdf: RootObject, observables: Iterable[RootObject]) -> None:
@@ -73,54 +66,44 @@ def require_finite_ranges(pdf: RootObject, observables: Iterable[RootObject]) ->
                     )
 
 
-def _sides(term: RootObject) -> list[RootObject]:
-    """The arguments of a constraint that can be the measurement, if its class is one that says so."""
-    if isinstance(term, root().RooGaussian):
-        return [term.getX(), term.getMean()]
-    return [term.getX()] if isinstance(term, (root().RooPoisson, root().RooLognormal)) else []
+def _is_variable(node: RootObject) -> bool:
+    return isinstance(node, root().RooRealVar)
 
 
-def _lift_range(term: RootObject, measured: dict[str, RootObject]) -> None:
-    for side in _sides(term):
-        if side.GetName() in measured:
-            side.removeMax()
-            if isinstance(term, root().RooLognormal):
-                side.setMin(0)
-            else:
-                side.removeMin()
+def _lacks_measurement(pdf: RootObject, structure: Structure, pois: Collection[str] = ()) -> bool:
+    nodes = variables_of(pdf)
+    floats = any(not node.isConstant() or label(node) in pois for node in nodes)
+    return floats and structure.global_observables.keys().isdisjoint(node.GetName() for node in nodes)
+
+
+def _fixed_sides(pdf: RootObject, pois: Collection[str] = ()) -> list[Form]:
+    return [form for form in forms_of(pdf) if form.measured.isConstant() and label(form.measured) not in pois]
 
 
 def _measurement(workspace: RootObject, term: RootObject, uses: Counter[str]) -> RootObject:
     """The one fixed side of a constraint, as a variable."""
-    fixed = [
-        side
-        for side in _sides(term)
-        if isinstance(side, root().RooConstVar) or (isinstance(side, root().RooRealVar) and side.isConstant())
-    ]
+    forms = [form for form in _fixed_sides(term) if _is_variable(form.measured) or form.unit is None]
     floating = [node for node in variables_of(term) if not node.isConstant()]
-    if len(fixed) != 1 or uses[fixed[0].GetName()] > 1 or all(uses[n.GetName()] == 1 for n in floating):
+    if (
+        len(forms) != 1
+        or uses[forms[0].measured.GetName()] > 1
+        or all(uses[n.GetName()] == 1 for n in floating)
+    ):
         raise ModelError(
             f"pdf {label(term)!r} depends on no observable, and it is not clear which of its variables "
             f"({', '.join(map(label, variables_of(term)))}) was measured; if one is an observable, "
             "add its column to the data, and if the pdf is a constraint, declare the measured one as a "
             "global observable"
         )
-    return fixed[0] if isinstance(fixed[0], root().RooRealVar) else _named(workspace, term, fixed[0])
+    return forms[0].measured if _is_variable(forms[0].measured) else _named(workspace, term, forms[0])
 
 
-def _named(workspace: RootObject, term: RootObject, constant: RootObject) -> RootObject:
+def _named(workspace: RootObject, term: RootObject, form: Form) -> RootObject:
     """Replace a constraint by one in which a variable stands for the measured number."""
     names = Names(node.GetName() for node in workspace.components())
-    measurement = root().RooRealVar(names.new(f"{term.GetName()}_observed"), "", constant.getVal())
-    arguments = [measurement if side.GetName() == constant.GetName() else side for side in _sides(term)]
-    if isinstance(term, root().RooGaussian):
-        arguments.append(term.getSigma())
-    elif isinstance(term, root().RooPoisson):
-        arguments.append(term.getMean())
-    else:
-        arguments += [term.getMedian(), term.getShapeK(), term.useStandardParametrization()]
+    measurement = root().RooRealVar(names.new(f"{term.GetName()}_observed"), "", form.measured.getVal())
     name = names.new(f"{term.GetName()}_measured")
-    workspace.Import(type(term)(name, term.GetTitle(), *arguments), RecycleConflictNodes=True)
+    workspace.Import(with_measured(term, form, measurement, name), RecycleConflictNodes=True)
     replacement, marker = workspace.pdf(name), f"ORIGNAME:{term.GetName()}"
     set_label(replacement, label(term))
     replacement.setAttribute(marker)

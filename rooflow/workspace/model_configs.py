@@ -1,8 +1,8 @@
 """The pair of ModelConfigs that RooStats' calculators want."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from rooflow._root import lent, owned, root
+from rooflow._root import as_set, lent, owned, root
 from rooflow._types import RootObject
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, SIGNAL_CONFIG
 
@@ -11,7 +11,7 @@ def add_model_configs(
     workspace: RootObject,
     pdf: RootObject,
     observables: Sequence[RootObject],
-    global_observables: Sequence[RootObject],
+    global_observables: Collection[RootObject],
     pois: Sequence[RootObject],
 ) -> None:
     """Import the signal and the background-only ModelConfig.
@@ -19,7 +19,6 @@ def add_model_configs(
     Their snapshots hold the parameters of interest alone, since toys do not profile what is in a snapshot.
     The background's has them at zero, and is left out if one of them cannot be zero.
     """
-    as_set = root().RooArgSet
     for name in (SIGNAL_CONFIG, BACKGROUND_CONFIG):
         with lent(workspace):
             config = root().RooStats.ModelConfig(name, workspace)
@@ -34,7 +33,7 @@ def add_model_configs(
                 for poi in snapshot:
                     poi.setVal(0)
             else:
-                snapshot = as_set()
+                snapshot = as_set([])
         if len(snapshot):
             starts = owned(as_set(pois).snapshot())
             config.SetSnapshot(snapshot)  # which also sets the workspace's own variables

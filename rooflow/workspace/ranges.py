@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rooflow.spec import BinnedSpec, Factor, FormulaFactor, LogNormal, Normal, Parameter, Poisson
+from rooflow.spec import BinnedSpec, Factor, FormulaFactor, Parameter
 
 _SIGMAS = 10
 _FORMULA_REACH = 1e3
@@ -28,18 +28,11 @@ def finite_ranges(spec: BinnedSpec) -> dict[str, Range]:
 
 def _range(parameter: Parameter, reach: float, step: float) -> Range:
     value = parameter.value
-    match parameter.constraint:
-        case Normal(observed, sigma, below):
-            lower, upper, step = observed - _SIGMAS * (below or sigma), observed + _SIGMAS * sigma, sigma
-        case Poisson(observed, scale):
-            step = math.sqrt(observed + 4) / scale
-            lower, upper = 0.0, observed / scale + _SIGMAS * step
-        case LogNormal(observed, kappa):
-            lower, upper = sorted((observed / kappa**_SIGMAS, observed * kappa**_SIGMAS))
-            step = observed * abs(math.log(kappa))
-        case _:
-            upper = 10.0 ** math.ceil(math.log10(max(reach, 10 * abs(value))))
-            lower = -upper
+    if prior := parameter.prior:
+        (lower, upper), step = prior.at(np.array([-_SIGMAS, _SIGMAS], float)).tolist(), prior.width
+    else:
+        upper = 10.0 ** math.ceil(math.log10(max(reach, 10 * abs(value))))
+        lower = -upper
     lower = parameter.lower if math.isfinite(parameter.lower) else min(lower, value - step)
     upper = parameter.upper if math.isfinite(parameter.upper) else max(upper, value + step)
     return Range(lower, upper, min(step, (upper - lower) / 10))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rooflow._root import root
+from rooflow._root import node_list, root
 from rooflow._types import Array, RootObject
 from rooflow.spec.expression import FUNCTIONS
 from rooflow.workspace.names import Names
@@ -26,14 +26,6 @@ def _spelled(argument: Any) -> str:
     return repr(float(argument)) if isinstance(argument, float) else str(argument.GetName())
 
 
-def node_list(nodes: Sequence[RootObject]) -> RootObject:
-    """A RooArgList that does not own its members."""
-    made = root().RooArgList()
-    for node in nodes:
-        made.add(node)
-    return made
-
-
 class Recipe:
     """A workspace in the making. Every method takes the wanted name, and makes it safe and unique.
 
@@ -45,6 +37,8 @@ class Recipe:
         self.workspace = root().RooWorkspace("w", "w")
         self.names = Names(_RESERVED)
         self.strings: list[str] = []
+        self.measurements: list[RootObject] = []
+        """The global observables."""
         self._loose: list[RootObject] = []
         self._shared: dict[Any, RootObject] = {}
 
@@ -65,6 +59,12 @@ class Recipe:
         made.setRange(*bounds)
         made.setConstant(False)
         return made
+
+    def measurement(self, of: str, value: float, lowest: float) -> RootObject:
+        """A global observable, whose range must not truncate its constraint."""
+        self.measurements.append(self.variable(self.names.new(f"nom_{of}"), value, (lowest, np.inf)))
+        self.measurements[-1].setConstant(True)
+        return self.measurements[-1]
 
     def constant(self, wanted: str, value: float) -> RootObject:
         """A named number. RooFit names inline ones by six digits, and merges those that then agree."""

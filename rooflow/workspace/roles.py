@@ -44,8 +44,10 @@ def with_constraints(program: Program, pdf: str, constraints: Sequence[str]) -> 
     return program.define(program.unused_name(f"{pdf}_constrained"), product)
 
 
-def likely_observables(program: Program, pdf: str, measured: Collection[str]) -> list[str]:
-    """The observables as far as the pdf itself shows them. ``measured`` are its global observables."""
+def likely_observables(
+    program: Program, pdf: str, measured: Collection[str], constraints: Collection[str]
+) -> list[str]:
+    """The observables as far as the pdf shows them, given its global observables and listed constraints."""
     calls = _calls(program, pdf)
     as_parameter = {
         name
@@ -55,9 +57,9 @@ def likely_observables(program: Program, pdf: str, measured: Collection[str]) ->
     }
     in_formulas = {name for call in calls.values() if call.formula for name in references(call.arguments)}
     found = set()
-    for call in calls.values():
+    for own, call in calls.items():
         if call.kind in PDFS or call.kind == "SIMUL":
-            may_constrain = call.kind in ("Gaussian", "Lognormal", "Gamma")
+            may_constrain = own in constraints or call.kind in ("Gaussian", "Lognormal", "Gamma")
             for name in references(call.arguments[:1]):
                 is_constrained = name in as_parameter or (name in in_formulas and _has_value(program, name))
                 if not _is_constant(program, name) and not (may_constrain and is_constrained):

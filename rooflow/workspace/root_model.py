@@ -5,29 +5,22 @@ import math
 import pickle
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from rooflow._root import LABEL_ATTRIBUTE, owned, quiet, root
 from rooflow._root import label as label
 from rooflow._types import RootObject
+from rooflow._variables import variables_of
 from rooflow.errors import unknown
-from rooflow.spec import DefaultRange, Parameter
+from rooflow.spec import BinnedSpec, DefaultRange, Parameter
+from rooflow.workspace.attributes import ABSENT_POIS, GROUPS, NOTES, POSITION
+from rooflow.workspace.structure import Structure
 
 SIGNAL_CONFIG = "ModelConfig"
 BACKGROUND_CONFIG = "ModelConfig_bonly"
 OBSERVED_DATA = "obsData"
 PARAMETER_SET = "rooflow_parameters"
-
-# Attributes of a workspace that was built from a spec. Those with structure hold JSON.
-CHANNEL_POSITION = "rooflow.channel"  # on a channel's pdf, whose label is the channel's name
-POSITION = "rooflow.position"  # on a parameter, since streaming reorders a named set
-EDGES = "rooflow.edges"  # on a channel's pdf
-BLIND = "rooflow.blind"  # on a channel's pdf
-ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_errors or floor
-NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down and up factors
-GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
-ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
-NOTES = "rooflow.notes"  # on the top pdf: how the input was read
 
 _DEFAULT_BOUND = "rooflow.default_{}"
 _DEFAULT_RANGE = "rooflow.default_range"
@@ -88,6 +81,38 @@ class RootModel:
     config_name: str = SIGNAL_CONFIG
     data_name: str | None = OBSERVED_DATA
     factory_strings: tuple[str, ...] = ()
+    built_from: BinnedSpec | None = None
+    """It only lends recognition the names of per-bin modifiers, which a workspace does not keep."""
+
+    @cached_property
+    def structure(self) -> Structure:
+        """Read once. After a change to the workspace, `dataclasses.replace` has it read anew."""
+        config, measured = self.config, [self.workspace.var(name) for name in self.measured_values]
+        return Structure(
+            self.pdf,
+            config.GetObservables() or (),
+            [*(config.GetGlobalObservables() or ()), *measured],
+            config.GetExternalConstraints() or (),
+        )
+
+    @property
+    def measured_values(self) -> dict[str, float]:
+        """The global observables that the data carry. Their values go before the workspace's."""
+        carried = (self.data.getGlobalObservables() if self.data else None) or ()
+        return {node.GetName(): node.getVal() for node in carried if self.workspace.var(node.GetName())}
+
+    def take_measured_values(self) -> None:
+        """Put `measured_values` into the workspace, which must be a copy."""
+        for name, value in self.measured_values.items():
+            self.workspace.var(name).setVal(value)
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(self.structure.channels)
+
+    @property
+    def blind_channels(self) -> tuple[str, ...]:
+        return tuple(name for name, channel in self.structure.channels.items() if channel.is_blind)
 
     @property
     def config(self) -> RootObject:
@@ -121,16 +146,18 @@ class RootModel:
         return tuple(json.loads(self.pdf.getStringAttribute(NOTES) or "[]"))
 
     def variables(self) -> dict[str, RootObject]:
-        """The pdf's real variables that are neither observables nor global observables."""
-        measured = root().RooArgSet(self.config.GetObservables())
-        if self.config.GetGlobalObservables():
-            measured.add(self.config.GetGlobalObservables())
-        found = root().RooArgSet()
-        self.pdf.getParameters(measured, found, False)
+        """The real variables that are neither observables nor global observables."""
+        config, structure = self.config, self.structure
+        measured = {node.GetName() for node in structure.observables} | structure.global_observables.keys()
         # The named set also has the parameters that nothing reads.
-        listed = [node for node in self.workspace.set(PARAMETER_SET) or () if not measured.contains(node)]
-        listed.sort(key=lambda node: int(node.getStringAttribute(POSITION) or 0))
-        return {label(node): node for node in (*listed, *found) if isinstance(node, root().RooRealVar)}
+        nodes = list(self.workspace.set(PARAMETER_SET) or ())
+        nodes.sort(key=lambda node: int(node.getStringAttribute(POSITION) or 0))
+        nodes += [node for pdf in (self.pdf, *structure.external) for node in variables_of(pdf)]
+        return {
+            label(node): node
+            for node in (*nodes, *(config.GetParametersOfInterest() or ()))
+            if isinstance(node, root().RooRealVar) and node.GetName() not in measured
+        }
 
     def variable(self, name: str) -> RootObject:
         """One of `variables`."""
@@ -139,9 +166,14 @@ class RootModel:
             raise unknown("parameter", name, variables)
         return variables[name]
 
+    @property
     def parameters(self) -> tuple[Parameter, ...]:
-        """The present state of `variables`, without their constraints."""
-        return tuple(as_parameter(name, variable) for name, variable in self.variables().items())
+        """The present state of `variables`."""
+        constraints = self.structure.constraint_on
+        return tuple(
+            replace(as_parameter(name, variable), constraint=constraints.get(variable.GetName()))
+            for name, variable in self.variables().items()
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.likelihood.layout import norm_terms
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -21,9 +20,11 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.expression import variable
+from rooflow.spec.modifiers import norm_terms
+from rooflow.workspace.attributes import NORM_SHIFT, ROLE
 from rooflow.workspace.norm_formulas import dips_below_zero, written_out
 from rooflow.workspace.recipe import Recipe
-from rooflow.workspace.root_model import NORM_SHIFT, ROLE, set_label
+from rooflow.workspace.root_model import set_label
 
 _LINEAR, _EXPONENTIAL, _POLYNOMIAL = 0, 1, 4  # HistFactory's interpolation codes
 

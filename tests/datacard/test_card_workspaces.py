@@ -134,7 +134,7 @@ def test_mixed_card(card, data):
 
 def test_roles_and_ranges(card):
     built = card(MIXED + "nuisance edit freeze slope", mass=5).root_model
-    assert {p.name: (p.lower, p.upper) for p in built.parameters() if not p.fixed} == {
+    assert {p.name: (p.lower, p.upper) for p in built.parameters if not p.fixed} == {
         "r": (0, inf),
         "k": (0, 5),
         "shape_norm": (0, 50),

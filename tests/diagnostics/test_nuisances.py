@@ -9,8 +9,8 @@ from reference_data import reference_file
 from scipy import stats
 
 import rooflow as rf
-from rooflow.studies.compatibility import _split_workspace
-from rooflow.studies.priors import priors_of
+from rooflow.engines.selection import engine_as_stored
+from rooflow.workspace.edits import with_poi_apart
 
 both_engines = pytest.mark.parametrize("engine", ["newton", "roostats"])
 
@@ -169,7 +169,7 @@ def test_constraints_of_any_form_give_their_centres_and_widths():
         data=[72],
         poi="s",
     )
-    found = priors_of(model).by_name()
+    found = engine_as_stored(model)[0].priors.by_name()
     wanted = {"a": (25, 2.5), "b": (5, 5 * log(1.2)), "c": (2, 0.5), "d": (1, sqrt(0.29))}
     assert found == {name: pytest.approx(pair, rel=1e-4) for name, pair in wanted.items()}
 
@@ -220,7 +220,8 @@ def test_a_workspace_of_counts_or_templates_is_split_under_the_users_names(bins)
         k: rf.Channel([n] * bins, signal=[20] * bins, backgrounds={"bkg": [50] * bins})
         for k, n in counts.items()
     }
-    split, pois = _split_workspace(rf.templates(channels), "mu", {})
+    pois = {name: f"mu in {name}" for name in channels}
+    split = rf.Model(with_poi_apart(rf.templates(channels).root_model, "mu", pois))
     values = rf.fit(split, engine="roostats").values
     assert {name: values[poi] for name, poi in pois.items()} == pytest.approx(
         {"2 jets": 0.5, "μμ": 1.5}, abs=1e-3

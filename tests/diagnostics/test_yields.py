@@ -9,8 +9,7 @@ from reference_data import reference_file
 from scipy import stats
 
 import rooflow as rf
-from rooflow.studies.predictions import predictor_of
-from rooflow.studies.workspace_predictions import WorkspacePredictor
+from rooflow.engines.selection import engine_as_stored
 
 
 def two_regions():
@@ -51,12 +50,13 @@ def test_samples_add_up_with_pooled_mc_errors():
 
 @pytest.mark.parametrize("model", [two_regions(), rf.counting(25, (17.3, 1.3), {"zz": (6.8, 0.3)})])
 def test_a_workspace_gives_the_yields_of_its_spec(model):
-    spec, workspace = predictor_of(model), WorkspacePredictor(model.root_model, 10)
+    newton, roostats = (engine_as_stored(model, engine)[0] for engine in ("newton", "roostats"))
+    spec, workspace = newton.predictor(), roostats.predictor()
     assert [(r.name, r.samples, list(r.observed)) for r in workspace.regions] == [
         (r.name, r.samples, list(r.observed)) for r in spec.regions
     ]
-    point = np.array([[1.1 * p.value + 0.2 for p in spec.parameters]])
-    assert workspace(point) == pytest.approx(spec(point), rel=1e-9)
+    point = np.array([[1.1 * p.value + 0.2 for p in newton.parameters]])
+    assert workspace.rows(point) == pytest.approx(spec.rows(point), rel=1e-9)
 
 
 @pytest.mark.parametrize("fit_range", [None, (2, 8)])

@@ -11,9 +11,9 @@ from test_workspace_build import every_feature, random_points, reference_nll
 import rooflow as rf
 from rooflow._root import quiet, root
 from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.recognition import recognise
 from rooflow.spec import BinFactors, BinnedSpec, Normal, Poisson
 from rooflow.workspace.build import build_workspace
-from rooflow.workspace.recognition import recognise
 
 
 def two_regions():
@@ -40,7 +40,7 @@ def of_class(workspace, name):
 def test_every_feature_of_a_spec_comes_back(bins):
     spec = replace(every_feature(bins), pois=("absent", "mu"))
     spec = replace(spec, channels=(*spec.channels[:2], replace(spec.channels[2], observed=np.zeros(bins))))
-    found = recognise(build_workspace(spec).copy(), None)
+    found = recognise(replace(build_workspace(spec).copy(), built_from=None))
     assert (found.parameters, found.pois, found.groups) == (spec.parameters, spec.pois, spec.groups)
     for ours, theirs in zip(found.channels, spec.channels, strict=True):
         assert (ours.name, ours.blind, ours.floor) == (theirs.name, theirs.blind, theirs.floor)
@@ -55,7 +55,7 @@ def test_every_feature_of_a_spec_comes_back(bins):
 @pytest.mark.parametrize("bins", [1, 3])
 def test_a_known_spec_lends_the_names_of_bin_factors(bins):
     spec = every_feature(bins)
-    top = recognise(build_workspace(spec), spec).channels[0].samples[1]
+    top = recognise(build_workspace(spec)).channels[0].samples[1]
     assert [m.name for m in top.modifiers if isinstance(m, BinFactors)] == ["stat"]
 
 

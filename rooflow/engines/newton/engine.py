@@ -10,13 +10,17 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.newton import sampling
 from rooflow.engines.newton.hessian import invert_hessian
+from rooflow.engines.newton.sample_yields import SampleYields
 from rooflow.engines.newton.search import Search
+from rooflow.engines.predictions import DEFAULT_BINS, Predictor
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
+from rooflow.engines.residuals import Block, measured_block
 from rooflow.engines.stops import Stop
 from rooflow.likelihood.binned import BinnedLikelihood, Counts
-from rooflow.spec import BinnedSpec, LogNormal, Parameter, Poisson
+from rooflow.spec import BinnedSpec, Parameter
+from rooflow.spec.constraints import Poisson, stacked
 from rooflow.spec.linearity import undefined_below_zero
-from rooflow.spec.tables import bin_table
+from rooflow.spec.tables import frame_of_bins
 
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
@@ -42,10 +46,10 @@ class NewtonEngine(Engine):
     """Fits a binned spec without ROOT."""
 
     name = "newton"
-    thread_safe = True
+    thread_safe = is_quick = True
 
-    def __init__(self, spec: BinnedSpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: BinnedSpec, blind: bool = False) -> None:
+        self.spec, self.blind = spec, blind
         self.likelihood = BinnedLikelihood(spec)
         self.pois = spec.pois
         self.parameters = _as_fitted(spec, has_formulas=len(self.likelihood.layout.tape_steps) > 0)
@@ -56,7 +60,7 @@ class NewtonEngine(Engine):
         self._fits_per_call = max(_ENTRIES_PER_CALL // self._search.entries, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return NewtonEngine, (self.spec,)
+        return NewtonEngine, (self.spec, self.blind)
 
     def _ranges(self, fixed: Mapping[str, float] | None, bounds: Bounds | None) -> tuple[Array, Array]:
         lower, upper = self._lower.copy(), self._upper.copy()
@@ -104,7 +108,9 @@ class NewtonEngine(Engine):
     def _excludes(self, data: Counts, name: str, value: float) -> bool:
         """Whether a parameter's own constraint rules a value out."""
         position = self.position(name)
-        needs_positive = isinstance(self.parameters[position].constraint, Poisson | LogNormal)
+        needs_positive = (
+            constraint := self.parameters[position].constraint
+        ) is not None and constraint.lowest == 0
         return needs_positive and (value < 0 or (value == 0 and data.auxiliary[position] > 0))
 
     def covariance(self, data: Counts, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
@@ -124,12 +130,25 @@ class NewtonEngine(Engine):
     def expected_counts(self, point: Array) -> Array:
         return self.likelihood.expected_counts(point)
 
+    def predictor(self, bins: int = DEFAULT_BINS) -> Predictor:
+        yields = SampleYields(self.spec, self.likelihood)
+        return Predictor(yields.regions, yields)
+
+    def terms(self, data: Counts, point: Array, floating: frozenset[str]) -> list[Block]:
+        seen, expected = (self.spec.by_channel(each.bins) for each in (data, self.expected(point)))
+        blocks = [Block((name,) * len(seen[name]), "poisson", seen[name], expected[name]) for name in seen]
+        kinds = stacked(p.constraint if p.name in floating else None for p in self.parameters)
+        for places, constraint in sorted(kinds, key=lambda kind: not isinstance(kind[1], Poisson)):
+            names = tuple(self.parameters[place].name for place in places)
+            blocks.append(measured_block(names, constraint, data.auxiliary[places], point[places]))
+        return blocks
+
     def generate(self, point: Array, seed: int) -> Counts:
         toy = sampling.draw(self.likelihood, point, 1, np.random.default_rng(seed))
         return Counts(toy.bins[0], toy.auxiliary[0])
 
     def frame(self, data: Counts) -> Any:
-        return bin_table(self.spec, data.bins)
+        return frame_of_bins(self.spec.by_channel(data.bins))
 
     def counts_outcomes(self, point: Array, *, hybrid: bool) -> bool:
         return not hybrid and sampling.has_few_outcomes(self.likelihood, point, self._lower < self._upper)

@@ -13,24 +13,12 @@ from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON, UNCONSTRAINED
 _MAX_OUTCOMES = 2_000_000
 
 
-def _split_normal(positive: Array, negative: Array, size: int, rng: np.random.Generator) -> Array:
-    """Offsets whose density is a half Gaussian on each side, continuous at zero."""
-    offsets = rng.standard_normal((size, len(positive)))
-    if (positive == negative).all():
-        return offsets * positive
-    is_positive = rng.random(offsets.shape) < positive / (positive + negative)
-    return np.abs(offsets) * np.where(is_positive, positive, -negative)
-
-
 def draw(likelihood: BinnedLikelihood, point: Array, size: int, rng: np.random.Generator) -> Counts:
     """Counts and global observables at ``point``."""
-    layout, mean = likelihood.layout, likelihood.expected(point)
+    mean = likelihood.expected(point)
     auxiliary = np.tile(mean.auxiliary, (size, 1))
-    normal, poisson, log_normal = (layout.constraint_kind == kind for kind in (NORMAL, POISSON, LOG_NORMAL))
-    above, below = layout.constraint_scale, layout.constraint_scale_below
-    auxiliary[:, normal] += _split_normal(below[normal], above[normal], size, rng)
-    auxiliary[:, poisson] = rng.poisson(auxiliary[:, poisson])
-    auxiliary[:, log_normal] *= np.exp(_split_normal(above[log_normal], above[log_normal], size, rng))
+    for places, constraint in likelihood.constraints:
+        auxiliary[:, places] = constraint.draw(point[places], size, rng)
     return Counts(rng.poisson(mean.bins, (size, len(mean.bins))).astype(float), auxiliary)
 
 
@@ -42,18 +30,14 @@ def draw_hybrid(
     rng: np.random.Generator,
 ) -> Counts:
     """Counts at constrained parameters drawn from their constraints, within their bounds."""
-    layout, observed, (lower, upper) = likelihood.layout, likelihood.observed.auxiliary, ranges
-    kind, above, below = layout.constraint_kind, layout.constraint_scale, layout.constraint_scale_below
+    observed, (lower, upper) = likelihood.observed.auxiliary, ranges
     points = np.tile(point, (size, 1))
-    pending = np.tile((kind != UNCONSTRAINED) & (lower < upper), (size, 1))
+    pending = np.tile((likelihood.layout.constraint_kind != UNCONSTRAINED) & (lower < upper), (size, 1))
     for _ in range(10_000):
-        offsets = _split_normal(above, below, size, rng)
-        drawn = observed + offsets
-        columns = kind == POISSON
-        drawn[:, columns] = rng.gamma(observed[columns] + 1, 1 / above[columns], (size, columns.sum()))
-        columns = kind == LOG_NORMAL  # a flat prior on the value moves its logarithm up by sigma squared
-        drawn[:, columns] = observed[columns] * np.exp(offsets[:, columns] + above[columns] ** 2)
-        points[pending] = drawn[pending]
+        for places, constraint in likelihood.constraints:
+            points[:, places] = np.where(
+                pending[:, places], constraint.draw_values(size, rng), points[:, places]
+            )
         pending &= (points < lower) | (points > upper)
         if not pending.any():
             return Counts(

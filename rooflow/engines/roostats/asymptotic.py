@@ -25,7 +25,7 @@ def obstacle(likelihood: Likelihood, fitted: Asymptotics, alternative: Array) ->
     """Why the calculator cannot be run, where it would crash or is known to be wrong."""
     if not (isfinite(fitted.observed) and isfinite(fitted.asimov)):
         return "cannot test a hypothesis under which the data are impossible"
-    for channel in likelihood.structure.channels:
+    for channel in likelihood.factors.channels:
         if not channel.extended:
             return "makes no Asimov data for a pdf without a yield"
         if isinstance(channel, UnbinnedChannel) and len(channel.observables) > 2:

@@ -1,6 +1,6 @@
 """Channels whose data are counts in bins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +8,16 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import Array, RootObject
-from rooflow.converters.data import set_bin_edges
-from rooflow.engines.roostats.channels import Channel, Events, weighted_dataset
+from rooflow._variables import nearest_edges, set_bin_edges
+from rooflow.engines.roostats.channels import Channel, weighted_dataset
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.quadrature import grid, limits
 from rooflow.engines.roostats.terms import POISSON_DEVIANCE
 from rooflow.engines.roostats.vectorised import Vectorised
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets import FIT_RANGE
+from rooflow.workspace.attributes import FIT_RANGE
+from rooflow.workspace.rows import Events
+from rooflow.workspace.structure import ChannelPdf
 
 BIN_INTEGRAL_PRECISION = 1e-9
 
@@ -23,24 +25,15 @@ BIN_INTEGRAL_PRECISION = 1e-9
 class BinnedChannel(Channel):
     """Counts in bins with the given edges. Unless the pdf is ``flat`` in each, it is integrated over them."""
 
-    def __init__(
-        self,
-        keep: Keeper,
-        state: str | None,
-        pdf: RootObject,
-        observables: Sequence[RootObject],
-        edges: list[Array],
-        *,
-        flat: bool,
-    ) -> None:
-        super().__init__(keep, state, pdf, observables)
+    def __init__(self, keep: Keeper, source: ChannelPdf, edges: list[Array], *, flat: bool) -> None:
+        super().__init__(keep, source)
+        pdf, observables = source.pdf, source.observables
         self.edges, self.flat = edges, flat
         centres, volumes = grid([((e[1:] + e[:-1]) / 2, np.diff(e)) for e in edges])
         self._chosen = self.inside(centres)
-        self.centres, self._volumes = centres[:, self._chosen], volumes[self._chosen]
+        self.centres, self.volumes = centres[:, self._chosen], volumes[self._chosen]
         for observable, own in zip(observables, edges, strict=True):
-            ends = limits(observable) if self.ranged else ()
-            if any(np.abs(own - end).min() > 1e-6 * np.diff(own).min() for end in ends):
+            if self.ranged and nearest_edges(np.array(limits(observable)), own)[1].size:
                 raise ModelError(f"the fit range of {label(observable)!r} cuts a bin; move it to bin edges")
         if not flat:
             if len(observables) > 1:
@@ -50,13 +43,18 @@ class BinnedChannel(Channel):
             set_bin_edges(observables[0], edges[0])
             self._fitted = keep.node("RooBinSamplingPdf", "bins", observables[0], pdf, BIN_INTEGRAL_PRECISION)
 
+    def fitted_edges(self, axis: int) -> Array:
+        """The edges within the fit range."""
+        first, last = np.searchsorted(self.edges[axis], [self.centres[axis].min(), self.centres[axis].max()])
+        return self.edges[axis][first - 1 : last + 1]
+
     def _range_options(self) -> dict[str, Any]:
         return {}  # the pdf of integrated bins ignores the option: see `corrections`
 
     def corrections(self) -> list[RootObject]:
         if not self.ranged:
             return []
-        keep, observables = self._keep, self._normalisation
+        keep, observables = self.keep, self._normalisation
         share = keep(self.pdf.createIntegral(observables, NormSet=observables, Range=FIT_RANGE))
         if self.extended:
             total = keep.node("RooExtendedBinding", "total", self.pdf, observables)
@@ -77,7 +75,7 @@ class BinnedChannel(Channel):
         return Events(self.centres, contents(events.weights), variances)
 
     def _shares(self) -> tuple[Array, Array]:
-        return self.centres, self._density(self.centres) * self._volumes
+        return self.centres, self._density(self.centres) * self.volumes
 
     def means(self) -> Array:
         """The expected count in each bin."""
@@ -107,16 +105,9 @@ class TemplateChannel(BinnedChannel):
 
     _LEAST_WEIGHT = 1e5
 
-    def __init__(
-        self,
-        keep: Keeper,
-        state: str | None,
-        pdf: RootObject,
-        observables: Sequence[RootObject],
-        edges: list[Array],
-    ) -> None:
-        super().__init__(keep, state, pdf, observables, edges, flat=True)
-        pairs = zip(pdf.coefList(), pdf.funcList(), strict=True)
+    def __init__(self, keep: Keeper, source: ChannelPdf, edges: list[Array]) -> None:
+        super().__init__(keep, source, edges, flat=True)
+        pairs = zip(self.pdf.coefList(), self.pdf.funcList(), strict=True)
         self._sum = keep.node("RooAddition", "sum", [keep.node("RooProduct", "term", list(p)) for p in pairs])
         self._extra = [
             keep.node("RooRealVar", name, -np.inf, np.inf) for name in ("count", "volume", "scale")
@@ -128,7 +119,7 @@ class TemplateChannel(BinnedChannel):
 
     def dataset(self, events: Events) -> RootObject:
         scales = np.maximum(events.weights, self._LEAST_WEIGHT)
-        columns = [*events.columns, events.weights, self._volumes, scales]
+        columns = [*events.columns, events.weights, self.volumes, scales]
         return weighted_dataset([*self.observables, *self._extra], columns, scales)
 
     def create_nll(self, dataset: RootObject) -> RootObject:
@@ -139,13 +130,13 @@ class TemplateChannel(BinnedChannel):
 
     @cached_property
     def _height(self) -> Vectorised:
-        return Vectorised(self._keep, self._sum, self.observables)
+        return Vectorised(self.keep, self._sum, self.observables)
 
     def intensity(self, columns: Array) -> Array:
         return self._height(columns)
 
     def means(self) -> Array:
-        return self._height(self.centres) * self._volumes
+        return self._height(self.centres) * self.volumes
 
     def impossible(self, events: Events) -> bool:
         return bool(np.any(events.weights[self.means() <= 0] > 0))

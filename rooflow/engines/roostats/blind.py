@@ -6,33 +6,33 @@ from typing import Any
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Asymptotics, Engine, Test
 from rooflow.engines.roostats.engine import RooStatsEngine
-from rooflow.engines.roostats.reading import Data
+from rooflow.engines.roostats.factors import Data
 from rooflow.errors import ModelError
-from rooflow.workspace.edits.channels import blind_channels
-from rooflow.workspace.root_model import BLIND, RootModel
+from rooflow.workspace.root_model import RootModel
 
 
 class BlindEngine(RooStatsEngine):
     """In the place of the missing events it has Asimov data at ``values``."""
 
     def __init__(self, model: RootModel, values: Mapping[str, float]) -> None:
-        super().__init__(model)
+        super().__init__(model, blind=True)
         self._values = values
-        structure, seen = self.likelihood.structure, self.observed
-        pdfs = [*(c.pdf for c in structure.channels), *(reading.term.pdf for reading in structure.readings)]
-        if sum(bool(pdf.getAttribute(BLIND)) for pdf in pdfs) != len(blind_channels(model)):
+        factors, seen = self.likelihood.factors, self.observed
+        if sum(
+            [*(c.source.is_blind for c in factors.channels), *(r.source.is_blind for r in factors.readings)]
+        ) != len(model.blind_channels):
             raise ModelError(
                 "the blind channels cannot be told apart from the others here; mask them instead"
             )
         expected, measured = self.expected(self.point(values)), seen.measured.copy()
-        for index, reading in enumerate(structure.readings):
-            if reading.term.pdf.getAttribute(BLIND):
+        for index, reading in enumerate(factors.readings):
+            if reading.source.is_blind:
                 measured[index] = expected.measured[index]
         events = (
-            (expected if channel.pdf.getAttribute(BLIND) else seen).events[index]
-            for index, channel in enumerate(structure.channels)
+            (expected if channel.source.is_blind else seen).events[index]
+            for index, channel in enumerate(factors.channels)
         )
-        structure.observed = Data(tuple(events), measured)
+        factors.observed = Data(tuple(events), measured)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BlindEngine, (self._source, self._values)

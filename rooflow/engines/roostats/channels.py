@@ -3,41 +3,34 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rooflow._root import label, owned, root
+from rooflow._root import as_set, label, owned, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.roostats.guards import Keeper, as_set
+from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.quadrature import limits, weighted_nodes
 from rooflow.engines.roostats.vectorised import Vectorised
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets import FIT_RANGE
+from rooflow.workspace.attributes import FIT_RANGE
+from rooflow.workspace.rows import Events
+from rooflow.workspace.structure import ChannelPdf
 
 MAX_TOY_EVENTS = 100_000_000
 
 
-class Events(NamedTuple):
-    """Events or bins. ``columns`` has a row for each observable; only weighted data have ``variances``."""
-
-    columns: Array
-    weights: Array
-    variances: Array | None = None
-
-
 class Channel(ABC):
-    """A pdf of observables. ``state`` is its category; ``size`` is the observed number of events."""
+    """A pdf of observables. ``size`` is the observed number of events."""
 
-    def __init__(
-        self, keep: Keeper, state: str | None, pdf: RootObject, observables: Sequence[RootObject]
-    ) -> None:
-        self.state, self.pdf, self.observables = state, pdf, list(observables)
+    def __init__(self, keep: Keeper, source: ChannelPdf) -> None:
+        pdf, observables = source.pdf, source.observables
+        self.source, self.pdf, self.observables = source, pdf, observables
         self.extended = bool(pdf.canBeExtended())
         self.ranged = any(not o.isCategory() and o.hasRange(FIT_RANGE) for o in observables)
         self.conditional: list[RootObject] = []
         self.size = 0.0
-        self._keep = keep
+        self.keep = keep
         self._normalisation = keep(as_set(observables))
         self._fitted = pdf
 
@@ -75,7 +68,7 @@ class Channel(ABC):
                 f"the model does not describe its conditional observable {label(self.conditional[0])!r}, so "
                 "it gives no Asimov data, toys or errors for weights; multiply it by a pdf for that"
             )
-        return Vectorised(self._keep, self._fitted, self.observables)
+        return Vectorised(self.keep, self._fitted, self.observables)
 
     def total(self) -> float:
         """The expected number of events over the whole range of the observables, if there is a yield."""
@@ -140,9 +133,7 @@ class UnbinnedChannel(Channel):
                 for part in node.pdfList():
                     axes = [i for i, observable in enumerate(self.observables) if part.dependsOn(observable)]
                     if axes:
-                        found.append(
-                            (Vectorised(self._keep, part, [self.observables[i] for i in axes]), axes)
-                        )
+                        found.append((Vectorised(self.keep, part, [self.observables[i] for i in axes]), axes))
         return found
 
     def _shares(self) -> tuple[Array, Array]:
@@ -173,13 +164,3 @@ class UnbinnedChannel(Channel):
             raise self._not_a_distribution()
         arrays = {str(name): values for name, values in dataset.to_numpy().items()}
         return np.array([arrays[observable.GetName()] for observable in self.observables], float)
-
-
-def term_fractions(pdf: RootObject, normalisation: RootObject) -> Array:
-    """The share of each term of a RooAddPdf."""
-    sizes = [node.getVal() for node in pdf.coefList()] or [
-        term.expectedEvents(normalisation) for term in pdf.pdfList()
-    ]
-    if len(sizes) < len(pdf.pdfList()):
-        sizes.append(1 - sum(sizes))
-    return np.array(sizes) / (sum(sizes) or 1.0)

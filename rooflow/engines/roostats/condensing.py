@@ -4,10 +4,10 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.channels import Events
+from rooflow.engines.roostats.factors import Data
 from rooflow.engines.roostats.fitter import Region, moved
 from rooflow.engines.roostats.likelihood import Objective
-from rooflow.engines.roostats.reading import Data
+from rooflow.workspace.rows import Events
 
 MANY_EVENTS = 50_000
 _CELLS = {1: 1024, 2: 128, 3: 25}

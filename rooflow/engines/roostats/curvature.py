@@ -82,7 +82,7 @@ def for_weights(objective: Objective, point: Array, covariance: Array) -> Array:
     sizes = 1e-3 / np.sqrt(np.diag(np.linalg.inv(block)))
     steps = np.eye(len(point))[known] * sizes[:, None]
     spread = np.zeros_like(block)
-    for channel, events in zip(likelihood.structure.channels, objective.data.events, strict=True):
+    for channel, events in zip(likelihood.factors.channels, objective.data.events, strict=True):
         variances = events.weights if events.variances is None else events.variances
         columns = events.columns[:, variances > 0]
         scores = np.zeros((len(known), columns.shape[1]))
@@ -94,7 +94,7 @@ def for_weights(objective: Objective, point: Array, covariance: Array) -> Array:
 
     def terms(values: Array) -> float:
         likelihood.variables.set(values)
-        return sum(term.nll.getVal() for term in likelihood.structure.terms)
+        return sum(term.nll.getVal() for term in likelihood.factors.terms)
 
     spread += second_differences(terms, point, steps * 10) / 100
     corrected = covariance.copy()

@@ -7,11 +7,10 @@ engine's likelihood, scaled to 1 at its peak so that it cannot underflow.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rooflow._root import root
+from rooflow._root import as_set, node_list, root
 from rooflow._types import RootObject
-from rooflow.engines.roostats.guards import Keeper, as_set
+from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.likelihood import Objective
-from rooflow.workspace.recipe import node_list
 
 
 class Density(NamedTuple):

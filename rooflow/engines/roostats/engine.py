@@ -9,18 +9,23 @@ import numpy as np
 
 from rooflow._types import Array, RootObject
 from rooflow.engines.excursions import Effort, explore, true_minima
+from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
 from rooflow.engines.protocol import Asymptotics, Bounds, Engine, Minimum, Test, Toys
-from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, sampling
+from rooflow.engines.residuals import Block
+from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, regions, sampling
+from rooflow.engines.roostats.blocks import blocks
 from rooflow.engines.roostats.channels import UnbinnedChannel
 from rooflow.engines.roostats.condensing import condensed, polished
+from rooflow.engines.roostats.constraint_peaks import with_other_constraints
 from rooflow.engines.roostats.curvature import for_weights, inverse_hessian, positive_covariance
+from rooflow.engines.roostats.factors import Data
 from rooflow.engines.roostats.fitter import Region, descend, other_starts, survey
 from rooflow.engines.roostats.frames import frame_of
 from rooflow.engines.roostats.guards import outlive, session
 from rooflow.engines.roostats.landscape import MinuitLandscape, bending_the_yields
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
+from rooflow.engines.roostats.marginals import Marginal, real_axes
 from rooflow.engines.roostats.mirrors import deepest, pull_parameters
-from rooflow.engines.roostats.reading import Data
 from rooflow.engines.roostats.stage import Stage, stock_obstacle
 from rooflow.engines.roostats.valleys import bottom
 from rooflow.errors import ModelError
@@ -40,11 +45,13 @@ class RooStatsEngine(Engine):
     name = "roostats"
     has_calculators = True
 
-    def __init__(self, model: RootModel) -> None:
+    def __init__(self, model: RootModel, blind: bool = False) -> None:
+        self.blind = blind
         with session():
             self.likelihood = Likelihood(model)
             # The likelihood's own copy is taken apart, so an intact one is kept for other processes.
             self._source = checked_copy(model)
+            self._measured = self.likelihood.measured.read()
             self._pulls = pull_parameters(self.likelihood)
         self.parameters, self.pois = self.likelihood.parameters, model.pois
         self._objective, self._rough_objective = Objective(self.likelihood), Objective(self.likelihood)
@@ -52,17 +59,17 @@ class RooStatsEngine(Engine):
         self._last_conditional: tuple[Mapping[str, float] | None, Array] = (None, np.zeros(0))
         self._remembering = frequentist.Remembering()
         self._nonlinear: dict[frozenset[str], list[int]] = {}
-        observed = self.likelihood.structure.observed
+        observed = self.likelihood.factors.observed
         self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RooStatsEngine, (self._source,)
+        return RooStatsEngine, (self._source, self.blind)
 
     @property
     def observed(self) -> Data:
-        if self.likelihood.structure.observed is None:
+        if self.likelihood.factors.observed is None:
             raise ModelError("the model has no data; give it some with with_data")
-        return self.likelihood.structure.observed
+        return self.likelihood.factors.observed
 
     def _region(self, fixed: Mapping[str, float], bounds: Bounds) -> Region:
         lower, upper = (np.array([getattr(p, side) for p in self.parameters]) for side in ("lower", "upper"))
@@ -79,7 +86,7 @@ class RooStatsEngine(Engine):
         if data is not self._last_condensed[0]:
             allowed = [
                 isinstance(channel, UnbinnedChannel) and not any(o.isCategory() for o in channel.observables)
-                for channel in self.likelihood.structure.channels
+                for channel in self.likelihood.factors.channels
             ]
             self._last_condensed = data, condensed(data, allowed)
         small = self._last_condensed[1]
@@ -92,7 +99,7 @@ class RooStatsEngine(Engine):
         """First guesses, found once so that no fit depends on those before it."""
         stored, errors = self.point({}), self.likelihood.errors
         guesses = np.where(errors > 0, errors, np.where(stored == 0, 1.0, 0.1 * np.abs(stored)))
-        if self.likelihood.structure.observed is None:
+        if self.likelihood.factors.observed is None:
             return guesses
         objective = self._use(self.observed)
         if (nll := objective(stored)) == np.inf:
@@ -175,7 +182,7 @@ class RooStatsEngine(Engine):
             return np.array([self._objective(point) for point in np.atleast_2d(points)])
 
     def _require_sizes(self) -> None:
-        if not all(channel.extended for channel in self.likelihood.structure.channels):
+        if not all(channel.extended for channel in self.likelihood.factors.channels):
             _ = self.observed  # which sets the number of events
 
     def expected(self, point: Array) -> Data:
@@ -189,12 +196,28 @@ class RooStatsEngine(Engine):
             return next(sampling.toys(self.likelihood, point, np.random.default_rng(seed)))
 
     def frame(self, data: Data) -> Any:
-        return frame_of(self.likelihood.structure, data)
+        return frame_of(self.likelihood.factors, data)
 
     def expected_counts(self, point: Array) -> Array | None:
         with session():
             means = self.likelihood.means(point)
         return np.maximum(means, 0.0) if len(means) else None
+
+    def predictor(self, bins: int = DEFAULT_BINS) -> Predictor:
+        return regions.predictor(self.likelihood, self.point({}), bins)
+
+    def distributions(self) -> list[Distribution]:
+        pairs = zip(self.likelihood.factors.channels, self.observed.events, strict=True)
+        return [Marginal(self.likelihood, c, events, axis) for c, events in pairs for axis in real_axes(c)]
+
+    def terms(self, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
+        return blocks(self.likelihood, data, point, floating)
+
+    @cached_property
+    def priors(self) -> Priors:
+        with session():
+            self.likelihood.measured.set(self._measured)
+            return with_other_constraints(self.likelihood, super().priors)
 
     @cached_property
     def _stage(self) -> Stage:
@@ -245,7 +268,7 @@ class RooStatsEngine(Engine):
         self, data: Data, name: str, delta_nll: float, best: Minimum, sigma: float
     ) -> tuple[float | None, float | None]:
         found = None
-        is_stock = data is self.likelihood.structure.observed and not stock_obstacle(self.likelihood)
+        is_stock = data is self.likelihood.factors.observed and not stock_obstacle(self.likelihood)
         if is_stock and 0 < sigma < np.inf and delta_nll < _MAX_DELTA_NLL:
             with session():
                 reach = 20 * sigma * max(np.sqrt(2 * delta_nll), 1)

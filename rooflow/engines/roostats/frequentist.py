@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from rooflow._root import root
+from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Test, Toys
-from rooflow.engines.roostats.guards import Keeper, as_set
-from rooflow.engines.roostats.reading import Data
+from rooflow.engines.roostats.factors import Data
+from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.stage import Stage
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError

@@ -1,14 +1,13 @@
 """Keeps ROOT's objects alive for as long as they are needed, and its global state as it was."""
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from rooflow._root import quiet, root
+from rooflow._root import node_list, quiet, root
 from rooflow._threads import ignoring
 from rooflow._types import RootObject
-from rooflow.workspace.recipe import node_list
 
 _retired: list[object] = []
 
@@ -55,11 +54,6 @@ def outlive(calculator: RootObject, *needed: object) -> RootObject:
     _retired.clear()
     weakref.finalize(calculator, _retired.append, needed).atexit = False  # type: ignore[misc]
     return calculator
-
-
-def as_set(nodes: Sequence[RootObject]) -> RootObject:
-    """A RooArgSet that does not own its members."""
-    return root().RooArgSet(node_list(nodes))
 
 
 @contextmanager

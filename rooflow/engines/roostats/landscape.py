@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from rooflow._types import Array
+from rooflow._variables import variables_of
 from rooflow.engines.excursions import NO_PIN, Ends, Rows
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.roostats.binned import TemplateChannel
 from rooflow.engines.roostats.fitter import Region, moved
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.mirrors import deepest
-from rooflow.engines.roostats.terms import leaves
 from rooflow.engines.roostats.valleys import bottom
 
 _PROBES = ((0.31, 0.83, 1.9), (-1.7, -0.43, 0.67))  # times the stored value
@@ -57,8 +57,8 @@ class MinuitLandscape:
 
 def bending_the_yields(likelihood: Likelihood, stored: Array, region: Region) -> list[int]:
     """The unconstrained parameters in which the yields are not linear. A pdf's shape is not looked at."""
-    structure = likelihood.structure
-    constrained = {leaf.GetName() for term in structure.constraints for leaf in leaves(term.pdf)}
+    factors = likelihood.factors
+    constrained = {leaf.GetName() for term in factors.constraints for leaf in variables_of(term.pdf)}
     free = [i for i in region.free.tolist() if likelihood.variables.nodes[i].GetName() not in constrained]
     scales = np.where(stored == 0, 1.0, np.abs(stored))
     # Away from zero, where a factor would hide the others.
@@ -68,7 +68,7 @@ def bending_the_yields(likelihood: Likelihood, stored: Array, region: Region) ->
     shifted[free] = np.clip(base * (1.1 + 0.2 * np.sin(np.arange(len(base)))), region.lower, region.upper)[
         free
     ]
-    has_shapes = not all(isinstance(channel, TemplateChannel) for channel in structure.channels)
+    has_shapes = not all(isinstance(channel, TemplateChannel) for channel in factors.channels)
 
     def slope(point: Array, index: int, low: float, high: float) -> Array:
         ends = np.array([likelihood.yields(moved(point, index, value)) for value in (low, high)])

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from rooflow._root import label, root
+from rooflow._root import as_set, label, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.roostats.binned import BinnedChannel, TemplateChannel
-from rooflow.engines.roostats.channels import Events
+from rooflow.engines.roostats.factors import Data, Factors
 from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.reading import Data, Structure, complete_measurements
-from rooflow.engines.roostats.terms import CommonTerm, leaves
+from rooflow.engines.roostats.terms import CommonTerm
 from rooflow.errors import ModelError
 from rooflow.workspace.macros import checked_copy
-from rooflow.workspace.root_model import RootModel, as_parameter
+from rooflow.workspace.measurements import complete_measurements
+from rooflow.workspace.root_model import RootModel
+from rooflow.workspace.rows import Events
 
 
 class Variables:
@@ -35,19 +36,6 @@ class Variables:
         return self._values.copy()
 
 
-def all_variables(model: RootModel) -> dict[str, RootObject]:
-    """The parameters of a model, with those that only its ModelConfig knows."""
-    config = model.config
-    extra = [leaf for pdf in config.GetExternalConstraints() or () for leaf in leaves(pdf)]
-    extra += list(config.GetParametersOfInterest() or ())
-    measured = config.GetGlobalObservables()
-    return model.variables() | {
-        label(node): node
-        for node in extra
-        if isinstance(node, root().RooRealVar) and not measured.contains(node)
-    }
-
-
 class Likelihood:
     """A copy of a model, taken apart. Its parameters have no ranges except while Minuit runs."""
 
@@ -55,49 +43,55 @@ class Likelihood:
         self.keep = Keeper()
         self.model = checked_copy(source)
         self.keep(self.model.workspace)
-        complete_measurements(self.model)
-        variables, pois = all_variables(self.model), self.model.pois
+        structure, pois = self.model.structure, self.model.pois
+        complete_measurements(self.model.workspace, structure, pois)
+        self.model.take_measured_values()
+        self.model.config.SetGlobalObservables(as_set(structure.global_observables.values()))
+        observed = {node.GetName() for node in structure.observables}
+        for pdf in self.model.workspace.allPdfs():  # a count within a sum must not be truncated either
+            if isinstance(pdf, root().RooPoisson) and pdf.getX().GetName() in observed:
+                pdf.getX().setRange(0, np.inf)
+        variables = self.model.variables()
         self.parameters = tuple(
-            replace(as_parameter(name, v), fixed=v.isConstant() and name not in pois)
-            for name, v in variables.items()
+            replace(p, fixed=p.fixed and p.name not in pois) for p in self.model.parameters
         )
         self.errors = np.array([variable.getError() for variable in variables.values()])
         for parameter, variable in zip(self.parameters, variables.values(), strict=True):
             variable.setRange(-np.inf, np.inf)
             variable.setConstant(parameter.fixed)
         self.variables = Variables(list(variables.values()))
-        self.structure = Structure(self.keep, self.model)
-        self.measured = Variables(self.structure.measured)
+        self.factors = Factors(self.keep, self.model)
+        self.measured = Variables(self.factors.measured)
         self.positions = {node.GetName(): index for index, node in enumerate(self.variables.nodes)}
-        self._counts = [reading.term for reading in self.structure.readings if reading.term.kind == "poisson"]
+        self._counts = [reading.term for reading in self.factors.readings if reading.term.kind == "poisson"]
 
     def impossible(self, data: Data, point: Array) -> bool:
         """Whether the data have events where the point predicts none."""
         self.variables.set(point)
         self.measured.set(data.measured)
-        pairs = zip(self.structure.channels, data.events, strict=True)
+        pairs = zip(self.factors.channels, data.events, strict=True)
         return any(channel.impossible(events) for channel, events in pairs) or any(
-            isinstance(term, CommonTerm) and term.nll.getVal() == np.inf for term in self.structure.terms
+            isinstance(term, CommonTerm) and term.nll.getVal() == np.inf for term in self.factors.terms
         )
 
     def means(self, point: Array) -> Array:
         """The expectations of the bins and of the single counts."""
         self.variables.set(point)
-        binned = [c.means() for c in self.structure.channels if isinstance(c, BinnedChannel)]
-        return np.concatenate([*binned, [term.form.centre.getVal() for term in self._counts]])
+        binned = [c.means() for c in self.factors.channels if isinstance(c, BinnedChannel)]
+        return np.concatenate([*binned, [term.mean.getVal() for term in self._counts]])
 
     def yields(self, point: Array) -> Array:
         """The expectations of templates' bins, of single counts, and of the other channels as a whole."""
         self.variables.set(point)
-        channels = [c for c in self.structure.channels if c.extended]
+        channels = [c for c in self.factors.channels if c.extended]
         parts = [c.means() if isinstance(c, TemplateChannel) else [c.total()] for c in channels]
-        return np.concatenate([*parts, [term.form.centre.getVal() for term in self._counts]])
+        return np.concatenate([*parts, [term.mean.getVal() for term in self._counts]])
 
     def counts(self, data: Data) -> Array:
         """What was seen where `means` are expected."""
-        pairs = zip(self.structure.channels, data.events, strict=True)
+        pairs = zip(self.factors.channels, data.events, strict=True)
         binned = [events.weights for channel, events in pairs if isinstance(channel, BinnedChannel)]
-        readings = zip(self.structure.readings, data.measured, strict=False)
+        readings = zip(self.factors.readings, data.measured, strict=False)
         return np.concatenate([*binned, [value for r, value in readings if r.term.kind == "poisson"]])
 
 
@@ -112,10 +106,10 @@ class Objective:
         self._given: list[tuple[Events, RootObject]] = []
 
     def use(self, data: Data) -> None:
-        keep, structure = self.likelihood.keep, self.likelihood.structure
+        keep, factors = self.likelihood.keep, self.likelihood.factors
         self.data = data
         self.likelihood.measured.set(data.measured)
-        for index, (channel, events) in enumerate(zip(structure.channels, data.events, strict=True)):
+        for index, (channel, events) in enumerate(zip(factors.channels, data.events, strict=True)):
             if index == len(self._parts):
                 dataset = channel.dataset(events)
                 self._parts.append(keep(self._create(index, dataset)))
@@ -126,12 +120,12 @@ class Objective:
                 self._parts[index].setValueDirty()
                 self._given[index] = events, dataset  # the NLL reads the data set's own arrays
         if self.node is None:
-            corrections = [node for channel in structure.channels for node in channel.corrections()]
-            parts = [*self._parts, *corrections, *(term.nll for term in structure.terms), self.offset]
+            corrections = [node for channel in factors.channels for node in channel.corrections()]
+            parts = [*self._parts, *corrections, *(term.nll for term in factors.terms), self.offset]
             self.node = keep.node("RooAddition", "nll", parts)
 
     def _create(self, index: int, dataset: RootObject) -> RootObject:
-        channel = self.likelihood.structure.channels[index]
+        channel = self.likelihood.factors.channels[index]
         try:
             nll = channel.create_nll(dataset)
         except Exception as error:  # PyROOT turns a C++ exception into any of several types

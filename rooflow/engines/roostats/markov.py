@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rooflow._root import root
+from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.roostats.curvature import positive_covariance
 from rooflow.engines.roostats.density import density
 from rooflow.engines.roostats.fitter import Region
-from rooflow.engines.roostats.guards import Keeper, as_set
+from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.likelihood import Objective
 from rooflow.errors import FitError
 

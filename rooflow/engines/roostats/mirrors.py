@@ -20,7 +20,7 @@ _REFIT_BUDGET = 500  # refits times floating parameters
 def pull_parameters(likelihood: Likelihood) -> dict[int, float]:
     """The positions and widths of the parameters that are constrained to about zero."""
     found = {}
-    for term in likelihood.structure.constraints:
+    for term in likelihood.factors.constraints:
         if isinstance(term, CommonTerm) and term.kind in ("normal", "bifurcated"):
             position, width = (
                 likelihood.positions.get(term.form.centre.GetName()),

@@ -7,9 +7,9 @@ import numpy as np
 
 from rooflow._root import label, owned, root
 from rooflow._types import Array, RootObject
-from rooflow.converters.data import states
+from rooflow._variables import states
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets import FIT_RANGE
+from rooflow.workspace.attributes import FIT_RANGE
 
 Rule: TypeAlias = tuple[Array, Array]
 Density: TypeAlias = tuple[Callable[[Array], Array], list[int]]
@@ -46,7 +46,8 @@ def grid(rules: Sequence[Rule]) -> tuple[Array, Array]:
     return np.array([axis.ravel() for axis in nodes]), np.prod(weights, axis=0).ravel()
 
 
-def _gauss(edges: Array) -> Rule:
+def gauss_legendre(edges: Array) -> Rule:
+    """Four points in each panel."""
     half = np.diff(edges)[:, None] / 2
     return (edges[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
 
@@ -91,7 +92,7 @@ def weighted_nodes(pdf: RootObject, observables: Sequence[RootObject], densities
 
     def rules(panel_edges: dict[int, Array]) -> list[Rule]:
         return [
-            (discrete[i], np.ones(len(discrete[i]))) if i in discrete else _gauss(panel_edges[i])
+            (discrete[i], np.ones(len(discrete[i]))) if i in discrete else gauss_legendre(panel_edges[i])
             for i in range(len(observables))
         ]
 

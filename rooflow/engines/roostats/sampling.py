@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rooflow._types import Array
+from rooflow._variables import variables_of
+from rooflow.engines.roostats.factors import Data
 from rooflow.engines.roostats.fitter import moved
 from rooflow.engines.roostats.likelihood import Likelihood
-from rooflow.engines.roostats.reading import Data
-from rooflow.engines.roostats.terms import Term, leaves
+from rooflow.engines.roostats.terms import Term
 from rooflow.errors import ModelError
 
 _TAIL = 25.0  # the rise of a constraint's NLL at which its table ends
@@ -17,24 +18,24 @@ _TAIL = 25.0  # the rise of a constraint's NLL at which its table ends
 def asimov(likelihood: Likelihood, point: Array) -> Data:
     """The data and global observables whose best fit is the point."""
     likelihood.variables.set(point)
-    structure = likelihood.structure
-    if structure.observed is not None:
-        likelihood.measured.set(structure.observed.measured)
+    factors = likelihood.factors
+    if factors.observed is not None:
+        likelihood.measured.set(factors.observed.measured)
     try:
-        measured = np.concatenate([[], *(term.expected() for term in structure.terms)])
+        measured = np.concatenate([[], *(term.expected() for term in factors.terms)])
     finally:
         likelihood.measured.read()
     likelihood.measured.set(measured)
-    return Data(tuple(channel.expected() for channel in structure.channels), measured)
+    return Data(tuple(channel.expected() for channel in factors.channels), measured)
 
 
 def toys(likelihood: Likelihood, point: Array, rng: np.random.Generator) -> Iterator[Data]:
     """Endless toys, global observables included."""
     likelihood.variables.set(point)
-    samplers = [channel.sampler() for channel in likelihood.structure.channels]
+    samplers = [channel.sampler() for channel in likelihood.factors.channels]
     while True:
         likelihood.variables.set(point)
-        measured = np.concatenate([[], *(term.draw(rng) for term in likelihood.structure.terms)])
+        measured = np.concatenate([[], *(term.draw(rng) for term in likelihood.factors.terms)])
         yield Data(tuple(draw(rng) for draw in samplers), measured)
 
 
@@ -45,7 +46,7 @@ def hybrid_toys(
 
     The parameters at the positions ``held`` keep the point's values.
     """
-    structure = likelihood.structure
+    factors = likelihood.factors
     likelihood.measured.set(observed.measured)
     priors = {i: _prior(likelihood, terms, point, i) for i, terms in _constraining(likelihood, held).items()}
     while True:
@@ -54,14 +55,14 @@ def hybrid_toys(
             drawn[index] = quantile(rng.random())
         likelihood.variables.set(drawn)
         measured = observed.measured.copy()
-        measured[: len(structure.readings)] = [reading.term.draw(rng)[0] for reading in structure.readings]
-        yield Data(tuple(channel.sampler()(rng) for channel in structure.channels), measured)
+        measured[: len(factors.readings)] = [reading.term.draw(rng)[0] for reading in factors.readings]
+        yield Data(tuple(channel.sampler()(rng) for channel in factors.channels), measured)
 
 
 def _constraining(likelihood: Likelihood, held: set[int]) -> dict[int, list[Term]]:
     found: dict[int, list[Term]] = {}
-    for term in likelihood.structure.constraints:
-        read = [likelihood.positions.get(leaf.GetName()) for leaf in leaves(term.pdf)]
+    for term in likelihood.factors.constraints:
+        read = [likelihood.positions.get(leaf.GetName()) for leaf in variables_of(term.pdf)]
         free = [i for i in read if i is not None and i not in held and not likelihood.parameters[i].fixed]
         if len(free) > 1:
             names = ", ".join(repr(likelihood.parameters[index].name) for index in free)

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rooflow._root import owned, root
+from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Bounds
 from rooflow.engines.roostats.binned import BinnedChannel
-from rooflow.engines.roostats.guards import Keeper, as_set
+from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.likelihood import Likelihood
 
 
 def stock_obstacle(likelihood: Likelihood) -> str | None:
     """Why a calculator that builds its own NLL from the workspace would get another likelihood."""
-    for channel in likelihood.structure.channels:
+    for channel in likelihood.factors.channels:
         if channel.ranged:
             return "knows no fit range"
         if isinstance(channel, BinnedChannel) and not channel.flat:
@@ -26,8 +26,8 @@ class Stage:
     """The copy, with what is made on it in ``keep``."""
 
     def __init__(self, likelihood: Likelihood) -> None:
-        if likelihood.structure.observed is not None:
-            likelihood.measured.set(likelihood.structure.observed.measured)
+        if likelihood.factors.observed is not None:
+            likelihood.measured.set(likelihood.factors.observed.measured)
         self.keep = Keeper()
         self.model = likelihood.model.copy()
         workspace = self.keep(self.model.workspace)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rooflow._root import root
+from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.roostats.guards import Keeper, as_set
+from rooflow.engines.roostats.guards import Keeper
 
 
 class Vectorised:

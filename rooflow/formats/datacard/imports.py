@@ -7,7 +7,7 @@ import numpy as np
 
 from rooflow._root import owned, root
 from rooflow._types import RootObject
-from rooflow.converters.data import bin_edges, set_bin_edges
+from rooflow._variables import bin_edges, set_bin_edges
 from rooflow.errors import ModelError
 from rooflow.formats.datacard.stored import Stored, is_histogram
 from rooflow.formats.datacard.to_spec import ParametricChannel

@@ -8,7 +8,7 @@ import numpy as np
 
 from rooflow._root import owned, quiet, root
 from rooflow._types import Array, RootObject
-from rooflow.converters.data import bin_edges
+from rooflow._variables import bin_edges
 from rooflow.errors import ModelError, unknown
 
 

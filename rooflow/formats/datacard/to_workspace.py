@@ -27,10 +27,12 @@ from rooflow.formats.datacard.to_spec import ParametricChannel, used_parameters
 from rooflow.spec import BinnedSpec, ChannelSpec, Normal, Parameter, SampleSpec, ShapeShift
 from rooflow.spec.validation import validate
 from rooflow.workspace import build
+from rooflow.workspace.attributes import CHANNEL_POSITION
 from rooflow.workspace.names import Names
 from rooflow.workspace.ranges import Range, finite_ranges
 from rooflow.workspace.recipe import Recipe
-from rooflow.workspace.root_model import CHANNEL_POSITION, OBSERVED_DATA, RootModel, set_label
+from rooflow.workspace.root_model import OBSERVED_DATA, RootModel, set_label
+from rooflow.workspace.rows import stacked_rows
 from rooflow.workspace.yields import Yields
 
 
@@ -112,20 +114,13 @@ class _Assembly:
         own, ranges = [p for p in spec.parameters if p.name not in terms.functions], finite_ranges(spec)
         names = recipe.names.new_for_all(p.name for p in own if p.name not in foreign)
         self._variables: dict[str, RootObject] = {}
-        self._constraints: list[RootObject] = []
-        self._measured: list[RootObject] = []
         for parameter in own:
             name = parameter.name
             limits = _range_in_pdf(parameter, ranges[name], foreign.get(name))
             self._variables[name] = recipe.finish(
                 build.add_variable(recipe, names.get(name, name), parameter, limits)
             )
-            if parameter.constraint is not None:
-                constraint, measured = build.add_constraint(
-                    recipe, self._variables[name], parameter.constraint
-                )
-                self._constraints.append(constraint)
-                self._measured.append(measured)
+        self._constraints = build.add_constraints(recipe, own, self._variables).values()
         functions = {name: self._import(stored) for name, stored in terms.functions.items()}
         self._yields = Yields(recipe, spec, self._variables | functions)
 
@@ -133,27 +128,24 @@ class _Assembly:
         return import_node(self.recipe, stored, self._terms.card.renamed_params)
 
     def build(self, channels: Sequence[ChannelSpec | ParametricChannel]) -> None:
-        recipe, pdfs, frames = self.recipe, {}, []
+        recipe, pdfs, frames, category = self.recipe, {}, {}, None
         prefixes = Names().new_for_all(channel.name for channel in channels)
         for position, channel in enumerate(channels):
             prefix = prefixes[channel.name]
             if isinstance(channel, ChannelSpec):
-                total, frame = self._binned(channel, position, prefix)
+                total, frames[prefix] = self._binned(channel, position, prefix)
             else:
-                total, frame = self._parametric(channel, position, prefix)
+                total, frames[prefix] = self._parametric(channel, position, prefix)
             pdfs[prefix] = recipe.combined("PROD", f"model_{prefix}", [*self._constraints, total])
-            frames.append(frame)
         observables, (pdf, *_) = list(self._observables.values()), pdfs.values()
         if len(pdfs) > 1 or isinstance(channels[0], ChannelSpec):
             category = recipe.category("channelCat", list(pdfs))
             pdf = recipe.simultaneous("simPdf", category, pdfs)
-            frames = [
-                frame.assign(**{label(category): state}) for frame, state in zip(frames, pdfs, strict=True)
-            ]
             observables.append(category)
         pdf = recipe.finish(pdf)
         observables = [recipe.finish(node) for node in observables]
-        recipe.workspace.Import(_dataset(frames, observables))
+        rows = stacked_rows(frames, observables, category)
+        recipe.workspace.Import(to_dataset(rows, observables, name=OBSERVED_DATA))
         self._configure(pdf, observables)
         recipe.release()
 
@@ -194,8 +186,9 @@ class _Assembly:
         return total, rows[[*columns, WEIGHT] if WEIGHT in rows else columns]
 
     def _configure(self, pdf: RootObject, observables: list[RootObject]) -> None:
-        measured = [self.recipe.finish(node) for node in self._measured]
-        others = {node.GetName() for node in (*observables, *measured, *self._variables.values())}
+        others = {
+            node.GetName() for node in (*observables, *self.recipe.measurements, *self._variables.values())
+        }
         variables = dict(self._variables)
         for node in nodes_below(pdf):
             if isinstance(node, root().RooRealVar) and node.GetName() not in others:
@@ -206,15 +199,4 @@ class _Assembly:
                     node.setConstant(True)
         parameters = tuple(Parameter(name, v.getVal(), fixed=v.isConstant()) for name, v in variables.items())
         spec = replace(self._spec, parameters=parameters, groups=self._terms.groups(variables))
-        build.configure(self.recipe.workspace, spec, pdf, variables, observables, measured)
-
-
-def _dataset(frames: Sequence[pd.DataFrame], observables: Sequence[RootObject]) -> RootObject:
-    """All channels' rows. Each gets some value for the observables of the other channels."""
-    defaults = {label(n): str(n.getCurrentLabel()) if n.isCategory() else n.getVal() for n in observables}
-    if any(WEIGHT in frame for frame in frames):
-        defaults[WEIGHT] = 1.0
-    whole = [
-        frame.assign(**{name: v for name, v in defaults.items() if name not in frame}) for frame in frames
-    ]
-    return to_dataset(pd.concat(whole, ignore_index=True), observables, name=OBSERVED_DATA)
+        build.configure(self.recipe, spec, pdf, variables, observables)

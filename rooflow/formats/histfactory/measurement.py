@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from rooflow._root import root
+from rooflow._root import node_list, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.histfactory.elements import NUMBER, listed
 from rooflow.spec import parse_formula
 from rooflow.workspace.edits.parameters import set_value
-from rooflow.workspace.recipe import node_list
 from rooflow.workspace.root_model import RootModel, lift_default_range, set_notes
 
 _DEPENDENT = re.compile(rf"\s*([A-Za-z_]\w*)\s*(?:\[({NUMBER}(?:,{NUMBER}){{0,2}})\])?\s*(?:,|$)", re.ASCII)

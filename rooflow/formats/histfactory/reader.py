@@ -23,7 +23,8 @@ from rooflow.formats.root_file import model_of
 from rooflow.formats.root_readers import SampleNames, explained
 from rooflow.model import Model
 from rooflow.spec.histograms import lost_error_notes, read_histogram
-from rooflow.workspace.root_model import ABSENT_POIS, ROLE, RootModel
+from rooflow.workspace.attributes import ABSENT_POIS, ROLE
+from rooflow.workspace.root_model import RootModel
 
 
 def read_histfactory_xml(path: Path, *, measurement: str | None = None, data: str | None = None) -> Model:

@@ -9,7 +9,7 @@ from rooflow.errors import ModelError, unknown
 from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, edges_of, names, optional
 from rooflow.formats.pyhf.fields import member, numbers
 from rooflow.formats.root_readers import SampleNames
-from rooflow.workspace.root_model import ROLE
+from rooflow.workspace.attributes import ROLE
 
 CLIPPED = "rooflow.clipped"  # a tag on the shape shifts of a sample that stops at zero
 

@@ -4,8 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from rooflow._root import root
+from rooflow._root import node_list, root
 from rooflow._types import RootObject
+from rooflow._variables import variables_of
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.hs3 import histfactory, standard_types
 from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, names, reads, texts
@@ -15,9 +16,7 @@ from rooflow.formats.pyhf.fields import member
 from rooflow.formats.root_file import model_of, note_unused_prior
 from rooflow.formats.root_readers import explained
 from rooflow.model import Model
-from rooflow.workspace.measurements import variables_of
 from rooflow.workspace.model_configs import add_model_configs
-from rooflow.workspace.recipe import node_list
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, RootModel
 
 _POI_KEYS = ("parameters_of_interest", "parameter_of_interest")  # the standard spells it both ways

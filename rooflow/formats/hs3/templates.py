@@ -33,6 +33,7 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.modifiers import parameters_of
+from rooflow.workspace import attributes
 from rooflow.workspace import root_model as stored
 from rooflow.workspace.build import build_workspace
 from rooflow.workspace.names import Names, safe_name
@@ -157,7 +158,7 @@ class _Writer:
         # ROOT gives the sum of the samples another name if it multiplies it by constraints.
         has_shifts = any(_is_built_in(m) for sample in channel.samples for m in sample.modifiers)
         total = f"{name.removeprefix('model_')}_model" if has_shifts else name
-        described = {LABEL_ATTRIBUTE: channel.name, stored.CHANNEL_POSITION: str(place)}
+        described = {LABEL_ATTRIBUTE: channel.name, attributes.CHANNEL_POSITION: str(place)}
         self._attributes[total] = {"dict": described, "tags": ["BinnedLikelihood", "GenerateBinned"]}
         return {
             "name": name,
@@ -169,7 +170,7 @@ class _Writer:
     def _sample(self, sample: SampleSpec, channel: str) -> Json:
         name = self._sample_names.new(channel, sample.name)
         self._attributes[f"{channel}_{name}_shapes"] = {
-            "dict": {LABEL_ATTRIBUTE: sample.name, stored.ROLE: "sample"}
+            "dict": {LABEL_ATTRIBUTE: sample.name, attributes.ROLE: "sample"}
         }
         if sample.floor is not None:
             self._attributes[f"histoSys_{channel}_{name}"] = {"tags": [CLIPPED]}
@@ -241,7 +242,9 @@ def _own_attributes(node: RootObject) -> Json:
     pairs = {str(pair.first): str(pair.second) for pair in node.stringAttributes()}
     return {
         "dict": {
-            key: text for key, text in pairs.items() if key.startswith("rooflow.") and key != stored.GROUPS
+            key: text
+            for key, text in pairs.items()
+            if key.startswith("rooflow.") and key != attributes.GROUPS
         }
     }
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.converters.data import set_bin_edges
+from rooflow._variables import set_bin_edges
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.hs3.document import (
     Document,

@@ -1,7 +1,7 @@
 """A model and its data. Each operation returns a new model or a frame, and leaves the original as it was."""
 
 from rooflow.workspace.datasets.adoption import adopt
-from rooflow.workspace.datasets.filling import FIT_RANGE, binned, with_data
+from rooflow.workspace.datasets.filling import binned, with_data
 from rooflow.workspace.datasets.generation import generate
 
-__all__ = ["FIT_RANGE", "adopt", "binned", "generate", "with_data"]
+__all__ = ["adopt", "binned", "generate", "with_data"]

@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from rooflow._root import label, quiet, root
+from rooflow._root import as_set, label, quiet, root
 from rooflow._types import RootObject
+from rooflow._variables import variables_of
 from rooflow.converters import to_dataset, to_pandas
 from rooflow.errors import ModelError, unknown
 from rooflow.workspace.datasets.filling import set_data
 from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.macros import require_compiled
-from rooflow.workspace.measurements import declare_global_observables, variables_of
+from rooflow.workspace.measurements import declare_global_observables
 from rooflow.workspace.model_configs import add_model_configs, nuisance_parameters
 from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel
+from rooflow.workspace.structure import Structure
 
 _USUAL_CONFIGS = (SIGNAL_CONFIG, "sbModel", "SbModel", "sb_model", "S+B_model", "mc")
 _NOT_SIGNAL = ("bonly", "bkgonly", "asimovdata")
@@ -68,7 +70,6 @@ def adopt(workspace: RootObject, config: Any = None, data: Any = None) -> RootMo
                 f"pdf {label(pdf)!r} has no observables; call SetObservables on its ModelConfig, "
                 "or give data with columns for them"
             )
-        _check_index(pdf, observables)
         _check_values(nodes.values(), observables)
         model = _configured(copy, config_name, pdf, observables, measured, data_name)
         if is_given:
@@ -136,7 +137,9 @@ def _configured(
     measured: list[RootObject],
     data_name: str | None,
 ) -> RootModel:
-    measured = declare_global_observables(workspace, pdf, observables, measured)
+    structure = declare_global_observables(workspace, pdf, observables, measured)
+    _check_index(structure)
+    measured = list(structure.global_observables.values())
     if config_name is None:
         pois = [node for node in variables_of(pdf) if node.GetName() == "mu" and node not in observables]
         add_model_configs(workspace, pdf, observables, measured, pois)
@@ -148,15 +151,14 @@ def _configured(
     return RootModel(workspace, config_name, data_name)
 
 
-def _check_index(pdf: RootObject, observables: list[RootObject]) -> None:
+def _check_index(structure: Structure) -> None:
     """Without its category among the observables, RooFit fits all events with the pdf of one state."""
-    if isinstance(pdf, root().RooSimultaneous):
-        index = pdf.indexCat()
-        if index.size() > 1 and not index.dependsOn(root().RooArgSet(observables)):
-            raise ModelError(
-                f"the category {label(index)!r} of pdf {label(pdf)!r} is not an observable; "
-                "add it to the observables, and give data that cover all its states"
-            )
+    index = structure.category
+    if index is not None and index.size() > 1 and not index.dependsOn(as_set(structure.observables)):
+        raise ModelError(
+            f"the category {label(index)!r} of pdf {label(structure.pdf)!r} is not an observable; "
+            "add it to the observables, and give data that cover all its states"
+        )
 
 
 def _check_values(nodes: Any, observables: list[RootObject]) -> None:

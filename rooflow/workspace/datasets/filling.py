@@ -3,25 +3,22 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rooflow._root import label, owned, quiet, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import bin_edges, nearest_edges, set_bin_edges
 from rooflow.converters import to_datahist, to_dataset, to_pandas
-from rooflow.converters.data import MAX_BINS, WEIGHT, Weights, bin_edges, set_bin_edges
+from rooflow.converters.data import MAX_BINS, WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
-from rooflow.workspace.datasets.parts import completed_rows, is_template, parts_of
+from rooflow.workspace.attributes import BLIND, FIT_RANGE
 from rooflow.workspace.datasets.tables import as_columns, is_table_of_bins
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
-
-if TYPE_CHECKING:
-    pass
-
-FIT_RANGE = "fit"
+from rooflow.workspace.rows import Rows, stacked_rows
 
 Bins: TypeAlias = int | ArrayLike
 
@@ -31,6 +28,8 @@ def with_data(model: RootModel, data: Any, weights: Weights = None) -> RootModel
     edited = checked_copy(model)
     names = [label(node) for node in edited.config.GetObservables()]
     columns = as_columns(data, [*names, weights if isinstance(weights, str) else WEIGHT], names)
+    for channel in edited.structure.channels.values():
+        channel.pdf.setAttribute(BLIND, False)
     return set_data(edited, columns, weights, binned=isinstance(model.data, root().RooDataHist))
 
 
@@ -100,19 +99,17 @@ def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
 
 
 def _is_made_of_templates(model: RootModel) -> bool:
-    return all(is_template(pdf, observables) for _, pdf, observables in parts_of(model))
+    return all(channel.is_template for channel in model.structure.by_state)
 
 
 def _on_template_bins(model: RootModel, columns: dict[str, Any], weights: Weights, name: str) -> RootObject:
     """A row for every bin, in order: RooFit's binned likelihood goes by position, not by value."""
-    import pandas as pd
-
-    observables = model.config.GetObservables()
-    rows, frames = to_pandas(to_dataset(columns, observables, weights)), []
-    for state, _, own in parts_of(model):
-        chosen = rows if state is None else rows[rows[label(model.pdf.indexCat())] == state]
-        frames.append(completed_rows(model, to_pandas(to_datahist(chosen, own)), state))
-    return to_dataset(pd.concat(frames), observables, name=name)
+    structure = model.structure
+    rows = Rows(to_dataset(columns, structure.observables, weights), structure.category)
+    frames = {c.state: to_pandas(to_datahist(rows.frame(c), c.observables)) for c in structure.by_state}
+    return to_dataset(
+        stacked_rows(frames, structure.observables, structure.category), structure.observables, name=name
+    )
 
 
 def _edges(observable: RootObject, bins: Bins) -> Array:
@@ -131,9 +128,8 @@ def _edges(observable: RootObject, bins: Bins) -> Array:
 
 def _among(wanted: Array, edges: Array, subject: str) -> Array:
     """The edges that ``wanted`` mean, but for rounding."""
-    nearest = edges[np.searchsorted((edges[:-1] + edges[1:]) / 2, wanted)]
-    astray = np.abs(nearest - wanted) > 1e-6 * np.diff(edges).min()
-    if astray.any():
+    nearest, astray = nearest_edges(wanted, edges)
+    if astray.size:
         raise ModelError(
             f"{subject} cut a bin at {wanted[astray][0]:g}; the nearest edge is {nearest[astray][0]:g}"
         )

@@ -3,21 +3,24 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rooflow._root import label, owned, quiet, root
+from rooflow._root import as_set, label, owned, quiet, root
 from rooflow._types import RootObject
+from rooflow._variables import states
 from rooflow.converters import to_pandas
 from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets.parts import Part, completed_rows, is_template, parts_of
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.measurements import require_finite_ranges
 from rooflow.workspace.root_model import RootModel, meant_bounds
+from rooflow.workspace.rows import Rows, stacked_rows
+from rooflow.workspace.structure import ChannelPdf
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,44 +46,43 @@ def generate(
     values
         Parameter values to use in the place of the model's.
     """
-    import pandas as pd
-
-    for name, count, most in (("events", events, MAX_EVENTS), ("seed", seed, math.inf)):
-        if count is not None and not (isinstance(count, Integral) and 0 <= int(count) <= most):
-            raise ModelError(f"{name} is {count!r}; give a whole number from 0 to {most}")
+    if events is not None and events > MAX_EVENTS:
+        raise ModelError(f"events is {events!r}; give a whole number from 0 to {MAX_EVENTS}")
     source = checked_copy(model)
     require_finite_ranges(source.pdf, source.config.GetObservables())
     for name, value in (values or {}).items():
         _set_value(source.variable(name), value)
-    rng, parts = np.random.default_rng(seed), parts_of(source)
+    structure, rng, frames = source.structure, np.random.default_rng(seed), {}
+    index = structure.category
+    order: list[str | None] = [None] if index is None else list(states(index))
+    parts = [
+        replace(part, observables=[node for node in part.observables if node is not index])
+        for part in sorted(structure.by_state, key=lambda part: order.index(part.state))
+    ]
     with quiet() as log, seeded(int(rng.integers(1, 2**31))):
-        frames = []
-        for (state, pdf, observables), count in zip(parts, _counts(source, parts, events, rng), strict=True):
-            frame = _drawn(pdf, observables, count, rng)
-            if frame is None or "ERROR" in log.text():
+        for part, count in zip(parts, _counts(source, parts, events, rng), strict=True):
+            if (frame := _drawn(part, count, rng)) is None or "ERROR" in log.text():
                 raise ModelError(
-                    f"cannot generate from pdf {label(pdf)!r}; check that it is positive and finite at these "
-                    "parameter values, and that its observables have finite ranges"
+                    f"cannot generate from pdf {label(part.pdf)!r}; check that it is positive and finite at "
+                    "these parameter values, and that its observables have finite ranges"
                 )
-            frames.append(completed_rows(source, frame, state))
-    if any(WEIGHT in frame for frame in frames):
-        frames = [frame if WEIGHT in frame else frame.assign(**{WEIGHT: 1.0}) for frame in frames]
-    return pd.concat(frames, ignore_index=True)
+            frames[part.state] = frame
+    return stacked_rows(frames, structure.observables, index)
 
 
-def _counts(model: RootModel, parts: list[Part], events: int | None, rng: np.random.Generator) -> list[int]:
+def _counts(
+    model: RootModel, parts: list[ChannelPdf], events: int | None, rng: np.random.Generator
+) -> list[int]:
     """How many events to draw for each part."""
-    if all(pdf.canBeExtended() for _, pdf, _ in parts):
-        sizes = np.array([pdf.expectedEvents(observables) for _, pdf, observables in parts])
+    if all(part.pdf.canBeExtended() for part in parts):
+        sizes = np.array([part.pdf.expectedEvents(as_set(part.observables)) for part in parts])
         if not (np.all(sizes >= 0) and sizes.sum() <= (MAX_EVENTS if events is None else math.inf)):
             raise ModelError(f"the model expects {sizes} events; it can generate from 0 to {MAX_EVENTS}")
         if events is None:
             return rng.poisson(sizes).tolist()
     elif model.data:
-        frame = to_pandas(model.data)
-        weights = frame[WEIGHT].to_numpy() if model.data.isWeighted() else np.ones(len(frame))
-        index = frame[label(model.pdf.indexCat())] if parts[0][0] is not None else None
-        sizes = np.array([weights.sum(where=True if index is None else index == part[0]) for part in parts])
+        rows = Rows(model.data, model.structure.category)
+        sizes = np.array([rows.weights[rows.chosen(part.state)].sum() for part in parts])
         if events is None:
             return np.rint(sizes.clip(0)).astype(int).tolist()
     elif events is None or len(parts) > 1:
@@ -93,10 +95,9 @@ def _counts(model: RootModel, parts: list[Part], events: int | None, rng: np.ran
     return rng.multinomial(events, sizes / sizes.sum()).tolist()
 
 
-def _drawn(
-    pdf: RootObject, observables: RootObject, count: int, rng: np.random.Generator
-) -> "pd.DataFrame | None":
-    if is_template(pdf, observables):
+def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFrame | None":
+    pdf, observables = part.pdf, as_set(part.observables)
+    if part.is_template:
         histogram = root().RooDataHist("bins", "", observables)
         pdf.fillDataHist(histogram, observables, 1.0, True)
         frame = to_pandas(histogram).drop(columns=VARIANCE)

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rooflow._root import label, owned, quiet, root
+from rooflow._root import label, quiet, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import variables_of
 from rooflow.errors import ModelError
 from rooflow.spec.combination import Plan, cannot_share
-from rooflow.workspace.edits.channels import constraints_of, joined, take_apart
-from rooflow.workspace.edits.housing import members
+from rooflow.spec.comparison import departure
+from rooflow.workspace.edits.channels import joined, take_apart
 from rooflow.workspace.edits.parameters import rename, set_state
 from rooflow.workspace.macros import checked_copy
-from rooflow.workspace.measurements import variables_of
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import RootModel
 
@@ -31,7 +31,7 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
             for model, source in sources.items()
             for name, channel in take_apart(source).items()
         }
-        constraints = {model: constraints_of(source) for model, source in sources.items()}
+        constraints = {model: source.structure.outer_constraints for model, source in sources.items()}
         for own in variables.values():
             for name, variable in own.items():
                 set_state(variable, plan.parameters[name])
@@ -72,7 +72,7 @@ def _repeated_constraints(
     found: dict[str, dict[str, list[RootObject]]] = defaultdict(dict)
     for model, source in sources.items():
         shared = {node.GetName(): name for name, node in variables[model].items() if uses[name] > 1}
-        for pdf in _all_constraints(source):
+        for pdf in source.structure.constraints:
             for node in variables_of(pdf):
                 if node.GetName() in shared and not node.isConstant():
                     found[shared[node.GetName()]].setdefault(model, []).append(pdf)
@@ -90,32 +90,24 @@ def _repeated_constraints(
     return repeats
 
 
-def _all_constraints(model: RootModel) -> list[RootObject]:
-    """With those that the parts of a sum of pdfs carry."""
-    observables = root().RooArgSet(members([model], "Observables"))
-    parameters = owned(model.pdf.getParameters(observables))
-    inner = owned(model.pdf.getAllConstraints(observables, parameters, False))
-    return list({pdf.GetName(): pdf for pdf in (*constraints_of(model), *inner)}.values())
-
-
 def _agree(pairs: list[tuple[RootObject, RootObject]]) -> bool:
     """Whether constraints are one function of their variable, up to a factor."""
     value = pairs[0][1].getVal()
     lower, upper = max(v.getMin() for _, v in pairs), min(v.getMax() for _, v in pairs)
-    for step in (abs(value) or 1.0) * 0.5 ** np.arange(1, 40):
-        points = np.clip(value + step * np.array([-1, -0.4, 0.3, 1, 0]), lower, upper)
-        first, *others = shapes = [_log_shape(pdf, variable, points) for pdf, variable in pairs]
-        if np.isfinite(shapes).all():
-            return all(np.allclose(first, other, rtol=1e-6, atol=1e-10) for other in others)
-    raise ModelError(
-        f"the constraint {label(pairs[0][0])!r} is zero at {value:g}; check its parameter's value"
-    )
+    # Nothing tells the constraints' width, so the points close in over many decades.
+    steps = np.outer((abs(value) or 1.0) * 0.5 ** np.arange(-3, 30), [-1, 0.7])
+    points = np.clip([*(value + steps.ravel()), value], lower, upper)
+    first, *others = (_nll(pdf, variable, points) for pdf, variable in pairs)
+    return not any(departure(first, other) for other in others)
 
 
-def _log_shape(pdf: RootObject, variable: RootObject, points: Array) -> Array:
+def _nll(pdf: RootObject, variable: RootObject, points: Array) -> Array:
     heights = []
     for point in points:
         variable.setVal(point)
         heights.append(pdf.getVal())
-    with np.errstate(all="ignore"):
-        return np.log(np.where(np.array(heights) > 1e-200, heights, 0.0) / heights[-1])
+    if not heights[-1] > 0:
+        raise ModelError(
+            f"the constraint {label(pdf)!r} is zero at {points[-1]:g}; check its parameter's value"
+        )
+    return -np.log(np.maximum(np.array(heights) / heights[-1], 1e-30))  # well above where RooFit underflows

@@ -3,16 +3,16 @@
 import json
 from collections.abc import Sequence
 
-from rooflow._root import label, root
+from rooflow._root import label, node_list, root
 from rooflow._types import RootObject
+from rooflow._variables import variables_of
 from rooflow.errors import ModelError
-from rooflow.spec.edits import Groups
+from rooflow.spec.matching import Groups
+from rooflow.workspace import attributes
 from rooflow.workspace import root_model as stored
 from rooflow.workspace.macros import STORED_SOURCE, compile_macros, macro_source
-from rooflow.workspace.measurements import variables_of
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.names import Names
-from rooflow.workspace.recipe import node_list
 from rooflow.workspace.root_model import RootModel
 
 
@@ -49,12 +49,12 @@ def housed(
         return [leaves[name] for name in names if name in leaves]
 
     observables = own("Observables")
-    if isinstance(pdf, root().RooSimultaneous):
+    if not is_whole:  # but joined under a new category
         index = pdf.indexCat().GetName()
         observables = [*(node for node in observables if node.GetName() != index), leaves[index]]
     variables = {label(node): node for node in leaves.values()}
     absent = {name: place for place, name in enumerate(pois) if name not in variables}
-    pdf.setStringAttribute(stored.ABSENT_POIS, json.dumps(absent))
+    pdf.setStringAttribute(attributes.ABSENT_POIS, json.dumps(absent))
     stored.set_notes(pdf, notes)
     _add_groups(workspace, pdf, groups, variables)
     tested = [variables[name] for name in pois if name in variables]
@@ -76,4 +76,4 @@ def _add_groups(
     for group, names in groups.items():
         nodes = [variables[name] for name in names if name in variables]
         workspace.defineSet(sets[group], root().RooArgSet(node_list(nodes)))
-    pdf.setStringAttribute(stored.GROUPS, json.dumps(sets))
+    pdf.setStringAttribute(attributes.GROUPS, json.dumps(sets))

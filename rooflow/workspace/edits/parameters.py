@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from rooflow._root import LABEL_ATTRIBUTE, label, quiet, root
+from rooflow._root import LABEL_ATTRIBUTE, as_set, label, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.spec import Parameter
@@ -11,7 +11,7 @@ from rooflow.workspace.edits.housing import housed
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.model_configs import nuisance_parameters
 from rooflow.workspace.names import Names
-from rooflow.workspace.root_model import RootModel, as_parameter, mark_default_bounds, meant_bounds
+from rooflow.workspace.root_model import RootModel, as_parameter, mark_default_bounds, meant_bounds, set_label
 
 
 def set_state(variable: RootObject, parameter: Parameter) -> None:
@@ -68,7 +68,7 @@ def node_names(model: RootModel, without: Collection[RootObject] = ()) -> set[st
     return {node.GetName() for node in model.workspace.components()} - {node.GetName() for node in without}
 
 
-def renamed(model: RootModel, names: Mapping[str, str]) -> RootModel:
+def with_names(model: RootModel, names: Mapping[str, str]) -> RootModel:
     """The model with other names for some parameters."""
     edited = checked_copy(model)
     variables = edited.variables()
@@ -81,3 +81,37 @@ def renamed(model: RootModel, names: Mapping[str, str]) -> RootModel:
         for old, new in names.items():
             rename(variables[old], free.new(new), new)
         return housed([edited], pdf, data, pois, groups, model.notes)
+
+
+def with_poi_apart(model: RootModel, poi: str, names: Mapping[str, str]) -> RootModel:
+    """The model in which, by channel, the POIs of these names take the place of one."""
+    edited = checked_copy(model)
+    workspace, original, channels = edited.workspace, edited.variable(poi), edited.structure.channels
+    if len({channels[name].pdf.GetName() for name in names}) < len(names):
+        raise ModelError("two channels are one pdf, so they cannot differ in the POI; give each its own")
+
+    def customised(pdf: RootObject, swaps: list[tuple[RootObject, RootObject]], suffix: str) -> RootObject:
+        customiser = root().RooCustomizer(pdf, suffix)
+        for old, new in swaps:
+            customiser.replaceArg(old, new)
+        return stored(owned(customiser.build()))
+
+    def stored(node: RootObject) -> RootObject:
+        workspace.Import(node, root().RooFit.RecycleConflictNodes())
+        return workspace.arg(node.GetName())
+
+    with quiet():
+        variables = {}
+        for index, name in enumerate(dict.fromkeys(names.values())):
+            variables[name] = stored(root().RooRealVar(original, f"rooflow_poi_{index}"))
+            variables[name].setConstant(False)
+            set_label(variables[name], name)
+        parts = [
+            (channels[name].pdf, customised(channels[name].pdf, [(original, variables[own])], f"part{index}"))
+            for index, (name, own) in enumerate(names.items())
+        ]
+        edited.config.SetPdf(customised(edited.pdf, parts, "split"))
+        others = [node for node in edited.config.GetParametersOfInterest() or () if label(node) != poi]
+        edited.config.SetParametersOfInterest(as_set([*variables.values(), *others]))
+        original.setConstant(True)
+    return replace(edited)

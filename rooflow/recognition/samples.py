@@ -11,6 +11,9 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import Array, RootObject
+from rooflow.recognition.norms import read_norms
+from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
+from rooflow.recognition.templates import Templates, rescaled
 from rooflow.spec import (
     BinFactors,
     Expression,
@@ -21,10 +24,8 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
-from rooflow.workspace.recognition.norms import read_norms
-from rooflow.workspace.recognition.scalars import Scalars, Unrecognised, arguments, factors, summands
-from rooflow.workspace.recognition.templates import Templates, rescaled
-from rooflow.workspace.root_model import NORM_SHIFT
+from rooflow.workspace.attributes import NORM_SHIFT
+from rooflow.workspace.constraint_forms import factors, summands
 
 _ELEMENT = re.compile(r"(.+)(?:\[\d+\]|_bin_\d+)", re.DOTALL)
 

@@ -1,36 +1,13 @@
-"""The yields of a model's samples as a function of its parameters."""
+"""The yields of a spec's samples as a function of its parameters."""
 
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.likelihood.binned import BinnedLikelihood
-from rooflow.likelihood.layout import layout_of
-from rooflow.model import Model
 from rooflow.results.yields import Region
-from rooflow.spec import BinFactors, BinnedSpec, Parameter, SampleSpec, ShapeShift
-
-DEFAULT_BINS = 40
-
-
-class Predictor(Protocol):
-    regions: list[Region]
-    parameters: tuple[Parameter, ...]
-
-    def __call__(self, points: Array) -> Array:
-        """For each row of points, the `Region.rows` of all regions."""
-
-
-def predictor_of(model: Model, bins: int = DEFAULT_BINS) -> Predictor:
-    """Unbinned data are put into ``bins`` equal bins."""
-    spec = model.binned_spec()
-    if isinstance(spec, BinnedSpec) and not isinstance(layout_of(spec), str):
-        return _SpecPredictor(spec)
-    from rooflow.studies.workspace_predictions import WorkspacePredictor
-
-    return WorkspacePredictor(model.root_model, bins)
+from rooflow.spec import BinFactors, BinnedSpec, SampleSpec, ShapeShift
 
 
 def _errors_as_yields(sample: SampleSpec) -> SampleSpec:
@@ -38,9 +15,11 @@ def _errors_as_yields(sample: SampleSpec) -> SampleSpec:
     return SampleSpec(sample.name, 0 * sample.nominal if sample.errors is None else sample.errors, scaling)
 
 
-class _SpecPredictor:
-    def __init__(self, spec: BinnedSpec) -> None:
-        self.parameters = spec.parameters
+class SampleYields:
+    """A function of points, as `Predictor.rows`."""
+
+    def __init__(self, spec: BinnedSpec, likelihood: BinnedLikelihood) -> None:
+        self._spec = spec
         self.regions = [
             Region(
                 c.name,
@@ -51,7 +30,7 @@ class _SpecPredictor:
             )
             for c in spec.channels
         ]
-        self._likelihood, self._errors = BinnedLikelihood(spec), None
+        self._likelihood, self._errors = likelihood, None
         if any(any(channel.pooled_errors) for channel in spec.channels):
             channels = (replace(c, samples=tuple(map(_errors_as_yields, c.samples))) for c in spec.channels)
             self._errors = BinnedLikelihood(replace(spec, channels=tuple(channels)))
@@ -63,8 +42,7 @@ class _SpecPredictor:
 
     def __call__(self, points: Array) -> Array:
         samples = self._by_region(self._likelihood.sample_yields(points))
-        ends = np.cumsum([region.bins for region in self.regions])
-        totals = np.split(self._likelihood.expected(points).bins[:, None], ends[:-1], axis=2)
+        totals = self._spec.by_channel(self._likelihood.expected_counts(points)[:, None]).values()
         if self._errors is not None:
             # A pooled error moves a bin's total. Each sample takes the share that it has of the variance.
             variances = self._by_region(self._errors.sample_yields(points) ** 2)

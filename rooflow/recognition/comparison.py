@@ -14,22 +14,19 @@ import numpy as np
 from rooflow._root import owned, root
 from rooflow._types import Array, RootObject
 from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.recognition.channels import Source
+from rooflow.recognition.constraints import Measurement
+from rooflow.recognition.scalars import Unrecognised
 from rooflow.spec import (
     BinnedSpec,
     ChannelSpec,
-    LogNormal,
-    Normal,
     NormShift,
     Poisson,
     SampleSpec,
     ShapeShift,
 )
-from rooflow.workspace.recognition.channels import Source
-from rooflow.workspace.recognition.constraints import Measurement
-from rooflow.workspace.recognition.scalars import Unrecognised
+from rooflow.spec.comparison import departure, probes
 
-# On each side of zero: within the narrowest usual joint, within the widest, and extrapolated.
-_STEPS = np.array([-2.3, -0.8, -0.3, 0.3, 0.8, 2.3])
 _PRECISION = 1e-9
 
 
@@ -40,15 +37,20 @@ def compare(
     measurements: Mapping[str, Measurement],
 ) -> None:
     """Raise `Unrecognised` unless the likelihoods agree. ``variables`` are the spec's parameters."""
-    steps = np.random.default_rng(0).permuted(np.tile(_STEPS[:, None], len(variables)), axis=0)
-    lower, upper = np.array([(node.getMin(), node.getMax()) for node in variables]).reshape(-1, 2).T
+    # The ranges that RooFit needs hold here too, since it would clip a value.
+    parameters = [
+        replace(
+            p, lower=node.getMin(), upper=node.getMax(), value=min(max(p.value, node.getMin()), node.getMax())
+        )
+        for p, node in zip(spec.parameters, variables, strict=True)
+    ]
     overridden = [each for each in measurements.values() if each.value != each.measured.getVal()]
     observables = [node for source in sources for node in source.observables]
     with _restoring([*variables, *observables, *(each.measured for each in overridden)]):
         for each in overridden:
             each.measured.setVal(each.value)
-        _compare_yields(spec, variables, sources, np.clip(_yield_points(spec, steps), lower, upper))
-        _compare_constraints(spec, variables, measurements, np.clip(_pulled(spec, steps), lower, upper))
+        _compare_yields(spec, variables, sources, probes(parameters, _reaches(spec)))
+        _compare_constraints(spec, variables, measurements, probes(parameters)[1:])
 
 
 @contextmanager
@@ -69,28 +71,24 @@ def _move(variables: Sequence[RootObject], point: Array) -> None:
         node.setVal(value)
 
 
-def _yield_points(spec: BinnedSpec, steps: Array) -> Array:
-    """Every shift takes every step. Two more points stay near the start, where little is clipped."""
+def _reaches(spec: BinnedSpec) -> dict[str, float]:
+    """For the parameter of each shift, where its last joint is."""
     reaches: dict[str, float] = {}
     for modifier in (m for channel in spec.channels for sample in channel.samples for m in sample.modifiers):
         if isinstance(modifier, NormShift | ShapeShift):
             reaches[modifier.parameter] = max(reaches.get(modifier.parameter, 1.0), modifier.width or 1.0)
-    values = np.array([parameter.value for parameter in spec.parameters])
-    reach = np.array([reaches.get(p.name, float(p.value == 0)) for p in spec.parameters])
-    steps = np.vstack([steps, steps[:2] / 30])
-    return np.where(reach > 0, reach * steps, values * np.exp(steps / 4))
+    return reaches
 
 
 def _compare_yields(
     spec: BinnedSpec, variables: Sequence[RootObject], sources: Sequence[Source], points: Array
 ) -> None:
     ours = BinnedLikelihood(spec).expected(points).bins
-    ends = np.cumsum([len(channel.observed) for channel in spec.channels])[:-1]
     sizes = [np.sum([abs(s.nominal) for s in channel.samples], axis=0) for channel in spec.channels]
     # Looking close to both edges of a bin finds a histogram whose edges are not the observable's.
     for point, expected, place in zip(points, ours, np.linspace(1e-5, 1 - 1e-5, len(points)), strict=True):
         _move(variables, point)
-        for source, part, size in zip(sources, np.split(expected, ends), sizes, strict=True):
+        for source, part, size in zip(sources, spec.by_channel(expected).values(), sizes, strict=True):
             theirs = np.maximum(_densities(source, place) * source.volumes, 0)
             agree = abs(theirs - part) <= _PRECISION * (size + part) + 1e-200
             if not (
@@ -111,32 +109,17 @@ def _densities(source: Source, place: float) -> Array:
     return np.array(values)
 
 
-def _pulled(spec: BinnedSpec, steps: Array) -> Array:
-    """Points at some standard deviations from each measurement, so that no probability underflows."""
-    points = np.tile([parameter.value for parameter in spec.parameters], (len(steps), 1))
-    for index, parameter in enumerate(spec.parameters):
-        step = steps[:, index]
-        match parameter.constraint:
-            case Normal(observed, sigma, below):
-                points[:, index] = observed + step * np.where(step < 0, below or sigma, sigma)
-            case Poisson(observed, scale):
-                points[:, index] = (observed + 1) * np.exp(step / np.sqrt(observed + 1)) / scale
-            case LogNormal(observed, kappa):
-                points[:, index] = observed * kappa**step
-    return points
-
-
 def _compare_constraints(
     spec: BinnedSpec, variables: Sequence[RootObject], measurements: Mapping[str, Measurement], points: Array
 ) -> None:
     constant = ChannelSpec("constant", np.ones(1), (SampleSpec("constant", np.ones(1)),))
-    differences = BinnedLikelihood(replace(spec, channels=(constant,))).nll(points)
-    for index, point in enumerate(points):
+    ours, theirs = BinnedLikelihood(replace(spec, channels=(constant,))).nll(points), []
+    for point in points:
         _move(variables, point)
-        differences[index] += np.log([each.pdf.getVal() for each in measurements.values()]).sum()
+        theirs.append(-np.log([each.pdf.getVal() for each in measurements.values()]).sum())
     # RooFit takes a Poisson probability from the difference of numbers as large as n ln n.
     counts = [each.value for each in measurements.values() if isinstance(each.constraint, Poisson)]
-    if not np.ptp(differences) <= 1e-7 + 1e-13 * sum(counts):
+    if departure(ours, np.array(theirs), sum(counts)):
         raise Unrecognised(
             "RooFit's constraints are not the normal, Poisson or log-normal ones that they seem"
         )

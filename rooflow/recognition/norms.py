@@ -6,11 +6,11 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import RootObject
-from rooflow.likelihood.layout import norm_terms
+from rooflow.recognition.scalars import Scalars, Unrecognised
 from rooflow.spec import Expression, NormShift
 from rooflow.spec.expression import number
+from rooflow.spec.modifiers import norm_terms
 from rooflow.workspace.norm_formulas import dips_below_zero, joined, written_out
-from rooflow.workspace.recognition.scalars import Scalars, Unrecognised
 
 _EXPONENTIAL, _POLYNOMIAL = (1,), (4, 5)
 

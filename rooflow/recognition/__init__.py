@@ -1,5 +1,5 @@
 """Reads a binned workspace back to a spec, and proves that the two are one likelihood."""
 
-from rooflow.workspace.recognition.reading import recognise
+from rooflow.recognition.reading import recognise
 
 __all__ = ["recognise"]

@@ -1,12 +1,13 @@
 """The nodes that do not depend on an observable, as numbers and formulas."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from rooflow._root import label
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.spec.expression import Expression, number, parse_formula, variable
+from rooflow.workspace.constraint_forms import factors, summands
 from rooflow.workspace.norm_formulas import joined, polynomial
 
 _MAX_OPERATIONS = 5000
@@ -19,20 +20,6 @@ class Unrecognised(ModelError):
 def foreign(node: RootObject, role: str) -> Unrecognised:
     """The reason for a node that cannot play its role."""
     return Unrecognised(f"{label(node)!r}, a {node.ClassName()}, is not {role} that the Newton engine knows")
-
-
-def factors(node: RootObject) -> Iterator[RootObject]:
-    """The factors of nested products."""
-    if node.ClassName() == "RooProduct":
-        for part in list(node.components()):
-            yield from factors(part)
-    else:
-        yield node
-
-
-def summands(node: RootObject) -> list[RootObject]:
-    """The terms of a sum, or else the node itself."""
-    return list(node.list()) if node.ClassName() == "RooAddition" else [node]
 
 
 def parsed(node: RootObject) -> tuple[Expression, dict[str, RootObject]]:

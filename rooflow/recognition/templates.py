@@ -6,8 +6,8 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import Array, RootObject
+from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
 from rooflow.spec import SampleSpec, ShapeShift
-from rooflow.workspace.recognition.scalars import Scalars, Unrecognised, arguments
 
 _LINEAR, _EXPONENTIAL, _POLYNOMIAL = 0, 1, 4  # PiecewiseInterpolation's codes
 

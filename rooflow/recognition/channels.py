@@ -9,20 +9,20 @@ import numpy as np
 
 from rooflow._root import label
 from rooflow._types import Array, RootObject
+from rooflow._variables import bin_edges
+from rooflow.recognition.samples import Samples
+from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
 from rooflow.spec import ChannelSpec, Expression, SampleSpec
 from rooflow.spec.validation import MAX_BINS, check_size
-from rooflow.workspace import root_model as stored
-from rooflow.workspace.recognition.samples import Samples
-from rooflow.workspace.recognition.scalars import Scalars, Unrecognised, arguments, factors, summands
+from rooflow.workspace import attributes
+from rooflow.workspace.constraint_forms import factors, summands
+from rooflow.workspace.structure import ChannelPdf
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Source(ChannelPdf):
     """A channel in the workspace: a RooRealSumPdf, or a RooPoisson, which has no ``edges``."""
 
-    pdf: RootObject
-    state: str | None
-    observables: Sequence[RootObject]
     edges: Sequence[Array]
 
     @property
@@ -35,30 +35,21 @@ class Source:
         """The size of each bin. The last observable runs fastest, as in a RooDataHist."""
         return reduce(np.multiply.outer, map(np.diff, self.edges), np.ones(1)).ravel()
 
-    @property
-    def position(self) -> int | None:
-        """The channel's place in the spec from which it was built, if it was."""
-        text = self.pdf.getStringAttribute(stored.CHANNEL_POSITION)
-        return int(text) if text else None
 
-    @property
-    def name(self) -> str:
-        if self.position is not None:
-            return label(self.pdf)
-        return self.state or label(self.pdf).removesuffix("_model")
-
-
-def template_source(pdf: RootObject, state: str | None, observables: Sequence[RootObject]) -> Source:
+def template_source(channel: ChannelPdf) -> Source:
     """A sum of templates, on the bins of its observables."""
+    pdf, observables = channel.pdf, channel.observables
+    if not observables or any(
+        not node.isCategory() and node.hasRange(attributes.FIT_RANGE) for node in observables
+    ):
+        raise Unrecognised(f"{label(pdf)!r} has no observable, or is fitted in a part of its range")
     if not pdf.canBeExtended() or len(pdf.funcList()) != len(pdf.coefList()):
         raise Unrecognised(f"{label(pdf)!r} predicts no number of events")
     for node in observables:
         if node.ClassName() != "RooRealVar" or not (node.hasMin() and node.hasMax()):
             raise Unrecognised(f"the observable {label(node)!r} has no bins")
     check_size(int(np.prod([float(node.numBins()) for node in observables])), MAX_BINS, "bins")
-    binnings = [node.getBinning() for node in observables]
-    edges = [np.frombuffer(b.array(), count=b.numBoundaries()).copy() for b in binnings]
-    return Source(pdf, state, observables, edges)
+    return Source(channel.state, pdf, observables, [bin_edges(node) for node in observables])
 
 
 def read_channel(
@@ -67,7 +58,7 @@ def read_channel(
     """A channel with its counts. Without any it is blind."""
     terms, floor = _sum_terms(source, scalars) if source.edges else _count_terms(source, scalars)
     reader, samples = Samples(scalars, source.volumes, formulas), dict[str, SampleSpec]()
-    pooled = [term for term in terms if term[0].getStringAttribute(stored.ROLE) == "pooled_errors"][:1]
+    pooled = [term for term in terms if term[0].getStringAttribute(attributes.ROLE) == "pooled_errors"][:1]
     names: set[str] = set()
     for term in terms:
         if not (pooled and term is pooled[0]):
@@ -78,7 +69,7 @@ def read_channel(
             samples[key] = reader.read(name, _flattened(term))
     pulls = reader.pool_errors(_flattened(pooled[0]), samples) if pooled else ()
     observed = np.zeros(len(source.volumes)) if counts is None else counts
-    blind = counts is None or (source.pdf.getAttribute(stored.BLIND) and not observed.any())
+    blind = counts is None or (source.is_blind and not observed.any())
     return ChannelSpec(source.name, observed, tuple(samples.values()), _edges(source), pulls, floor, blind)
 
 
@@ -95,7 +86,7 @@ def _count_terms(source: Source, scalars: Scalars) -> tuple[list[tuple[RootObjec
 
 def _sum_terms(source: Source, scalars: Scalars) -> tuple[list[tuple[RootObject, ...]], float]:
     terms: list[tuple[RootObject, ...]] = list(zip(source.pdf.funcList(), source.pdf.coefList(), strict=True))
-    if terms[-1][0].getStringAttribute(stored.ROLE) != "floor":
+    if terms[-1][0].getStringAttribute(attributes.ROLE) != "floor":
         return terms, 0.0
 
     def names(term: Sequence[RootObject]) -> list[str]:
@@ -110,7 +101,7 @@ def _sum_terms(source: Source, scalars: Scalars) -> tuple[list[tuple[RootObject,
 
 
 def _sample_name(term: RootObject, source: Source) -> str:
-    if source.position is not None or term.getStringAttribute(stored.ROLE) == "sample":
+    if source.position is not None or term.getStringAttribute(attributes.ROLE) == "sample":
         return label(term)
     # HistFactory has called the term L_x_<sample>_<channel>_... and <sample>_<channel>_shapes.
     name = label(term).removeprefix("L_x_").removesuffix("_shapes")
@@ -120,6 +111,6 @@ def _sample_name(term: RootObject, source: Source) -> str:
 
 
 def _edges(source: Source) -> Array | None:
-    if text := source.pdf.getStringAttribute(stored.EDGES):
+    if text := source.pdf.getStringAttribute(attributes.EDGES):
         return np.array(json.loads(text), float)
     return source.edges[0] if source.position is None and len(source.edges) == 1 else None

@@ -1,0 +1,12 @@
+"""The attributes in which nodes keep what RooFit has no place for. Those with structure hold JSON."""
+
+CHANNEL_POSITION = "rooflow.channel"  # on a channel's pdf, whose label is the channel's name
+POSITION = "rooflow.position"  # on a parameter, since streaming reorders a named set
+EDGES = "rooflow.edges"  # on a channel's pdf
+BLIND = "rooflow.blind"  # on a channel's pdf
+ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_errors or floor
+NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down and up factors
+GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
+ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
+NOTES = "rooflow.notes"  # on the top pdf: how the input was read
+FIT_RANGE = "fit"  # a named range of the observables
