@@ -22,6 +22,8 @@ _DEEPER = 1e-6
 _SAME_DEPTH = 1e-5
 _SAME_PLACE = 2e-3  # relative
 _WORTH_FINISHING = 4.0  # the NLL that flipping same-side systematics may still gain
+_WORTH_FENCING = 25.0  # above the fit
+_FENCE = 7 / 8
 _UNFINISHED_GAIN = 1e-3  # a descent that fails this far below the best minimum shows that it is none
 _ROUNDS = 4
 _MOST_SEARCHED = 16
@@ -84,8 +86,8 @@ class Landscape(Protocol):
     def along(self, rows: Rows, points: Array, position: int, values: Array) -> Array:
         """The NLL with one parameter of each point replaced by each of its row of ``values``."""
 
-    def descend(self, rows: Rows, starts: Array, pins: Rows) -> Ends:
-        """To the nearest minima, each with one parameter held or with `NO_PIN`. A start may be impossible."""
+    def descend(self, rows: Rows, starts: Array, pins: Rows, fences: Array) -> Ends:
+        """Downhill, each with `NO_PIN` or with one parameter between fences. A start may be impossible."""
 
     def finish(self, rows: Rows, starts: Array) -> Ends:
         """Fits from these starts, with the engine's own search among the constrained parameters."""
@@ -180,7 +182,7 @@ def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: Ef
     origin, pin, value = np.concatenate(origins), np.concatenate(pins), np.concatenate(values)
     starts = fits.points[origin]
     starts[np.arange(len(pin)), pin] = value
-    pinned = landscape.descend(fits.rows[origin], starts, pin)
+    pinned = landscape.descend(fits.rows[origin], starts, pin, np.column_stack([value, value]))
 
     possible = pinned.nll < np.inf
     rows, starts = pinned.rows[possible], pinned.points[possible]
@@ -188,10 +190,33 @@ def _descents(landscape: Landscape, fits: Ends, positions: list[int], effort: Ef
         count = min(len(positions), 4) * effort.scattered
         rows = np.append(rows, np.repeat(fits.rows, count))
         starts = np.vstack([starts, _scattered(fits.points, positions, spreads, count)])
-    released = landscape.descend(rows, starts, np.full(len(rows), NO_PIN))
+    released = landscape.descend(rows, starts, np.full(len(rows), NO_PIN), np.zeros((len(rows), 2)))
     # Where the slope is infinite or jumps, no descent ends by itself, and the pinned fit is the minimum.
     stuck = np.flatnonzero(possible)[~released.converged[: np.count_nonzero(possible)]]
-    return _joined(released, pinned.take(stuck[_is_corner(landscape, pin[stuck], value[stuck])]))
+    ends = _joined(released, pinned.take(stuck[_is_corner(landscape, pin[stuck], value[stuck])]))
+    if not effort.expects_dips:
+        return ends
+    # A long step can pass over a shallow basin, so descents that were low and went far are redone fenced in.
+    fences = _fences(landscape, origin, pin, value, fits.points[origin, pin])
+    reached = value.copy()
+    reached[possible] = released.points[np.arange(np.count_nonzero(possible)), pin[possible]]
+    again = (pinned.nll < fits.nll[origin] + _WORTH_FENCING) & (reached != np.clip(reached, *fences.T))
+    fenced = landscape.descend(pinned.rows[again], pinned.points[again], pin[again], fences[again])
+    gaps = fenced.points[np.arange(len(fenced.rows)), pin[again], None] - fences[again]
+    return _joined(ends, fenced.take((np.abs(gaps) > 1e-6 * np.diff(fences[again])).all(axis=1)))
+
+
+def _fences(landscape: Landscape, origin: Rows, pin: Rows, value: Array, fitted: Array) -> Array:
+    """For each pinned start, limits most of the way to the next ones along its parameter, or to the fit."""
+    line = origin * len(landscape.lower) + pin
+    marks, place = np.unique(np.column_stack([line, value]), axis=0, return_inverse=True)
+    before, after = (np.roll(marks, shift, axis=0)[place] for shift in (1, -1))
+    below = np.where((before[:, 0] == line) & (before[:, 1] < value), before[:, 1], landscape.lower[pin])
+    above = np.where((after[:, 0] == line) & (after[:, 1] > value), after[:, 1], landscape.upper[pin])
+    below = np.where(fitted < value, np.maximum(below, fitted), below)
+    above = np.where(fitted > value, np.minimum(above, fitted), above)
+    reach = 10 * (np.abs(value) + np.abs(fitted))[:, None]
+    return value[:, None] + _FENCE * np.clip(np.column_stack([below, above]) - value[:, None], -reach, reach)
 
 
 def _scale(landscape: Landscape, position: int) -> float:

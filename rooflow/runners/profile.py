@@ -220,8 +220,9 @@ class Profile:
 
     def dips(self, level: float) -> list[float]:
         """The rising values at which the profile has a minimum below a level. The estimate is one."""
+        corners = self._corners(level)
         near = [fit for fit in self.minima if 2 * (fit.nll - self.best.nll) < level]
-        values = sorted({self.estimate, *(float(fit.values[self.position]) for fit in near)})
+        values = sorted({*corners, self.estimate, *(float(fit.values[self.position]) for fit in near)})
         kept = values[:1]
         for value in values[1:]:
             last, ridge = kept[-1], self.ridge(kept[-1], value)
@@ -232,6 +233,15 @@ class Profile:
             ):
                 kept[-1] = value
         return kept
+
+    def _corners(self, level: float) -> list[float]:
+        """Zero and the bounds, where they are below a level. Descents can miss a minimum in a corner."""
+        corners = []
+        for value in () if self.is_simple else {0.0, *filter(isfinite, self.bounds)}:
+            with suppress(FitError):
+                if self.bounds[0] <= value <= self.bounds[1] and self.statistic(value) < level:
+                    corners.append(value)
+        return corners
 
     def ridge(self, lower: float, upper: float) -> float:
         """Where the profile is highest between two minima."""

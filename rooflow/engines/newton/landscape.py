@@ -35,6 +35,7 @@ def _descend(
     bounds: tuple[Array, Array],
     points: Array,
     pins: Rows,
+    fences: Array,
     statuses: Rows,
 ) -> Array:
     nlls = np.full(len(points), np.inf)
@@ -42,7 +43,7 @@ def _descend(
         set_data(solver.state, counts[i], auxiliary[i])
         low, high = bounds[0].copy(), bounds[1].copy()
         if p >= 0:
-            low[p] = high[p] = points[i, p]
+            low[p], high[p] = fences[i, 0], fences[i, 1]
         if evaluate(solver.state, points[i]) < np.inf:
             nlls[i], statuses[i] = minimise(solver.state, solver.fisher, points[i], low, high, np.inf)
     return nlls
@@ -92,9 +93,11 @@ class BatchLandscape:
     def along(self, rows: Rows, points: Array, position: int, values: Array) -> Array:
         return _along(self.solver, *self._data(rows), points, position, values)
 
-    def descend(self, rows: Rows, starts: Array, pins: Rows) -> Ends:
+    def descend(self, rows: Rows, starts: Array, pins: Rows, fences: Array) -> Ends:
         points, statuses = starts.copy(), np.full(len(rows), FAILED)
-        nll = _descend(self.solver, *self._data(rows), (self.lower, self.upper), points, pins, statuses)
+        nll = _descend(
+            self.solver, *self._data(rows), (self.lower, self.upper), points, pins, fences, statuses
+        )
         return Ends(rows, points, nll, statuses == CONVERGED)
 
     def finish(self, rows: Rows, starts: Array) -> Ends:

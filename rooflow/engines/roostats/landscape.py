@@ -41,17 +41,19 @@ class MinuitLandscape:
         heights = [self._objective(moved(point, position, value)) for point, own in pairs for value in own]
         return np.reshape(heights, values.shape)
 
-    def _bottom(self, start: Array, pin: int) -> Minimum:
+    def _bottom(self, start: Array, pin: int = NO_PIN, fence: Array | None = None) -> Minimum:
         if self._objective(start) == np.inf:
             return Minimum(start, np.inf, False)
-        region = self._region._replace(free=self._region.free[self._region.free != pin])
-        return bottom(self._objective, start, region, self._sigmas)
+        free, lower, upper = self._region.free, self._region.lower.copy(), self._region.upper.copy()
+        if fence is not None and pin != NO_PIN:
+            lower[pin], upper[pin] = fence
+        return bottom(self._objective, start, Region(free[(lower < upper)[free]], lower, upper), self._sigmas)
 
-    def descend(self, rows: Rows, starts: Array, pins: Rows) -> Ends:
-        return self.ends([self._bottom(start, pin) for start, pin in zip(starts, pins.tolist(), strict=True)])
+    def descend(self, rows: Rows, starts: Array, pins: Rows, fences: Array) -> Ends:
+        return self.ends(list(map(self._bottom, starts, pins.tolist(), fences)))
 
     def finish(self, rows: Rows, starts: Array) -> Ends:
-        fits = [self._bottom(start, NO_PIN) for start in starts] if self._pulls else []
+        fits = [self._bottom(start) for start in starts] if self._pulls else []
         return self.ends([deepest(self._objective, f, self._region, self._sigmas, self._pulls) for f in fits])
 
 
