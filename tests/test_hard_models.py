@@ -119,6 +119,8 @@ def test_events_without_any_background_are_infinitely_significant():
     assert (result.z, result.p_value) == (np.inf, 0)
 
 
-@pytest.mark.parametrize("seed", [*range(26), 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686])
+@pytest.mark.parametrize(
+    "seed", [*range(26), 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833]
+)
 def test_campaign(seed):
     assert campaign.faults(seed) == []

@@ -19,6 +19,7 @@ from rooflow.runners.search import RisingCurve, summit
 
 _DEEPER = 1e-5
 _OTHER_MINIMUM = 1e-3
+_WORTH_REFITTING = 4.5  # in the NLL: three sigma
 _NEARBY = 0.1
 _ERROR_SLACK = 1.5  # the factor by which -2 ln lambda may miss 1 at an error that stands
 _LEAST_RIDGE = 0.01  # in -2 ln lambda, for two minima to count as two
@@ -83,6 +84,10 @@ class Profile:
         if self._best is None:
             known = [fit for fit in self._fits.values() if fit.nll < inf]
             self._best = self._free_fit(min(known, key=lambda fit: fit.nll).values if known else None)
+            # These fits had no good start, and a shallow one would pass for a significant result.
+            for value, fit in list(self._fits.items()):
+                if self._best.nll + _WORTH_REFITTING < fit.nll < inf:
+                    self._refit(value, self._best.values)
         return self._best
 
     @property
@@ -146,17 +151,25 @@ class Profile:
     def _follow(self, line: list[float]) -> None:
         """Carry the minimum at the first value to the next ones, for as long as it is the deeper."""
         for last, value in pairwise(line):
-            fit = self.engine.fit(
-                self.data, fixed=self._held | {self.name: value}, start=self._fits[last].values
-            )
-            if not (fit.converged and fit.nll < self._fits[value].nll - _DEEPER):
+            if not self._refit(value, self._fits[last].values):
                 return
+
+    def _refit(self, value: float, start: Array) -> bool:
+        """Whether another start leads deeper at a value."""
+        fit = self.engine.fit(self.data, fixed=self._held | {self.name: value}, start=start)
+        if is_deeper := fit.converged and fit.nll < self._fits[value].nll - _DEEPER:
             self._keep(value, fit)
             self.revisions += 1
+        return is_deeper
+
+    def settled(self, value: float) -> Minimum:
+        """The fit `at` a value, once the free fit has had the chance to better it."""
+        _ = self.at(value), self.best
+        return self.at(value)
 
     def statistic(self, value: float) -> float:
         """-2 ln lambda."""
-        return max(2 * (self.at(value).nll - self.best.nll), 0.0)
+        return max(2 * (self.settled(value).nll - self.best.nll), 0.0)
 
     def stops(self, values: Iterable[float], *others: Array) -> set[Stop]:
         """What holds the other parameters in the free fit, in the fits at these values, and at ``others``."""
