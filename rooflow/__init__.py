@@ -38,8 +38,8 @@ _NAMES = {
     "studies.compatibility": ("compatibility",),
     "studies.coverage": ("coverage",),
     "studies.look_elsewhere": ("global_significance",),
-    "studies.validity": ("check_asymptotics",),
-    "studies.comparison": ("compare_methods",),
+    "studies.asymptotics_check": ("check_asymptotics",),
+    "studies.all_methods": ("compare_methods",),
     "report": ("write_report",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}

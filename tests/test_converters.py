@@ -167,7 +167,8 @@ def test_scan_of_a_unit_gaussian_measurement(w, toys):
     assert list(frame["poi"]) == [0.5, 1]
     assert frame.loc[1, "cls"] == pytest.approx(2 * stats.norm.sf(1), rel=1e-3)
     band = stats.norm.sf(1 - sigmas) / stats.norm.cdf(sigmas)
-    assert list(frame.filter(like="expected").loc[1]) == pytest.approx(band, abs=2e-3)
+    columns = [f"cls_expected{side}" for side in ("_minus_2", "_minus_1", "", "_plus_1", "_plus_2")]
+    assert list(frame.loc[1, columns]) == pytest.approx(band, abs=2e-3)
 
 
 def test_other_objects_are_refused(w):

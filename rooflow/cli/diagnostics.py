@@ -1,4 +1,4 @@
-"""The commands that take a model or its fit apart."""
+"""The commands that test a model and its fit, or take them apart."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 
 import rooflow
 from rooflow.cli import options
+from rooflow.cli.inference import add_toy_options
 from rooflow.errors import ModelError
 
 _ARGUMENTS = (
@@ -19,6 +20,7 @@ _ARGUMENTS = (
     "top",
     "toys",
     "seed",
+    "checkpoint",
     "cl",
     "tolerance",
     "injected",
@@ -27,6 +29,13 @@ _ARGUMENTS = (
 
 def register(commands: Any) -> None:
     study = partial(_command, commands)
+    gof = study(
+        "gof", "test how well the fitted model describes the data", "goodness_of_fit", "goodness", poi=False
+    )
+    gof.add_argument("--bins", type=int, metavar="N", help="put single events into this many equal bins")
+    options.add_fix_option(gof)
+    add_toy_options(gof, "0 for the chi-square; default: 1000 where that is unsafe")
+
     inspect = options.add_command(commands, "inspect", "list a model's parts, and odd templates", _inspect)
     options.add_model_options(inspect)
     options.add_output_options(inspect, plot=False)
@@ -78,8 +87,7 @@ def register(commands: Any) -> None:
         help="a parameter of the signal",
     )
     for parser in (check, compare, coverage, elsewhere):
-        parser.add_argument("--toys", type=int, metavar="N", help="for each hypothesis")
-        parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+        add_toy_options(parser)
     for parser in (check, compare):
         parser.add_argument("--cl", type=float, help="of the limits; default: 0.95")
     coverage.add_argument("--cl", type=float, help="of the intervals; default: one sigma")
@@ -111,6 +119,8 @@ def _run(study: str, figure: str, has_workers: bool, arguments: Namespace) -> No
             if not members:
                 raise ModelError(f"--group {name} has no members; list them after its name")
             settings["groups"].setdefault(name, []).extend(members)
+    if "fix" in given:
+        settings["fixed"] = options.fixed_values(arguments)
     if "scan" in given:
         settings["scan"] = {name: _steps(*span) for name, *span in given["scan"]}
     if arguments.plot:
@@ -118,6 +128,8 @@ def _run(study: str, figure: str, has_workers: bool, arguments: Namespace) -> No
 
         file_format(arguments.plot)  # before the work, which may be long
     model = options.load_model(arguments)
+    if "bins" in given:
+        model = model.binned(arguments.bins)
     sharing: Any = options.worker_options(arguments) if has_workers else nullcontext({})
     with sharing as workers:
         result = getattr(rooflow, study)(model, **settings, **workers)

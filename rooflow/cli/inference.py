@@ -79,14 +79,19 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
             "--prior", choices=["flat", "1/sqrt"], help="bayesian: the POI's prior; default: flat"
         )
     toys = parser.add_argument_group("toys (--method frequentist)")
-    toys.add_argument("--toys", type=int, metavar="N", help="for each hypothesis")
+    add_toy_options(toys)
     toys.add_argument(
         "--precision", type=float, metavar="FRACTION", help="add toys until the error is this small"
     )
-    toys.add_argument("--seed", type=int, metavar="N", help="default: 0")
     toys.add_argument("--hybrid", action="store_true", help="draw nuisance parameters from their constraints")
-    toys.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
     options.add_worker_options(parser)
+
+
+def add_toy_options(parser: Any, how_many: str = "for each hypothesis") -> None:
+    """The options of every command that draws toys."""
+    parser.add_argument("--toys", type=int, metavar="N", help=how_many)
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
 
 
 def _fit(arguments: Namespace) -> None:

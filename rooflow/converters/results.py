@@ -7,17 +7,11 @@ import numpy as np
 
 from rooflow._root import label, owned, root
 from rooflow._types import RootObject
+from rooflow.results.base import SIGMAS, band_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BAND = {
-    -2: "cls_expected_minus2",
-    -1: "cls_expected_minus1",
-    0: "cls_expected",
-    1: "cls_expected_plus1",
-    2: "cls_expected_plus2",
-}
 _PARAMETER_COLUMNS = ["value", "error", "error_low", "error_high", "lower", "upper", "fixed"]
 
 
@@ -63,7 +57,9 @@ def scan_frame(scan: RootObject) -> "pd.DataFrame":
     import pandas as pd
 
     rows = [
-        {"poi": scan.GetXValue(i)} | _test(scan.GetResult(i)) | _band(scan.GetResult(i), scan.IsTwoSided())
+        {"poi": scan.GetXValue(i)}
+        | _test(scan.GetResult(i))
+        | band_columns("cls_expected", _band(scan.GetResult(i), scan.IsTwoSided()))
         for i in range(scan.ArraySize())
     ]
     return pd.DataFrame(sorted(rows, key=lambda row: row["poi"]))
@@ -141,24 +137,22 @@ def _toys(result: RootObject) -> list[tuple[Any, Any]]:
     ]
 
 
-def _band(result: RootObject, two_sided: bool) -> dict[str, float]:
+def _band(result: RootObject, two_sided: bool) -> list[float]:
     from scipy.special import ndtr
 
     (null, null_weights), (alt, alt_weights) = _toys(result)
     if not len(null) and not len(alt):
         p_null, p_alt = result.NullPValue(), result.AlternatePValue()
         if not (0 < p_null < 1 and 0 < p_alt < 1):
-            return dict.fromkeys(_BAND.values(), math.nan)
+            return [math.nan] * len(SIGMAS)
         expected = root().RooStats.AsymptoticCalculator.GetExpectedPValues
-        return {name: expected(p_null, p_alt, sigmas, True, not two_sided) for sigmas, name in _BAND.items()}
+        return [expected(p_null, p_alt, sigmas, True, not two_sided) for sigmas in SIGMAS]
     if not len(null) or not len(alt):
-        return dict.fromkeys(_BAND.values(), math.nan)
+        return [math.nan] * len(SIGMAS)
     if not result.GetPValueIsRightTail():
         null, alt = -null, -alt
-    cuts = np.quantile(alt, ndtr([-sigmas for sigmas in _BAND]), weights=alt_weights, method="inverted_cdf")
-    return {
-        name: float(
-            np.average(null >= cut, weights=null_weights) / np.average(alt >= cut, weights=alt_weights)
-        )
-        for name, cut in zip(_BAND.values(), cuts, strict=True)
-    }
+    cuts = np.quantile(alt, ndtr(np.negative(SIGMAS)), weights=alt_weights, method="inverted_cdf")
+    return [
+        float(np.average(null >= cut, weights=null_weights) / np.average(alt >= cut, weights=alt_weights))
+        for cut in cuts
+    ]

@@ -1,6 +1,7 @@
 """The distributions of a test statistic: from toys, from the asymptotic formulas, or both."""
 
 from collections.abc import Callable
+from math import exp, log, sqrt
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,8 +14,9 @@ from rooflow.errors import ModelError
 from rooflow.plots.canvas import BLUE, RED, axes, styled
 from rooflow.plots.parts import headroom, marker_line, require, symbol
 from rooflow.results import CLs, GoodnessOfFit, HypothesisTest, Significance, ToyDistribution
+from rooflow.runners.formulas import log_tail, log_tails, straightened
 
-Tail: TypeAlias = Callable[[Array], Any]  # the probability above each value
+Tail: TypeAlias = Callable[[float], float]  # the probability above a value
 Tested: TypeAlias = Significance | CLs | HypothesisTest | GoodnessOfFit
 
 
@@ -52,7 +54,7 @@ def distributions(
                 label=f"{name}, toys",
             )  # fmt: skip
         if tail is not None:
-            shares = -np.diff(np.append(1.0, tail(edges[1:])))  # the first bin holds the spike at zero
+            shares = -np.diff([1.0, *map(tail, edges[1:])])  # the first bin holds the spike at zero
             centres = (edges[1:] + edges[:-1]) / 2
             ax.plot(centres, shares, color=color, linestyle="--", label=f"{name}, asymptotic")
             least = min(least, max(float(shares.min()), 1e-8)) if toys is None else least
@@ -89,18 +91,14 @@ def _describe(result: Tested, asymptotic: Any) -> tuple[str, float | None, list[
         xlabel, values = "Test statistic", [result.null, result.alt]
     elif isinstance(result, Significance):
         xlabel, values = "$q_0$", [{result.poi: 0.0}, {result.poi: result.signal}]
-        tails[0] = lambda q: special.ndtr(-np.sqrt(q))
+        tails[0] = lambda q: exp(log_tail(sqrt(q)))
         if asymptotic and asymptotic.expected_z is not None:
-            tails[1] = lambda q: special.ndtr(asymptotic.expected_z - np.sqrt(q))
+            tails[1] = lambda q: exp(log_tail(sqrt(q) - asymptotic.expected_z))
     else:
         xlabel, values = r"$\tilde{q}_\mu$", [{result.poi: result.value}, {result.poi: 0.0}]
         if asymptotic and 0 < asymptotic.median < 1:
-            reach = -special.ndtri(asymptotic.median / 2)  # the root of the Asimov statistic
-
-            def root(q: Array) -> Array:
-                return np.where(q <= reach**2, np.sqrt(q), (q + reach**2) / (2 * reach))
-
-            tails = [lambda q: special.ndtr(-root(q)), lambda q: special.ndtr(reach - root(q))]
+            asimov = straightened(log(asymptotic.median)) ** 2
+            tails = [lambda q: exp(log_tails(q, asimov)[0]), lambda q: exp(log_tails(q, asimov)[1])]
     names = [", ".join(f"{symbol(name)} = {value:g}" for name, value in each.items()) for each in values]
     return xlabel, result.statistic, list(map(_Hypothesis, names, (result.null_toys, result.alt_toys), tails))
 
@@ -114,7 +112,9 @@ def _edges(hypotheses: list[_Hypothesis], observed: float | None, bins: int) -> 
             ends += [*finite[:1], *finite[-1:]]
         if tail is not None:
             reaches = np.geomspace(1, 1e6, 400)
-            ends += [0.0] if toys is not None else [0.0, reaches[np.argmax(tail(reaches) < 1e-3)]]
+            ends += (
+                [0.0] if toys is not None else [0.0, reaches[np.argmax([tail(q) < 1e-3 for q in reaches])]]
+            )
     ends = [end for end in ends if np.isfinite(end)] or [0.0]
     low, high = min(ends), max(ends)
     margin = 0.04 * (high - low) or 1.0

@@ -14,6 +14,7 @@ from rooflow.results import Result
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.fitting import fit
 from rooflow.runners.profile_likelihood import ProfileLikelihood
+from rooflow.studies.asymptotics_check import check_asymptotics
 from rooflow.studies.breakdown import breakdown
 from rooflow.studies.compatibility import compatibility
 from rooflow.studies.goodness import goodness_of_fit
@@ -21,7 +22,6 @@ from rooflow.studies.impacts import impacts
 from rooflow.studies.inspection import inspect
 from rooflow.studies.projection import projection
 from rooflow.studies.pulls import pulls
-from rooflow.studies.validity import check_asymptotics
 from rooflow.studies.yields import yields
 
 _SMALL = 30  # floating parameters, up to which toys and refits of all are cheap on any binned model

@@ -15,8 +15,8 @@ from rooflow.report import page
 from rooflow.report.provenance import file_digests, provenance
 from rooflow.report.sections import Sections
 from rooflow.runners.base import check_level
+from rooflow.runners.toy_scheduler import check_seed, optional_toys
 from rooflow.runners.workers import Workers
-from rooflow.studies.toy_jobs import check_seed, optional_toys
 
 
 def write_report(

@@ -20,6 +20,8 @@ class Band(NamedTuple):
 
 
 SIGMAS = (-2, -1, 0, 1, 2)
+NOT_IN_JSON = {"json": False}
+"""The metadata of a field that `Result.to_dict` leaves out."""
 
 
 def band_columns(name: str, band: Sequence[Any]) -> dict[str, Any]:
@@ -34,6 +36,16 @@ def figure(value: float | None, error: float | None = None) -> str:
     if value is None:
         return "none"
     return f"{value:.6g}" if error is None else f"{value:.5g} +- {error:.2g}"
+
+
+def p_figure(value: float | None, error: float | None, is_bound: bool) -> str:
+    """A probability for reading, which may be only an upper bound."""
+    return f"< {value:.3g}" if is_bound else figure(value, error)
+
+
+def toy_rows(toys: int | None, failed: int | None) -> list[tuple[str, str]]:
+    """The row that counts a result's toys, if it has any."""
+    return [] if toys is None else [("toys", f"{toys} ({failed} failed)")]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, SupportsInt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rooflow._types import Array
+
+
+def binomial(count: SupportsInt, size: int) -> tuple[float, float]:
+    """The fraction that some toys are of all, and its binomial error, which is never zero."""
+    smoothed = (int(count) + 0.5) / (size + 1)
+    return int(count) / size, (smoothed * (1 - smoothed) / size) ** 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +49,7 @@ class ToyDistribution:
 
     def tail(self, value: float) -> tuple[float, float]:
         """The fraction at or above a value, and its binomial error."""
-        count, size = int(self.beyond(value)), self.size
-        smoothed = (count + 0.5) / (size + 1)  # so that no error is zero
-        return count / size, (smoothed * (1 - smoothed) / size) ** 0.5
+        return binomial(self.beyond(value), self.size)
 
     def quantile(self, probability: float) -> float:
         """The least value with at least that fraction of the toys at or below it."""

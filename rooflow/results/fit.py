@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, figure
 
 
 def _estimate(value: float, error: float) -> str:
@@ -42,9 +42,9 @@ class Fit(Result):
     nll: float
     converged: bool
     at_bound: tuple[str, ...]
-    covariance: Array = field(metadata={"json": False})
-    channels: Mapping[str, DataDigest] = field(metadata={"json": False})
-    has_stand_ins: bool = field(metadata={"json": False})
+    covariance: Array = field(metadata=NOT_IN_JSON)
+    channels: Mapping[str, DataDigest] = field(metadata=NOT_IN_JSON)
+    has_stand_ins: bool = field(metadata=NOT_IN_JSON)
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rooflow.results.base import Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, figure, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
-
-_NOT_IN_JSON = {"json": False}
 
 
 class Residual(NamedTuple):
@@ -50,9 +48,9 @@ class GoodnessOfFit(Result):
     deviance_is_bound: bool = False
     toys: int | None = None
     failed: int | None = None
-    residuals: tuple[Residual, ...] = field(metadata=_NOT_IN_JSON)
-    pearson_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
-    deviance_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
+    residuals: tuple[Residual, ...] = field(metadata=NOT_IN_JSON)
+    pearson_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
+    deviance_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def title(self) -> str:
         return f"Goodness of fit with {self.ndf} degree{'s' * (self.ndf != 1)} of freedom"
@@ -64,9 +62,9 @@ class GoodnessOfFit(Result):
                 getattr(self, f"{name}_{part}")
                 for part in ("p_value", "p_value_error", "is_bound", "chi2_p_value")
             )
-            p_value = f"< {p:.3g}" if is_bound else figure(p, error)
+            p_value = p_figure(p, error, is_bound)
             rows.append([shown, figure(getattr(self, name)), p_value, *([figure(chi2)] if self.toys else [])])
-        return rows + ([["toys", f"{self.toys} ({self.failed} failed)"]] if self.toys else [])
+        return [*rows, *toy_rows(self.toys, self.failed)]
 
     def to_pandas(self, *, constraints: bool = False) -> Any:
         """A row for each bin, or with ``constraints`` for each constraint. Both add to the totals."""

@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.results.base import SIGMAS, Band, Result, figure
+from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, figure, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
-
-_NOT_IN_JSON = {"json": False}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -22,14 +20,8 @@ class _Tested(Result):
     failed: int | None = None
     is_bound: bool = False
     """Whether no toy lay beyond the data, so that the p-value is a 95% upper bound."""
-    null_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
-    alt_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
-
-    def _probability(self, value: float | None, error: float | None) -> str:
-        return f"< {value:.3g}" if self.is_bound else figure(value, error)
-
-    def _toy_rows(self) -> list[tuple[str, str]]:
-        return [] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")]
+    null_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
+    alt_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def _to_root(self, null_tail: float | None, alt_tail: float | None, *, exclusion: bool) -> RootObject:
         from rooflow.results.root_objects import hypo_test_result
@@ -56,9 +48,9 @@ class Significance(_Tested):
     def rows(self) -> Sequence[Sequence[str]]:
         return [
             ("Z", f"> {self.z:.3g}" if self.is_bound else figure(self.z, self.z_error)),
-            ("p-value", self._probability(self.p_value, self.p_value_error)),
+            ("p-value", p_figure(self.p_value, self.p_value_error, self.is_bound)),
             (f"expected Z at {self.poi} = {self.signal:g}", figure(self.expected_z, self.expected_z_error)),
-            *self._toy_rows(),
+            *toy_rows(self.toys, self.failed),
         ]
 
     def to_root(self) -> RootObject:
@@ -92,8 +84,8 @@ class CLs(_Tested):
         return f"CLs at {self.poi} = {self.value:g}"
 
     def rows(self) -> Sequence[Sequence[str]]:
-        observed = "observed", self._probability(self.observed, self.observed_error)
-        return [observed, *band_rows(self.expected, self.expected_error), *self._toy_rows()]
+        observed = "observed", p_figure(self.observed, self.observed_error, self.is_bound)
+        return [observed, *band_rows(self.expected, self.expected_error), *toy_rows(self.toys, self.failed)]
 
     def to_root(self) -> RootObject:
         """As a HypoTestResult whose CLs() is the right way up."""
@@ -108,8 +100,8 @@ class HypothesisTest(_Tested):
     alt: dict[str, float]
     p_value: float
     p_value_error: float
-    null_toys: ToyDistribution = field(compare=False, metadata=_NOT_IN_JSON)
-    alt_toys: ToyDistribution = field(compare=False, metadata=_NOT_IN_JSON)
+    null_toys: ToyDistribution = field(compare=False, metadata=NOT_IN_JSON)
+    alt_toys: ToyDistribution = field(compare=False, metadata=NOT_IN_JSON)
 
     def critical_value(self, alpha: float = 0.05) -> float:
         """The least value of the statistic that the null reaches with probability at most ``alpha``."""
@@ -146,8 +138,12 @@ class HypothesisTest(_Tested):
         return f"Test of {null} against {alt}"
 
     def rows(self) -> Sequence[Sequence[str]]:
-        p_value = self._probability(self.p_value, self.p_value_error)
-        return [("statistic", figure(self.statistic)), ("p-value", p_value), *self._toy_rows()]
+        p_value = p_figure(self.p_value, self.p_value_error, self.is_bound)
+        return [
+            ("statistic", figure(self.statistic)),
+            ("p-value", p_value),
+            *toy_rows(self.toys, self.failed),
+        ]
 
     def to_root(self) -> RootObject:
         """As a HypoTestResult."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import Band, Result, band_columns, figure
+from rooflow.results.base import NOT_IN_JSON, Band, Result, band_columns, figure, toy_rows
 from rooflow.results.hypothesis import CLs, band_rows
 
 
@@ -55,7 +55,7 @@ class Limit(Result):
     expected_error: Band | None = None
     toys: int | None = None
     failed: int | None = None
-    scan: CLsScan | None = field(default=None, compare=False, metadata={"json": False})
+    scan: CLsScan | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def title(self) -> str:
         return f"Upper limit on {self.poi} at {100 * self.cl:g}%"
@@ -63,7 +63,7 @@ class Limit(Result):
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [("observed", figure(self.observed, self.observed_error))]
         rows += band_rows(self.expected, self.expected_error) if self.expected else []
-        return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
+        return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:
         """As a HypoTestInverterResult if it is a CLs limit, else as a SimpleInterval."""
@@ -106,7 +106,7 @@ class Interval(Result):
             ("upper", figure(self.upper, self.upper_error)),
             *(("also", f"{a:.6g} to {b:.6g}") for a, b in self.pieces if (a, b) != (self.lower, self.upper)),
         ]
-        return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
+        return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:
         """As a SimpleInterval."""

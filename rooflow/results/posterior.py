@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rooflow._types import Array
-from rooflow.results.base import Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -20,8 +20,8 @@ class Posterior(Result):
 
     poi: str
     prior: str
-    edges: Array = field(metadata={"json": False})
-    cumulative: Array = field(metadata={"json": False})
+    edges: Array = field(metadata=NOT_IN_JSON)
+    cumulative: Array = field(metadata=NOT_IN_JSON)
     samples: int | None = None
     r_hat: float | None = None
     ridges: tuple[float, ...] = ()

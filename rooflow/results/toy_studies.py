@@ -5,11 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from rooflow._types import Array
-from rooflow.results.base import Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, figure, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
 from rooflow.results.nuisances import frame_of
-
-_NOT_IN_JSON = {"json": False}
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Coverage(Result):
     points: tuple[Injection, ...]
     toys: int
     seed: int
-    estimates: tuple[Array, ...] = field(metadata=_NOT_IN_JSON)
+    estimates: tuple[Array, ...] = field(metadata=NOT_IN_JSON)
 
     def title(self) -> str:
         return f"Coverage and bias of {self.poi}, from {self.toys} toys each"
@@ -115,7 +113,7 @@ class GlobalSignificance(Result):
     toys: int
     failed: int
     seed: int
-    null_toys: ToyDistribution = field(metadata=_NOT_IN_JSON)
+    null_toys: ToyDistribution = field(metadata=NOT_IN_JSON)
 
     def title(self) -> str:
         return f"Global significance over {len(self.hypotheses)} hypotheses"
@@ -126,10 +124,7 @@ class GlobalSignificance(Result):
             ("local Z", figure(self.local_z)),
             ("local p-value", figure(self.local_p_value)),
             ("global Z", f"> {self.z:.3g}" if self.is_bound else figure(self.z, self.z_error)),
-            (
-                "global p-value",
-                f"< {self.p_value:.3g}" if self.is_bound else figure(self.p_value, self.p_value_error),
-            ),
+            ("global p-value", p_figure(self.p_value, self.p_value_error, self.is_bound)),
         ]
         if self.trials_factor is not None:
             rows.append(("trials factor", f"{self.trials_factor:.3g}"))
@@ -137,7 +132,7 @@ class GlobalSignificance(Result):
             rows.append(
                 ("from upcrossings", figure(self.extrapolated_p_value, self.extrapolated_p_value_error))
             )
-        return [*rows, ("toys", f"{self.toys} ({self.failed} failed)")]
+        return rows + toy_rows(self.toys, self.failed)
 
     def local(self) -> Any:
         """A frame with a row for each hypothesis."""

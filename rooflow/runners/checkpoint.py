@@ -2,8 +2,8 @@
 
 The file is a numpy ``.npz`` archive. ``header`` is JSON: the format version, the model's
 fingerprint, and for each batch its question, seed, index, size, number of entries and the
-bounds that held its fits. ``values`` and ``counts`` hold those entries, batch after batch. Format 1
-lacks the bounds.
+bounds that held its fits. ``values`` and ``counts`` hold those entries, batch after batch. A toy of
+a study has several entries in a row. Format 1 lacks the bounds.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import json
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -20,13 +20,14 @@ import numpy as np
 
 from rooflow import _arguments
 from rooflow._files import replacing
-from rooflow._types import FilePath
+from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Engine, Toys
 from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 from rooflow.spec import Parameter
 
 FORMAT_VERSION = 2
+_STEPS = np.array([[0.01], [0.1], [0.3], [0.9]])  # from a point to its probes, relative to each value
 
 
 class BatchKey(NamedTuple):
@@ -44,6 +45,15 @@ def _ends(parameter: Parameter) -> tuple[float, float]:
     return float(default.lower), float(default.upper)
 
 
+def _probes(engine: Engine, centre: Array, steps: Array) -> list[float]:
+    """The NLL at four points around a centre, in which all floating parameters differ."""
+    lower, upper, fixed = np.array([(*_ends(p), p.fixed) for p in engine.parameters]).T
+    waves = np.sin(np.outer([1.0, 1.7, 2.9, 4.1], np.arange(1, len(centre) + 1))) * steps
+    moved = np.clip(centre + waves * np.where(centre, np.abs(centre), 2.0), lower, upper)
+    nlls = engine.nll(engine.observed, np.where(fixed, centre, moved))
+    return list(np.nan_to_num(nlls, nan=-1, posinf=-1).tolist())
+
+
 class Fingerprint(NamedTuple):
     """A digest of the engine and the parameters, and the NLL at a few points, compared with a tolerance."""
 
@@ -53,21 +63,26 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, engine: Engine) -> "Fingerprint":
         table = [(p.name, float(p.value), *_ends(p), bool(p.fixed)) for p in engine.parameters]
-        value, lower, upper, fixed = np.array([row[1:] for row in table]).T
-        waves = np.sin(np.outer([1.0, 1.7, 2.9, 4.1], np.arange(1, len(value) + 1))) * [
-            [0.01],
-            [0.1],
-            [0.3],
-            [0.9],
-        ]
-        points = np.where(
-            fixed, value, np.clip(value + waves * np.where(value, np.abs(value), 2.0), lower, upper)
-        )
-        probes = np.nan_to_num(engine.nll(engine.observed, points), nan=-1, posinf=-1)
-        return cls(hashlib.sha256(json.dumps([engine.name, table]).encode()).hexdigest(), probes.tolist())
+        digest = hashlib.sha256(json.dumps([engine.name, table]).encode()).hexdigest()
+        return cls(digest, _probes(engine, engine.point({}), _STEPS))
 
     def matches(self, other: "Fingerprint") -> bool:
         return self.digest == other.digest and np.allclose(self.probes, other.probes, rtol=1e-10, atol=1e-10)
+
+
+def likelihoods_digest(likelihoods: Iterable[tuple[Engine, Mapping[str, float]]], settings: object) -> str:
+    """Differs if the settings, any engine or the values put into one do.
+
+    A fingerprint alone would miss a template that acts only once a fixed parameter has another value.
+    """
+    described = [settings]
+    for engine, values in likelihoods:
+        nlls = [
+            *_probes(engine, engine.point(values), _STEPS),
+            *_probes(engine, engine.point(values), -_STEPS),
+        ]
+        described += [Fingerprint.of(engine).digest, sorted(values.items()), [f"{nll:.10g}" for nll in nlls]]
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 
 Batches = dict[BatchKey, Toys]
@@ -145,7 +160,7 @@ class Checkpoint:
 def merge_checkpoints(paths: Iterable[FilePath], output: FilePath) -> int:
     """Pool the checkpoints of runs with different seeds, and return the number of seeds.
 
-    A runner that is given ``output`` as its checkpoint uses all of their toys.
+    A runner or a study that is given ``output`` as its checkpoint uses all of their toys.
     """
     if isinstance(paths, str | PathLike) or not isinstance(paths, Iterable):
         raise _arguments.refused("paths", paths, "a list of checkpoint files")

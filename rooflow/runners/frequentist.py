@@ -19,11 +19,10 @@ from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.neyman import WORTH_TOYS, Neyman
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, interval_fields
-from rooflow.runners.toy_cls import ExclusionToys, smoothed_tail, upper_bound
 from rooflow.runners.toy_points import ToyPoints
-from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch
-from rooflow.runners.toys import MAX_TOYS, ToySource
-from rooflow.runners.workers import Workers
+from rooflow.runners.toy_scheduler import MAX_TOYS, ToyScheduler, check_toys
+from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch, growth
+from rooflow.runners.toy_tails import ENOUGH_BEYOND, ExclusionToys, PValue, smoothed_tail
 
 _TEST_TOYS = 10_000
 _SEARCH_TOYS = 1000
@@ -31,7 +30,6 @@ _SEARCH_PRECISION = 0.02
 _BAND_LENIENCY = (4, 2.5, 1, 2.5, 4)  # the tails of the band would cost a hundred times the toys
 _MOST_BATCHES = 10_000  # at one point, when toys are added for precision
 _LIMIT_STEP = 0.25  # of the lattice, in ln POI
-_ENOUGH_BEYOND = 10  # toys in a tail, for its size to be known roughly
 _DEFICIT = 0.1  # the CLb below which the usual number of toys is too small
 
 
@@ -77,14 +75,14 @@ class Frequentist(Runner):
         super().__init__(model, engine=engine, poi=poi)
         if precision is not None and not (_arguments.is_number(precision) and 1e-5 <= precision < 1):
             raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-5 to 1, such as 0.02")
-        self._toys = None if toys is None else _arguments.whole_number("toys", toys, 10, MAX_TOYS)
+        self._toys = None if toys is None else check_toys(toys, MAX_TOYS)
         self._precision, self._hybrid = precision, _arguments.flag("hybrid", hybrid)
-        self._source = ToySource(
-            self.engine, seed=seed, hybrid=hybrid, workers=Workers(workers, executor), checkpoint=checkpoint
+        self._scheduler = ToyScheduler(
+            self.engine, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint
         )
 
     def _points(self) -> ToyPoints:
-        return ToyPoints(self.engine, self._source, self._hybrid)
+        return ToyPoints(self.engine, self._scheduler, self._hybrid)
 
     @cached_property
     def _most_toys(self) -> int:
@@ -98,24 +96,20 @@ class Frequentist(Runner):
         while self._precision and (excess := relative_error(toys) / self._precision) > 1:
             if toys >= self._most_toys:
                 return toys, f"the precision was not reached with {toys} toys"
-            toys = min(int(toys * min(max(1.1 * excess**2, 1.3), 8)), self._most_toys)
+            toys = min(int(toys * growth(excess)), self._most_toys)
         return toys, None
 
-    def _tested(self, test: Test, alt_toys: Callable[[int], int]) -> tuple[float, float, dict[str, Any]]:
-        """The p-value of a test and its error, and the fields that all such results share."""
+    def _tested(self, test: Test, alt_toys: Callable[[int], int]) -> tuple[PValue, dict[str, Any]]:
+        """The p-value of a test, and the fields that all such results share."""
         points = self._points()
         observed = points.observed(test)
         toys, note = self._until_precise(
             lambda n: smoothed_tail(points.distributions([(test, test.null, n)])[0], observed)[1]
         )
         null, alt = points.distributions([(test, test.null, toys), (test, test.alternative, alt_toys(toys))])
-        p_value, error = null.tail(observed)
-        fields = {"statistic": observed, "is_bound": p_value == 0, "null_toys": null, "alt_toys": alt}
-        return (
-            p_value or upper_bound(null),
-            error,
-            fields | points.totals() | self._about(note, _tail_note(null, observed), *points.notes()),
-        )
+        p_value = PValue.of(null, observed)
+        fields = {"statistic": observed, "null_toys": null, "alt_toys": alt}
+        return p_value, fields | points.totals() | self._about(note, *p_value.notes, *points.notes())
 
     def significance(self, signal: float | None = None) -> Significance:
         """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
@@ -125,7 +119,7 @@ class Frequentist(Runner):
         exclusion.require_sensitivity(signal)
         test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
         # The alternative's toys only have to place a median.
-        p_value, error, fields = self._tested(test, lambda toys: min(max(toys // 10, min(toys, 200)), 10**5))
+        p_value, fields = self._tested(test, lambda toys: min(max(toys // 10, min(toys, 200)), 10**5))
         if note := exclusion.other_side():
             fields["notes"] += (note,)
         null, alt = fields["null_toys"], fields["alt_toys"]
@@ -136,13 +130,9 @@ class Frequentist(Runner):
         resolved = high[0] < inf
         if not resolved:
             fields["notes"] += ("the expected Z is beyond what these toys resolve",)
-        z, z_error = z_with_error(p_value, error)
         result = Significance(
             poi=name,
-            z=z,
-            z_error=None if fields["is_bound"] else z_error,
-            p_value=p_value,
-            p_value_error=None if fields["is_bound"] else error,
+            **p_value.significance(),
             signal=signal,
             expected_z=median[0] if resolved else None,
             expected_z_error=sqrt(median[1] ** 2 + (high[0] - low[0]) ** 2 / 4) if resolved else None,
@@ -174,8 +164,10 @@ class Frequentist(Runner):
         if not (statistic is None or callable(statistic)):
             raise _arguments.refused("statistic", statistic, "a function of the data as a frame")
         test = Test("ratio" if statistic is None else "custom", dict(null), dict(alt), function=statistic)
-        p_value, error, fields = self._tested(test, lambda toys: toys)
-        return HypothesisTest(null=dict(null), alt=dict(alt), p_value=p_value, p_value_error=error, **fields)
+        p_value, fields = self._tested(test, lambda toys: toys)
+        error = fields["null_toys"].tail(fields["statistic"])[1]  # which this result gives for a bound too
+        fields |= p_value._replace(error=error).fields()
+        return HypothesisTest(null=dict(null), alt=dict(alt), **fields)
 
     def _exclusion_test(self, value: float) -> Test:
         return Test("exclusion", {self.poi.name: value}, {self.poi.name: 0.0}, (0.0, self.poi.upper))
@@ -193,11 +185,8 @@ class Frequentist(Runner):
 
     def _cls(self, value: float, found: ExclusionToys, *notes: str | None) -> CLs:
         observed, signal, background = found
-        (clsb, _), (clb, _), (cls, error) = (
-            signal.tail(observed),
-            background.tail(observed),
-            found.cls(observed),
-        )
+        clsb, clb = PValue.of(signal, observed), background.tail(observed)[0]
+        cls, error = found.cls(observed)
         band = [found.expected(edge) for edge in range(5)]
         if any(relative > 1 for _, relative in band):
             notes += ("too few toys to resolve the low edges of the band, which may be far smaller",)
@@ -206,19 +195,19 @@ class Frequentist(Runner):
         result = CLs(
             poi=self.poi.name,
             value=value,
-            observed=min(cls if clsb else upper_bound(signal) / (clb or 1e-300), 1.0),
-            observed_error=cls * error if clsb else None,
+            observed=min(clsb.value / (clb or 1e-300) if clsb.is_bound else cls, 1.0),
+            observed_error=None if clsb.is_bound else cls * error,
             expected=Band(*rising),
             expected_error=Band(*(cls * relative for cls, relative in band)),
-            clsb=clsb or upper_bound(signal),
+            clsb=clsb.value,
             clb=clb,
-            is_bound=clsb == 0,
+            is_bound=clsb.is_bound,
             statistic=observed,
             null_toys=signal,
             alt_toys=background,
             toys=signal.size + background.size + failed,
             failed=failed,
-            **self._about(*notes, _tail_note(signal, observed)),
+            **self._about(*notes, *clsb.notes),
         )
         return self._blinded(result)
 
@@ -231,9 +220,9 @@ class Frequentist(Runner):
         observed = points.observed(test)
         while True:
             background = points.distributions([(test, test.alternative, toys)])[0]
-            if (beyond := background.beyond(observed)) >= _ENOUGH_BEYOND:
+            if (beyond := background.beyond(observed)) >= ENOUGH_BEYOND:
                 return 2 ** max(floor(log2(_DEFICIT * background.size / beyond)) + 1, 0)
-            if toys * _ENOUGH_BEYOND * 20 >= self._most_toys:
+            if toys * ENOUGH_BEYOND * 20 >= self._most_toys:
                 raise _unresolved_clb(background)
             toys *= 10
 
@@ -362,13 +351,6 @@ class Frequentist(Runner):
 def _beyond(centre: float, width: float, k: float) -> float:
     """A lattice above a minimum that is as fine as its width, and never passes it."""
     return centre + width * exp(_LIMIT_STEP * (k - 2))
-
-
-def _tail_note(toys: ToyDistribution, observed: float) -> str | None:
-    beyond = toys.beyond(observed)
-    if toys.failed > 0.1 * beyond:
-        return f"{toys.failed} failed toys are left out, against {beyond} beyond the data"
-    return None if beyond else "no toy lies beyond the data, so this is a 95% bound; use more toys"
 
 
 def _unresolved_clb(background: ToyDistribution) -> FitError:

@@ -11,7 +11,7 @@ from rooflow.engines.protocol import Engine, Minimum
 from rooflow.errors import FitError, ModelError
 from rooflow.runners.priors import Prior
 from rooflow.runners.profile import Basin, Profile
-from rooflow.runners.toys import derived_seed
+from rooflow.runners.toy_scheduler import derived_seed
 from rooflow.runners.workers import Workers
 
 _NEGLIGIBLE = 1e-5  # of the posterior, per e-fold of distance

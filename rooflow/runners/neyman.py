@@ -10,10 +10,10 @@ from rooflow.results import ToyDistribution
 from rooflow.runners.formulas import quantile
 from rooflow.runners.profile import Piece, Profile, joined
 from rooflow.runners.profile_likelihood import edge_or_zero
-from rooflow.runners.toy_cls import smoothed_tail
 from rooflow.runners.toy_points import ToyPoints
 from rooflow.runners.toy_search import Crossing, Measured, ToySearch
 from rooflow.runners.toy_steps import StepSearch, has_steps
+from rooflow.runners.toy_tails import smoothed_tail
 
 WORTH_TOYS = 12.0
 """A minimum that is higher by more than this, in -2 ln lambda, is taken as rejected."""

@@ -1,6 +1,7 @@
 """The toys and the observed statistic at each value of the POI that a method asks about."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from math import isnan
 from pickle import PicklingError
@@ -8,12 +9,13 @@ from typing import Any
 from uuid import uuid4
 
 from rooflow._types import Array
-from rooflow.engines.protocol import Engine, Test
-from rooflow.engines.stops import Stop, stop_notes
+from rooflow.engines.protocol import Engine, Test, Toys
+from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
 from rooflow.runners.base import bound_notes, checked_fit
-from rooflow.runners.toys import FUNCTION_MARK, Draw, ToySource
+from rooflow.runners.checkpoint import BatchKey
+from rooflow.runners.toy_scheduler import DIGEST_MARK, Draw, Tally, ToyScheduler, derived_seed
 
 _TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
 
@@ -21,14 +23,14 @@ _TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
 class ToyPoints:
     """One question's toys, which only grow: each search profits from those that others asked for."""
 
-    def __init__(self, engine: Engine, source: ToySource, hybrid: bool) -> None:
-        self._engine, self._source, self._hybrid = engine, source, hybrid
+    def __init__(self, engine: Engine, scheduler: ToyScheduler, hybrid: bool) -> None:
+        self._engine, self._scheduler, self._hybrid = engine, scheduler, hybrid
         self._truths: dict[str, Array] = {}
         self._digests: dict[object, str] = {}
         self._observed: dict[str, float] = {}
         self._toys: dict[str, tuple[int, ToyDistribution]] = {}
+        self._tallies: dict[str, Tally] = {}
         self._data_stops: set[Stop] = set()
-        self._toy_stops: set[Stop] = set()
 
     def _truth(self, values: Mapping[str, float]) -> Array:
         if (key := _text(values)) not in self._truths:
@@ -47,40 +49,58 @@ class ToyPoints:
                 )
         return self._observed[key]
 
-    def _draw(self, test: Test, truth: Mapping[str, float]) -> Draw:
+    def _question(self, test: Test, truth: Mapping[str, float]) -> str:
         question = f"{_describe(test)} under {_text(truth)}{' hybrid' if self._hybrid else ''}"
         if test.function is None:
-            return Draw(question, test, self._truth(truth), _TIE)
+            return question
         observed = self.observed(test)
         if test.function not in self._digests:
             self._digests[test.function] = _digest(test.function)
-        question += f"{FUNCTION_MARK}{self._digests[test.function]} giving {observed:.9g}"
-        return Draw(question, test, self._truth(truth), 1e-12 * min(abs(observed), 1e300))
+        return f"{question}{DIGEST_MARK}{self._digests[test.function]} giving {observed:.9g}"
+
+    def _draw(self, test: Test, truth: Mapping[str, float], size: int) -> Draw:
+        engine, point = self._engine, self._truth(truth)
+        return Draw(
+            self._question(test, truth),
+            size,
+            engine.batch_size(point, hybrid=self._hybrid),
+            partial(_batch, test, point, self._hybrid),
+            threads=engine.thread_safe and test.function is None,
+        )
 
     def distributions(
         self, requests: Sequence[tuple[Test, Mapping[str, float], int]]
     ) -> list[ToyDistribution]:
         """For each (test, true values, least number of toys), drawn at the conditional fit to the data."""
-        draws = [(self._draw(test, truth), size) for test, truth, size in requests]
-        lacking = [(draw, size) for draw, size in draws if self._toys.get(draw.question, (0,))[0] < size]
-        for (draw, size), (toys, stops) in zip(lacking, self._source.distributions(lacking), strict=True):
-            self._toys[draw.question] = size, toys
-            self._toy_stops |= stops
-        return [self._toys[draw.question][1] for draw, _ in draws]
+        questions = [self._question(test, truth) for test, truth, _ in requests]
+        lacking = [
+            (test, self._draw(test, truth, size))
+            for question, (test, truth, size) in zip(questions, requests, strict=True)
+            if self._toys.get(question, (0,))[0] < size
+        ]
+        found = self._scheduler.throw(self._engine, [draw for _, draw in lacking])
+        for (test, draw), thrown in zip(lacking, found, strict=True):
+            tie = _TIE if test.function is None else 1e-12 * min(abs(self.observed(test)), 1e300)
+            self._toys[draw.question] = draw.size, thrown.distribution(tie)
+            self._tallies[draw.question] = thrown.tally
+        return [self._toys[question][1] for question in questions]
 
     def are_counted(self, values: Mapping[str, float]) -> bool:
         """Whether the number of toys at these true values hardly costs."""
         return self._engine.counts_outcomes(self._truth(values), hybrid=self._hybrid)
 
     def notes(self) -> tuple[str, ...]:
-        """On what held the fits to the data and to the toys. Many toys empty some free factor."""
-        in_toys = [stop for stop in self._toy_stops - self._data_stops if stop.value]
-        return *bound_notes(self._data_stops), *stop_notes(in_toys, " in some toys")
+        """On what held the fits to the data, and on the toys."""
+        return *bound_notes(self._data_stops), *Tally.total(self._tallies.values()).notes(self._data_stops)
 
     def totals(self) -> dict[str, Any]:
         """The fields ``toys`` and ``failed`` of a result."""
-        failed = sum(toys.failed for _, toys in self._toys.values())
-        return {"toys": sum(toys.size for _, toys in self._toys.values()) + failed, "failed": failed}
+        total = Tally.total(self._tallies.values())
+        return {"toys": total.toys, "failed": total.failed}
+
+
+def _batch(test: Test, point: Array, hybrid: bool, engine: Engine, key: BatchKey) -> Toys:
+    return engine.toys(test, point, key.size, derived_seed(key.seed, key.question, key.number), hybrid=hybrid)
 
 
 def _digest(function: object) -> str:

@@ -35,6 +35,11 @@ class Crossing(NamedTuple):
     error: float
 
 
+def growth(excess: float) -> float:
+    """By how much to multiply toys whose error is ``excess`` times too large. That is itself uncertain."""
+    return min(max(1.1 * excess**2, 1.3), 8)
+
+
 @dataclass(frozen=True)
 class ToySearch:
     """``position`` maps a lattice coordinate to x, and stays at a bound once it gets there.
@@ -56,7 +61,7 @@ class ToySearch:
             excess = crossing.error / (precision * self.scale(crossing.x)) if precision else 0.0
             if excess <= 1 or toys >= most_toys:
                 return crossing
-            toys = min(ceil(toys * min(max(1.1 * excess**2, 1.3), 8)), most_toys)
+            toys = min(ceil(toys * growth(excess)), most_toys)
 
     def _at(self, toys: int, *coordinates: float) -> list[Measured]:
         return self.measure([self.position(k) for k in coordinates], toys)

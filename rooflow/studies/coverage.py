@@ -1,33 +1,30 @@
 """Coverage, bias and signal injection, from one set of toys."""
 
 from collections.abc import Mapping
-from math import inf, log, nan, sqrt
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import partial
+from math import inf, log, sqrt
+from typing import Any
 
 import numpy as np
 
 from rooflow import _arguments as check
-from rooflow._types import Array
-from rooflow.engines.protocol import Engine, Minimum
+from rooflow._types import Array, FilePath
+from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import EngineName
-from rooflow.errors import FitError, ModelError
+from rooflow.errors import ModelError
 from rooflow.model import Model
+from rooflow.results.distribution import binomial
 from rooflow.results.toy_studies import Coverage, Injection
 from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit
+from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
-from rooflow.runners.workers import Workers
-from rooflow.studies.toy_jobs import check_seed, check_toys, fraction, toy_rows
+from rooflow.runners.toy_scheduler import Study, Tally, ToyScheduler, check_toys
+from rooflow.spec import Parameter
 
 _DISCOVERY = 5.0
-
-
-class _Truth(NamedTuple):
-    engine: Engine
-    poi: str
-    point: Array
-    start: Array
 
 
 def coverage(
@@ -44,6 +41,7 @@ def coverage(
     engine: EngineName = "auto",
     workers: int | None = None,
     executor: Any = None,
+    checkpoint: FilePath | None = None,
 ) -> Coverage:
     """Inject signals into toys, and see what fits, profile intervals and asymptotic limits make of them.
 
@@ -55,6 +53,8 @@ def coverage(
         Other parameters' true values. Giving a fixed parameter another value tests a wrong model.
     prefit
         Draw at the stored nuisance parameters, instead of at their fit to the data for each signal.
+    checkpoint
+        A file that keeps finished toys. A run that finds it resumes from it.
 
     Examples
     --------
@@ -63,16 +63,17 @@ def coverage(
     >>> abs(point.interval_coverage - 0.6827) < 3 * point.interval_coverage_error
     True
     """
-    toys, seed, prefit = check_toys(toys), check_seed(seed), check.flag("prefit", prefit)
+    toys, prefit = check_toys(toys), check.flag("prefit", prefit)
     truth = {} if truth is None else check.numbers_by_name("truth", truth)
-    runner, pool = Runner(model, engine=engine, poi=poi), Workers(workers, executor)
+    runner = Runner(model, engine=engine, poi=poi)
     fitter, parameter = runner.engine, runner.poi
     level, alpha = quantile((1 + check_level(cl)) / 2), 1 - check_level(limit_cl)
     if parameter.name in truth:
         raise ModelError(f"truth has the POI {parameter.name!r}; give its values as injected")
     if injected is None:
         injected = [value for value in runner.signal_value(None) * np.arange(3) if value <= parameter.upper]
-    points, estimates, notes = [], [], list(runner.notes)
+    scheduler = ToyScheduler(fitter, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint)
+    points, estimates, tallies, notes = [], [], [], list(runner.notes)
     for value in check.numbers("injected", injected).tolist():
         if not parameter.lower <= value <= parameter.upper:
             raise beyond_bound(
@@ -82,13 +83,14 @@ def coverage(
             )
         fixed = {parameter.name: value}
         start = fitter.point(fixed) if prefit else checked_fit(fitter, fitter.observed, fixed=fixed).values
-        shared = _Truth(fitter, parameter.name, fitter.point(truth, start), start)
-        rows, failed, held = toy_rows(
-            _analysed, shared, fitter, toys=toys, seed=seed, purpose=f"inject {value!r}", pool=pool
-        )
-        points.append(_summary(value, rows, failed, level, alpha))
+        analyse, settings = partial(_analysed, fitter, parameter, value, start), (parameter.name, prefit)
+        point, likelihoods = fitter.point(truth, start), [(fitter, truth | fixed)]
+        thrown = scheduler.study(Study(f"inject {value!r}", point, analyse, 4, likelihoods, settings), toys)
+        rows = thrown.rows()
+        points.append(_summary(value, rows, thrown.tally.failed, level, alpha))
         estimates.append(rows[:, 0])
-        notes += [*bound_notes(fitter.stops(start, fixed)), *held]
+        tallies.append(thrown.tally)
+        notes += bound_notes(fitter.stops(start, fixed))
     clipped = any(
         np.isclose(e, b, rtol=1e-7, atol=1e-9 * e.std()).mean() > 0.01
         for e in estimates
@@ -100,46 +102,29 @@ def coverage(
         cl=cl,
         limit_cl=limit_cl,
         points=tuple(points),
-        toys=toys,
-        seed=seed,
+        toys=min(tally.toys for tally in tallies),
+        seed=scheduler.seed,
         estimates=tuple(estimates),
         method="toys",
         engine=fitter.name,
-        notes=(*dict.fromkeys(notes), *[note] * clipped),
+        notes=(*dict.fromkeys(notes), *Tally.total(tallies).notes(), *[note] * clipped),
     )
 
 
-def _analysed(truth: _Truth, seed: int) -> tuple[float, float, float, float]:
+def _analysed(engine: Engine, poi: Parameter, value: float, start: Array, toy: Data) -> tuple[float, ...]:
     """A toy's estimate, pull, ln CLs at the true value, and Z."""
-    engine, name, point, start = truth
-    data, parameter, value = (
-        engine.generate(point, seed),
-        engine.parameters[engine.position(name)],
-        point[engine.position(name)],
-    )
-    try:
-        first = checked_fit(engine, data, start=start)
-        free = positive = Profile(engine, data, name, (parameter.lower, parameter.upper), best=first)
-        statistic = free.statistic(value)
-        pull = np.sign(free.estimate - value) * sqrt(statistic)
-        if parameter.upper <= 0:
-            return free.estimate, pull, 0.0, 0.0
-        if parameter.lower != 0:
-            positive = Profile(engine, data, name, (0.0, parameter.upper))
-        background, log_of_cls = positive.at(0.0), 0.0
-        if value > 0:
-            asimov = engine.expected(background.values)
-            best = Minimum(background.values, float(engine.nll(asimov, background.values[None])[0]), True)
-            expected = (
-                Profile(engine, asimov, name, (0.0, parameter.upper), best=best).statistic(value)
-                if best.nll < inf
-                else inf
-            )
-            observed = positive.statistic(value) if positive.estimate < value else 0.0
-            log_of_cls = log_cls(observed, expected) if expected < inf else 0.0
-        return free.estimate, pull, log_of_cls, sqrt(positive.statistic(0.0))
-    except (FitError, ModelError):
-        return nan, nan, nan, nan
+    free = Profile(engine, toy, poi.name, (poi.lower, poi.upper), best=checked_fit(engine, toy, start=start))
+    statistic = free.statistic(value)
+    pull = np.sign(free.estimate - value) * sqrt(statistic)
+    if poi.upper <= 0:
+        return free.estimate, pull, 0.0, 0.0
+    exclusion = Exclusion(engine, poi)
+    exclusion.observed = free if poi.lower == 0 else Profile(engine, toy, poi.name, (0.0, poi.upper))
+    log_of_cls = 0.0
+    with suppress(ModelError):  # a model that is not defined without signal excludes nothing
+        if value > 0 and exclusion.background.statistic(value) < inf:
+            log_of_cls = log_cls(*exclusion.statistics(value)[:2])
+    return free.estimate, pull, log_of_cls, sqrt(exclusion.observed.statistic(0.0))
 
 
 def _summary(value: float, rows: Array, failed: int, level: float, alpha: float) -> Injection:
@@ -149,8 +134,8 @@ def _summary(value: float, rows: Array, failed: int, level: float, alpha: float)
     low, median, high = np.quantile(z, 0.5 + np.array([-0.5, 0, 0.5]) / root, method="inverted_cdf").tolist()
     return Injection(
         value,
-        *fraction(np.abs(pulls) <= level),
-        *fraction(log_of_cls > log(alpha)),
+        *binomial(np.sum(np.abs(pulls) <= level), len(rows)),
+        *binomial(np.sum(log_of_cls > log(alpha)), len(rows)),
         float(estimates.mean() - value),
         float(estimates.std(ddof=1) / root),
         float(estimates.std(ddof=1)),
@@ -160,6 +145,6 @@ def _summary(value: float, rows: Array, failed: int, level: float, alpha: float)
         float(((pulls - pulls.mean()) ** 2).std() / (2 * width * root)) if width else 0.0,
         median,
         (high - low) / 2,
-        *fraction(z >= _DISCOVERY),
+        *binomial(np.sum(z >= _DISCOVERY), len(rows)),
         failed,
     )

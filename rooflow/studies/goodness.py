@@ -2,27 +2,25 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rooflow import _arguments as check
-from rooflow._types import Array
-from rooflow.engines.protocol import Engine
+from rooflow._types import Array, FilePath
+from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.residuals import Block, blocks, squares
 from rooflow.engines.selection import EngineName, select_engine
-from rooflow.errors import FitError, ModelError, RooflowWarning
+from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
-from rooflow.results import ToyDistribution
 from rooflow.results.goodness import GoodnessOfFit, Residual
 from rooflow.runners.fitting import fit_on
-from rooflow.runners.toy_cls import upper_bound
-from rooflow.runners.workers import Workers
-from rooflow.studies.toy_jobs import check_seed, optional_toys, toy_rows
+from rooflow.runners.toy_scheduler import Study, ToyScheduler, optional_toys
+from rooflow.runners.toy_tails import PValue
 
 DEFAULT_TOYS = 1000
 _STATISTICS = ("pearson", "deviance")
-_MAX_FAILED = 0.1
 _TIE = 1e-3
 _EMPTY = 1e-6  # formats floor an empty bin at a tiny yield
 
@@ -46,6 +44,7 @@ def goodness_of_fit(
     engine: EngineName = "auto",
     workers: int | None = None,
     executor: Any = None,
+    checkpoint: FilePath | None = None,
 ) -> GoodnessOfFit:
     """Fit a model with binned data, and test how well it then describes them.
 
@@ -61,6 +60,8 @@ def goodness_of_fit(
         Fixes the toys, whatever ``workers`` and ``executor`` are.
     fixed
         Parameters to hold, such as ``{"mu": 0}`` to test the background alone.
+    checkpoint
+        A file that keeps finished toys. A run that finds it resumes from it.
 
     Examples
     --------
@@ -69,12 +70,12 @@ def goodness_of_fit(
     >>> round(result.pearson, 3), result.ndf
     (10.0, 1)
     """
-    toys, seed = optional_toys(toys), check_seed(seed)
+    toys = optional_toys(toys)
     asked = {} if fixed is None else check.numbers_by_name("fixed", fixed)
-    pool = Workers(workers, executor)
     chosen, notes = engine_without_blind(model, engine)
     if chosen.weighted:
         raise ModelError("the data are weighted, so the counts are not Poisson; test unweighted data")
+    scheduler = ToyScheduler(chosen, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint)
     only_blind = {parameter.name for parameter in model.parameters} - chosen.positions.keys()
     fixed = {name: value for name, value in asked.items() if name not in only_blind}
     notes += tuple(
@@ -98,11 +99,11 @@ def goodness_of_fit(
     if toys is None and doubt:
         toys = DEFAULT_TOYS
         fields["notes"] += (f"the p-values are from toys, since {doubt}",)
+    if checkpoint is not None and not toys:
+        fields["notes"] += ("the checkpoint has no effect, since no toys are drawn",)
     if toys:
-        thrown, held = _from_toys(fitted, observed, toys, seed, pool)
-        fields |= thrown | {"notes": (*fields["notes"], *held)}
-        if fields["failed"]:
-            fields["notes"] += (f"the fits of {fields['failed']} toys failed, and are left out",)
+        thrown, remarks = _from_toys(fitted, observed, toys, scheduler)
+        fields |= thrown | {"notes": (*fields["notes"], *remarks)}
     elif doubt:
         fields["notes"] += (f"the chi-square p-values are unsafe, since {doubt}: use toys",)
         warnings.warn(fields["notes"][-1], RooflowWarning, stacklevel=2)
@@ -174,31 +175,23 @@ def _doubt(found: list[Block], at_bound: tuple[str, ...]) -> str | None:
 
 
 def _from_toys(
-    fitted: _Fitted, observed: Array, toys: int, seed: int, pool: Workers
+    fitted: _Fitted, observed: Array, toys: int, scheduler: ToyScheduler
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
-    values, failed, held = toy_rows(
-        _toy_totals, fitted, fitted.engine, toys=toys, seed=seed, purpose="goodness of fit", pool=pool
+    analyse, likelihoods = partial(_toy_totals, fitted), [(fitted.engine, fitted.fixed)]
+    thrown = scheduler.study(
+        Study("goodness of fit", fitted.point, analyse, len(observed), likelihoods), toys
     )
-    if failed > _MAX_FAILED * toys:
-        raise FitError(
-            f"the fits of {failed} of {toys} toys failed, which would bias the p-values; fix or bound the "
-            "parameters that the data hardly determine"
-        )
-    fields: dict[str, Any] = {"method": "toys", "toys": toys, "failed": failed}
-    for name, column, value in zip(_STATISTICS, values.T, observed, strict=True):
-        distribution = ToyDistribution.of([(column, np.ones(len(column), np.int64))], _TIE)
-        p_value, error = distribution.tail(value)
-        fields |= {
-            f"{name}_toys": distribution,
-            f"{name}_p_value": p_value or upper_bound(distribution),
-            f"{name}_p_value_error": error if p_value else None,
-            f"{name}_is_bound": p_value == 0,
-        }
-    return fields, held
+    fields: dict[str, Any] = {"method": "toys", "toys": thrown.tally.toys, "failed": thrown.tally.failed}
+    notes = thrown.tally.notes()
+    for column, name in enumerate(_STATISTICS):
+        distribution = thrown.distribution(_TIE, column)
+        p_value = PValue.of(distribution, observed[column])
+        fields |= {f"{name}_toys": distribution, **p_value.fields(f"{name}_")}
+        notes += tuple(f"{name}: {note}" for note in p_value.notes)
+    return fields, notes
 
 
-def _toy_totals(fitted: _Fitted, seed: int) -> Array:
-    toy = fitted.engine.generate(fitted.point, seed)
+def _toy_totals(fitted: _Fitted, toy: Data) -> Array:
     minimum = fitted.engine.fit(toy, fixed=fitted.fixed, start=fitted.point)
     if not minimum.converged:
         return np.full(len(_STATISTICS), np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from math import exp, inf, nan, sqrt
 from typing import Any, NamedTuple
@@ -9,21 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rooflow import _arguments as check
-from rooflow._types import Array
+from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import EngineName, check_model
 from rooflow.engines.stops import at_bound, watching
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
-from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
 from rooflow.runners.base import Runner, beyond_bound, bound_notes, checked_fit
-from rooflow.runners.formulas import log_tail, z_with_error
-from rooflow.runners.toy_cls import upper_bound
-from rooflow.runners.workers import Workers
+from rooflow.runners.formulas import log_tail
+from rooflow.runners.toy_scheduler import Study, ToyScheduler, check_toys
+from rooflow.runners.toy_tails import PValue
 from rooflow.spec import BinnedSpec
 from rooflow.studies.rescaling import with_signal
-from rooflow.studies.toy_jobs import check_seed, check_toys, toy_rows
 
 _TIE = 1e-3
 _LOW_LEVEL = 1.0  # of q0, where upcrossings are many and yet a step of the scan apart
@@ -49,6 +48,7 @@ def global_significance(
     engine: EngineName = "auto",
     workers: int | None = None,
     executor: Any = None,
+    checkpoint: FilePath | None = None,
 ) -> GlobalSignificance:
     """Correct the largest excess for the look-elsewhere effect, with background-only toys.
 
@@ -62,9 +62,11 @@ def global_significance(
     scan
         Instead, values for parameters of the signal, such as ``{"mass": [120, 121, 122]}``.
         Several parameters make a grid.
+    checkpoint
+        A file that keeps finished toys. A run that finds it resumes from it.
     """
     check_model(model)
-    toys, seed, pool = check_toys(toys), check_seed(seed), Workers(workers, executor)
+    toys = check_toys(toys)
     if (signals is None) == (scan is None):
         raise ModelError(
             "give the hypotheses either as signals= or as scan=, such as scan={'mass': [120, 125]}"
@@ -97,6 +99,9 @@ def global_significance(
     first = hypotheses[0]
     if first.engine.blind:
         raise ModelError("blind channels have no excess to judge; unblind them first")
+    scheduler = ToyScheduler(
+        first.engine, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint
+    )
     null = checked_fit(first.engine, first.engine.observed, fixed=first.fixed | {first.poi: 0.0})
     if null.nll == inf:
         raise ModelError(
@@ -112,51 +117,42 @@ def global_significance(
             raise FitError(f"the fit of {hypothesis.name!r} to the data failed; leave that hypothesis out")
         if at_bound(parameter, estimate) == parameter.upper:
             raise beyond_bound(f"the best fit for {hypothesis.name!r}", parameter.name, parameter.upper)
-    rows, failed, held = toy_rows(
-        _toy, (hypotheses, null.values), first.engine, toys=toys, seed=seed, purpose="elsewhere", pool=pool
-    )
-    maxima = ToyDistribution.of(
-        [(np.append(rows[:, 0], nan), np.append(np.ones(len(rows), int), failed))], _TIE
-    )
+    analyse = partial(_largest_and_upcrossings, hypotheses, null.values)
+    likelihoods, pois = [(h.engine, h.fixed) for h in hypotheses], [h.poi for h in hypotheses]
+    thrown = scheduler.study(Study("elsewhere", null.values, analyse, 2, likelihoods, pois), toys)
+    maxima, upcrossings = thrown.distribution(_TIE), thrown.rows()[:, 1]
 
     local = tuple(
         LocalTest(h.name, float(best), sqrt(q), exp(log_tail(sqrt(q))))
         for h, q, best in zip(hypotheses, observed, estimates, strict=True)
     )
     largest, along_one = max(local, key=lambda test: test.z), len(axes) == 1
-    tail, error = maxima.tail(largest.z**2)
-    p_value = tail or upper_bound(maxima)
-    z, z_error = z_with_error(p_value, error)
-    notes = [] if tail else ["no toy lies beyond the data, so this is a 95% bound; use more toys"]
-    notes += [f"{failed} failed toys are left out"] if failed else []
+    p_value = PValue.of(maxima, largest.z**2)
+    notes = *bound_notes(stops), *thrown.tally.notes(), *p_value.notes
     extrapolated = extrapolated_error = None
     if along_one and largest.z > 2:
         decay = exp((_LOW_LEVEL - largest.z**2) / 2)
-        extrapolated = min(largest.p_value + float(rows[:, 1].mean()) * decay, 1.0)
-        extrapolated_error = float(rows[:, 1].std(ddof=1)) / sqrt(len(rows)) * decay
+        extrapolated = min(largest.p_value + float(upcrossings.mean()) * decay, 1.0)
+        extrapolated_error = float(upcrossings.std(ddof=1)) / sqrt(len(upcrossings)) * decay
     return GlobalSignificance(
         poi=first.poi,
         hypotheses=local,
         largest=largest.name,
         local_z=largest.z,
         local_p_value=largest.p_value,
-        z=z,
-        z_error=z_error if tail else None,
-        p_value=p_value,
-        p_value_error=error if tail else None,
-        is_bound=not tail,
-        trials_factor=tail / largest.p_value if tail and largest.p_value else None,
+        **p_value.significance(),
+        trials_factor=p_value.value / largest.p_value if largest.p_value and not p_value.is_bound else None,
         extrapolated_p_value=extrapolated,
         extrapolated_p_value_error=extrapolated_error,
         parameter=next(iter(axes)) if along_one else None,
         values=tuple(*axes.values()) if along_one else None,
-        toys=toys,
-        failed=failed,
-        seed=seed,
+        toys=thrown.tally.toys,
+        failed=thrown.tally.failed,
+        seed=scheduler.seed,
         null_toys=maxima,
         method="toys",
         engine=first.engine.name,
-        notes=(*dict.fromkeys(note for r in runners for note in r.notes), *bound_notes(stops), *held, *notes),
+        notes=(*dict.fromkeys(note for r in runners for note in r.notes), *notes),
     )
 
 
@@ -230,8 +226,7 @@ def _tested(hypotheses: list[_Hypothesis], data: Data, start: Array) -> tuple[Ar
     return statistics, estimates
 
 
-def _toy(shared: tuple[list[_Hypothesis], Array], seed: int) -> tuple[float, int]:
+def _largest_and_upcrossings(hypotheses: list[_Hypothesis], null: Array, toy: Data) -> tuple[float, int]:
     """A toy's largest q0, and how often q0 rises through the low level."""
-    hypotheses, null = shared
-    statistics = _tested(hypotheses, hypotheses[0].engine.generate(null, seed), null)[0]
+    statistics = _tested(hypotheses, toy, null)[0]
     return statistics.max(), int(((statistics[:-1] < _LOW_LEVEL) & (statistics[1:] >= _LOW_LEVEL)).sum())

@@ -4,6 +4,7 @@ from math import inf, sqrt
 from typing import Any
 
 from rooflow import _arguments as check
+from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError
 from rooflow.model import Model
@@ -12,10 +13,10 @@ from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.formulas import z_with_error
 from rooflow.runners.frequentist import Frequentist
-from rooflow.studies.toy_jobs import check_seed
+from rooflow.runners.toy_scheduler import check_seed
+from rooflow.runners.toy_tails import ENOUGH_BEYOND
 
 _CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance
-_ENOUGH_BEYOND = 10  # toys in a tail
 
 
 def check_asymptotics(
@@ -29,11 +30,13 @@ def check_asymptotics(
     engine: EngineName = "auto",
     workers: int | None = None,
     executor: Any = None,
+    checkpoint: FilePath | None = None,
 ) -> AsymptoticsCheck:
     """Compare the asymptotic limits and significance with those from ``toys`` for each hypothesis.
 
     The formulas hold if every difference is within the relative ``tolerance`` by two Monte Carlo
-    errors, and do not if one is beyond it by as much. Otherwise more toys are needed.
+    errors, and do not if one is beyond it by as much. Otherwise more toys are needed. ``checkpoint`` is as
+    for `Frequentist`.
 
     Examples
     --------
@@ -42,9 +45,10 @@ def check_asymptotics(
     'do not hold'
     """
     tolerance, seed = check.fraction("the tolerance", tolerance), check_seed(seed)
-    formulas = Asymptotic(model, engine=engine, poi=poi)
+    common = dict[str, Any](engine=engine, poi=poi)
+    formulas = Asymptotic(model, **common)
     thrown = Frequentist(
-        model, toys=toys, seed=seed, workers=workers, executor=executor, engine=engine, poi=poi
+        model, toys=toys, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint, **common
     )
     limit, toy_limit, discovery = formulas.upper_limit(cl), thrown.upper_limit(cl), thrown.significance()
     assert limit.expected
@@ -56,6 +60,8 @@ def check_asymptotics(
         ("expected limit", limit.expected.median, toy_limit.expected.median, toy_limit.expected_error.median),
     ]
     notes = [*toy_limit.notes]
+    if discovery.failed:
+        notes.append(f"{discovery.failed} of the significance's {discovery.toys} toys failed")
     observed_z = None if discovery.statistic is None else sqrt(discovery.statistic)
     if tested := _significance(discovery.null_toys, observed_z):
         numbers.append(tested)
@@ -93,12 +99,12 @@ def check_asymptotics(
 
 def _significance(null: ToyDistribution, observed: float | None) -> tuple[str, float, float, float] | None:
     """Z by both methods: the data's if it is an excess that toys resolve, else that of a toy near 2 sigma."""
-    if observed is not None and observed > 2 and null.beyond(observed**2) >= _ENOUGH_BEYOND:
+    if observed is not None and observed > 2 and null.beyond(observed**2) >= ENOUGH_BEYOND:
         name, z = "observed Z", observed
     else:
         # Counts are discrete, so only a value that some data set gives is a fair test.
         reached = null.values[null.values >= 4]
-        if not len(reached) or null.beyond(reached[0]) < _ENOUGH_BEYOND or reached[0] == inf:
+        if not len(reached) or null.beyond(reached[0]) < ENOUGH_BEYOND or reached[0] == inf:
             return None
         name, z = "Z of a small excess", sqrt(reached[0])
     return name, z, *z_with_error(*null.tail(z**2))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName
 from rooflow.errors import RooflowError
 from rooflow.model import Model
@@ -13,7 +14,7 @@ from rooflow.runners.base import check_level
 from rooflow.runners.bayesian import Bayesian
 from rooflow.runners.frequentist import Frequentist
 from rooflow.runners.profile_likelihood import ProfileLikelihood
-from rooflow.studies.toy_jobs import check_seed
+from rooflow.runners.toy_scheduler import check_seed
 
 _NOT_OFFERED = {
     "asymptotic": "its interval is the profile's",
@@ -32,16 +33,19 @@ def compare_methods(
     engine: EngineName = "auto",
     workers: int | None = None,
     executor: Any = None,
+    checkpoint: FilePath | None = None,
 ) -> Comparison:
     """The limit, the one-sigma interval and the significance by all four methods.
 
-    ``toys`` is as for `Frequentist`. The Bayesian prior is flat.
+    ``toys`` and ``checkpoint`` are as for `Frequentist`. The Bayesian prior is flat.
     """
     seed = check_seed(seed)
     cl, common = check_level(cl), dict[str, Any](engine=engine, poi=poi)
     runners = [
         Asymptotic(model, **common),
-        Frequentist(model, toys=toys, seed=seed, workers=workers, executor=executor, **common),
+        Frequentist(
+            model, toys=toys, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint, **common
+        ),
         ProfileLikelihood(model, **common),
         Bayesian(model, seed=seed, workers=workers, **common),
     ]
@@ -80,7 +84,6 @@ def _answer(runner: Any, cl: float) -> Answer:
         remarks += result.notes
         if getattr(result, "is_bound", False):
             remarks.append(f"Z > {result.z:.3g}")
-    remarks.append(f"{fields['failed']} toys failed" if fields.get("failed") else None)
     return Answer(runner.method, **fields, remark="; ".join(dict.fromkeys(filter(None, remarks))))
 
 
