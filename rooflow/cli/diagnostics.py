@@ -1,14 +1,13 @@
 """The commands that test a model and its fit, or take them apart."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import rooflow
 from rooflow.cli import options
-from rooflow.cli.inference import add_toy_options
+from rooflow.cli.inference import add_model_command, add_toy_options
 from rooflow.errors import ModelError
 
 _ARGUMENTS = (
@@ -96,11 +95,7 @@ def register(commands: Any) -> None:
 def _command(
     commands: Any, name: str, summary: str, study: str, figure: str, *, poi: bool = True, workers: bool = True
 ) -> ArgumentParser:
-    run: Callable[[Namespace], None] = partial(_run, study, figure, workers)
-    parser = options.add_command(commands, name, summary, run)
-    options.add_model_options(parser)
-    options.add_engine_options(parser, poi=poi)
-    options.add_output_options(parser)
+    parser = add_model_command(commands, name, summary, partial(_run, study, figure, workers), poi=poi)
     if workers:
         options.add_worker_options(parser)
     return parser

@@ -25,31 +25,31 @@ _RUNNERS = {
 
 
 def register(commands: Any) -> None:
-    fit = _command(commands, "fit", "fit the parameters", _fit, poi=False)
+    fit = add_model_command(commands, "fit", "fit the parameters", _fit, poi=False)
     options.add_fix_option(fit)
 
-    significance = _command(commands, "significance", "test the background-only hypothesis", _ask)
+    significance = add_model_command(commands, "significance", "test the background-only hypothesis", _ask)
     significance.add_argument(
         "--mu", type=float, help="the POI for the expected value; default: the nominal signal"
     )
     _add_methods(significance, "asymptotic", "frequentist")
 
-    cls = _command(commands, "cls", "test one signal strength with CLs", _ask)
+    cls = add_model_command(commands, "cls", "test one signal strength with CLs", _ask)
     cls.add_argument("--mu", type=float, help="the value of the POI; default: the nominal signal")
     _add_methods(cls, "asymptotic", "frequentist")
 
-    limit = _command(commands, "limit", "set an upper limit", _ask)
+    limit = add_model_command(commands, "limit", "set an upper limit", _ask)
     limit.add_argument("--cl", type=float, default=0.95, help="default: 0.95")
     _add_methods(limit, "asymptotic", "frequentist", "profile", "bayesian")
 
-    interval = _command(commands, "interval", "find a two-sided interval", _ask)
+    interval = add_model_command(commands, "interval", "find a two-sided interval", _ask)
     interval.add_argument("--cl", type=float, help="default: one sigma")
     interval.add_argument(
         "--shortest", action="store_true", help="bayesian: the shortest interval, not the central one"
     )
     _add_methods(interval, "profile", "frequentist", "bayesian")
 
-    scan = _command(
+    scan = add_model_command(
         commands, "scan", "scan the profile likelihood of one or two parameters", _scan, poi=False
     )
     scan.add_argument(
@@ -59,7 +59,10 @@ def register(commands: Any) -> None:
     options.add_worker_options(scan)
 
 
-def _command(commands: Any, name: str, summary: str, run: Any, *, poi: bool = True) -> ArgumentParser:
+def add_model_command(
+    commands: Any, name: str, summary: str, run: Any, *, poi: bool = True
+) -> ArgumentParser:
+    """A command that opens a model, fits it, and shows a result."""
     parser = options.add_command(commands, name, summary, run)
     options.add_model_options(parser)
     options.add_engine_options(parser, poi=poi)

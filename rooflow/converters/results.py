@@ -1,29 +1,26 @@
 """RooFit's and RooStats' results as frames."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rooflow._root import label, owned, root
 from rooflow._types import RootObject
-from rooflow.results.base import SIGMAS, band_columns
-
-if TYPE_CHECKING:
-    import pandas as pd
+from rooflow.results.base import SIGMAS, band_columns, data_frame
 
 _PARAMETER_COLUMNS = ["value", "error", "error_low", "error_high", "lower", "upper", "fixed"]
 
 
-def parameter_frame(collection: RootObject) -> "pd.DataFrame":
+def parameter_frame(collection: RootObject) -> Any:
     """A row per member of a RooArgSet or RooArgList. What a member does not have is NaN."""
-    import pandas as pd
+    names = [label(node) for node in collection]
+    return data_frame([_parameter(node) for node in collection], names, _PARAMETER_COLUMNS).rename_axis(
+        "name"
+    )
 
-    index = pd.Index([label(node) for node in collection], name="name")
-    return pd.DataFrame([_parameter(node) for node in collection], index, _PARAMETER_COLUMNS)
 
-
-def fit_frame(result: RootObject) -> "pd.DataFrame":
+def fit_frame(result: RootObject) -> Any:
     """The floating parameters of a RooFitResult, then the constant ones."""
     floating = result.floatParsFinal()
     everything = root().RooArgList(floating)
@@ -45,30 +42,24 @@ def fit_frame(result: RootObject) -> "pd.DataFrame":
     return frame
 
 
-def hypothesis_frame(result: RootObject) -> "pd.DataFrame":
+def hypothesis_frame(result: RootObject) -> Any:
     """One row for a HypoTestResult."""
-    import pandas as pd
-
-    return pd.DataFrame([_test(result)])
+    return data_frame([_test(result)])
 
 
-def scan_frame(scan: RootObject) -> "pd.DataFrame":
+def scan_frame(scan: RootObject) -> Any:
     """A row per point of a HypoTestInverterResult, in order of the parameter."""
-    import pandas as pd
-
     rows = [
         {"poi": scan.GetXValue(i)}
         | _test(scan.GetResult(i))
         | band_columns("cls_expected", _band(scan.GetResult(i), scan.IsTwoSided()))
         for i in range(scan.ArraySize())
     ]
-    return pd.DataFrame(sorted(rows, key=lambda row: row["poi"]))
+    return data_frame(sorted(rows, key=lambda row: row["poi"]))
 
 
-def interval_frame(interval: RootObject) -> "pd.DataFrame":
+def interval_frame(interval: RootObject) -> Any:
     """A row per parameter of an interval. An edge at a bound says nothing about the data."""
-    import pandas as pd
-
     roostats = root().RooStats
     parameters = owned(interval.GetParameters())
     # A profile finds its edges when asked, and moves the model's parameters to do so.
@@ -92,7 +83,7 @@ def interval_frame(interval: RootObject) -> "pd.DataFrame":
             }
     finally:
         moved.assign(before)
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("name")
+    return data_frame(list(rows.values()), list(rows)).rename_axis("name")
 
 
 def _parameter(node: RootObject) -> dict[str, Any]:

@@ -31,6 +31,13 @@ def band_columns(name: str, band: Sequence[Any]) -> dict[str, Any]:
     }
 
 
+def data_frame(*content: Any, **options: Any) -> Any:
+    """A pandas DataFrame. pandas is slow to import, so that waits until a frame is wanted."""
+    import pandas as pd
+
+    return pd.DataFrame(*content, **options)
+
+
 def figure(value: float | None, error: float | None = None) -> str:
     """A number for reading, with its error if it has one."""
     if value is None:
@@ -73,8 +80,6 @@ class Result:
 
     def to_pandas(self) -> Any:
         """One row of the single numbers, so that the frames of many results can be concatenated."""
-        import pandas as pd
-
         row: dict[str, Any] = {}
         for item in sorted(fields(self), key=lambda f: f.name in ("method", "engine")):
             value = getattr(self, item.name)
@@ -82,7 +87,7 @@ class Result:
                 row |= band_columns(item.name, value)
             elif isinstance(value, str | int | float):
                 row[item.name] = value
-        return pd.DataFrame([row])
+        return data_frame([row])
 
     def _heading(self) -> str:
         return f"{self.title()} ({self.method}, {self.engine} engine)"

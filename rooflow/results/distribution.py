@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rooflow._types import Array
+from rooflow.results.base import data_frame
 
 
 def binomial(count: SupportsInt, size: int) -> tuple[float, float]:
@@ -57,6 +58,4 @@ class ToyDistribution:
         return float(self.values[min(int(index), len(self.values) - 1)])
 
     def to_pandas(self) -> Any:
-        import pandas as pd
-
-        return pd.DataFrame({"statistic": self.values, "toys": self.counts})
+        return data_frame({"statistic": self.values, "toys": self.counts})

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import NOT_IN_JSON, Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure
+from rooflow.results.root_objects import fit_result
 
 
 def _estimate(value: float, error: float) -> str:
@@ -55,21 +56,15 @@ class Fit(Result):
 
     def to_pandas(self) -> Any:
         """A row for each parameter, indexed by name."""
-        import pandas as pd
-
-        names = pd.Index(list(self.values), name="parameter")
-        frame = pd.DataFrame({"value": self.values, "error": self.errors}, index=names)
-        return frame.assign(fixed=~names.isin(list(self.errors)), at_bound=names.isin(self.at_bound))
+        frame = data_frame({"value": self.values, "error": self.errors}, index=list(self.values))
+        fixed, at_bound = ~frame.index.isin(list(self.errors)), frame.index.isin(self.at_bound)
+        return frame.assign(fixed=fixed, at_bound=at_bound).rename_axis("parameter")
 
     def correlation(self) -> Any:
         """The correlations of the floating parameters, as a frame."""
-        import pandas as pd
-
         names, errors = list(self.errors), list(self.errors.values())
-        return pd.DataFrame(self.covariance / np.outer(errors, errors), index=names, columns=names)
+        return data_frame(self.covariance / np.outer(errors, errors), index=names, columns=names)
 
     def to_root(self) -> RootObject:
         """As a RooFitResult."""
-        from rooflow.results.root_objects import fit_result
-
         return fit_result(self.values, self.errors, self.covariance, self.nll)

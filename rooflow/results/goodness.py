@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rooflow.results.base import NOT_IN_JSON, Result, figure, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
 
 
@@ -68,10 +68,8 @@ class GoodnessOfFit(Result):
 
     def to_pandas(self, *, constraints: bool = False) -> Any:
         """A row for each bin, or with ``constraints`` for each constraint. Both add to the totals."""
-        import pandas as pd
-
         rows = [row for row in self.residuals if (row.bin is None) == constraints]
-        frame = pd.DataFrame(rows, columns=list(Residual._fields)).drop(columns="observable")
+        frame = data_frame(rows, columns=list(Residual._fields)).drop(columns="observable")
         if constraints:
             return frame.drop(columns=["bin", "low", "high"]).rename(columns={"name": "parameter"})
         return frame.dropna(axis=1, how="all").rename(columns={"name": "channel"})

@@ -7,7 +7,7 @@ from typing import Any
 
 from rooflow._files import replacing
 from rooflow._types import FilePath
-from rooflow.results.base import Result
+from rooflow.results.base import Result, data_frame
 
 
 def spreadsheet_text(cell: Any) -> Any:
@@ -45,9 +45,7 @@ class Grid(Result):
         return rows if len(rows) <= 31 else [*rows[:16], ["..."], *rows[-15:]]
 
     def to_pandas(self) -> Any:
-        import pandas as pd
-
-        return pd.DataFrame(list(self.points))
+        return data_frame(list(self.points))
 
     def to_csv(self, path: FilePath | None = None) -> str:
         """The table as CSV text, which is also written to ``path`` if there is one."""

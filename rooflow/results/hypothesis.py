@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, figure, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, data_frame, figure, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
+from rooflow.results.root_objects import hypo_test_result
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -24,8 +25,6 @@ class _Tested(Result):
     alt_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def _to_root(self, null_tail: float | None, alt_tail: float | None, *, exclusion: bool) -> RootObject:
-        from rooflow.results.root_objects import hypo_test_result
-
         return hypo_test_result(null_tail, alt_tail, self.statistic, self.null_toys, self.alt_toys, exclusion)
 
 
@@ -119,8 +118,6 @@ class HypothesisTest(_Tested):
 
     def power_curve(self, sizes: ArrayLike | None = None) -> Any:
         """A frame of ``size``, ``critical_value``, ``power`` and ``power_error``."""
-        import pandas as pd
-
         if sizes is None:
             sizes = np.geomspace(min(max(10 / self.null_toys.size, 1e-4), 0.5), 0.999, 60)
         rows = []
@@ -131,7 +128,7 @@ class HypothesisTest(_Tested):
             step, least = (alpha * (1 - alpha) / self.null_toys.size) ** 0.5, 1 / self.null_toys.size
             spread = self.power(min(alpha + step, 1 - least)) - self.power(max(alpha - step, least))
             rows.append((alpha, critical, power, np.hypot(error, spread / 2)))
-        return pd.DataFrame(rows, columns=["size", "critical_value", "power", "power_error"])
+        return data_frame(rows, columns=["size", "critical_value", "power", "power_error"])
 
     def title(self) -> str:
         null, alt = (", ".join(f"{k} = {v:g}" for k, v in h.items()) for h in (self.null, self.alt))

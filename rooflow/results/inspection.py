@@ -7,7 +7,7 @@ from html import escape
 from typing import Any, Literal
 
 from rooflow.errors import unknown
-from rooflow.results.base import Result, figure
+from rooflow.results.base import Result, data_frame, figure
 
 _SHOWN = 8  # findings of each kind, when printed
 
@@ -63,8 +63,6 @@ class Inspection(Result):
 
     def to_pandas(self, table: str = "findings") -> Any:
         """One of ``"findings"``, ``"channels"``, ``"samples"`` and ``"parameters"``."""
-        import pandas as pd
-
         kinds = {
             "findings": Finding,
             "channels": ChannelSummary,
@@ -73,7 +71,7 @@ class Inspection(Result):
         }
         if table not in kinds:
             raise unknown("table", table, kinds)
-        return pd.DataFrame(map(asdict, getattr(self, table)), columns=list(kinds[table].__annotations__))
+        return data_frame(map(asdict, getattr(self, table)), columns=list(kinds[table].__annotations__))
 
     def tables(self, *, findings: int | None = None) -> dict[str, list[Sequence[str]]]:
         """The four tables as text, each with its header, and at most so many ``findings`` of a kind."""

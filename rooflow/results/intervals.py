@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import NOT_IN_JSON, Band, Result, band_columns, figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Band, Result, band_columns, data_frame, figure, toy_rows
 from rooflow.results.hypothesis import CLs, band_rows
+from rooflow.results.root_objects import inverter_result, simple_interval
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -23,13 +24,11 @@ class CLsScan(Result):
 
     def to_pandas(self) -> Any:
         """A row for each value."""
-        import pandas as pd
-
         rows = [
             {"value": p.value, "observed": p.observed, **band_columns("expected", p.expected)}
             for p in self.points
         ]
-        frame = pd.DataFrame(rows, dtype=float)
+        frame = data_frame(rows, dtype=float)
         return (
             frame.assign(observed_error=[p.observed_error for p in self.points])
             if self.points[0].toys
@@ -38,8 +37,6 @@ class CLsScan(Result):
 
     def to_root(self, cl: float = 0.95) -> RootObject:
         """As a HypoTestInverterResult."""
-        from rooflow.results.root_objects import inverter_result
-
         return inverter_result(self.poi, {point.value: point.to_root() for point in self.points}, cl)
 
 
@@ -67,8 +64,6 @@ class Limit(Result):
 
     def to_root(self) -> RootObject:
         """As a HypoTestInverterResult if it is a CLs limit, else as a SimpleInterval."""
-        from rooflow.results.root_objects import simple_interval
-
         return (
             self.scan.to_root(self.cl)
             if self.scan
@@ -110,8 +105,6 @@ class Interval(Result):
 
     def to_root(self) -> RootObject:
         """As a SimpleInterval."""
-        from rooflow.results.root_objects import simple_interval
-
         return simple_interval(self.poi, self.lower, self.upper, self.cl)
 
 
@@ -128,9 +121,7 @@ class ProfileScan(Result):
 
     def to_pandas(self) -> Any:
         """A row for each point: the parameters under their names, then ``statistic``."""
-        import pandas as pd
-
         columns = [
             grid.ravel() for grid in (*np.meshgrid(*self.axes.values(), indexing="ij"), self.statistic)
         ]
-        return pd.DataFrame(np.column_stack(columns), columns=[*self.axes, "statistic"])
+        return data_frame(np.column_stack(columns), columns=[*self.axes, "statistic"])

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rooflow.results.base import Result, figure
+from rooflow.results.base import Result, data_frame, figure
 
 
 def frame_of(records: Sequence[Any], kind: type, index: str) -> Any:
     """Dataclasses as the rows of a frame, indexed by their first field, with NaN for None."""
-    import pandas as pd
-
     first, *others = kind.__annotations__
     rows = [[float("nan") if v is None else v for v in asdict(record).values()] for record in records]
-    return pd.DataFrame(rows, columns=[first, *others]).set_index(first).rename_axis(index)
+    return data_frame(rows, columns=[first, *others]).set_index(first).rename_axis(index)
 
 
 def pair(down: float | None, up: float | None) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rooflow._types import Array
-from rooflow.results.base import NOT_IN_JSON, Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -96,8 +96,6 @@ class Posterior(Result):
 
     def to_pandas(self) -> Any:
         """A row for each cell: its middle ``value``, ``density`` and ``cumulative`` probability."""
-        import pandas as pd
-
         value, cumulative = ((a[1:] + a[:-1]) / 2 for a in (self.edges, self.cumulative))
         density = np.diff(self.cumulative) / np.diff(self.edges)
-        return pd.DataFrame({"value": value, "density": density, "cumulative": cumulative})
+        return data_frame({"value": value, "density": density, "cumulative": cumulative})

@@ -124,10 +124,13 @@ def _write(path: FilePath, fingerprint: Fingerprint, batches: Batches) -> None:
         )
 
 
-def _other_model(path: FilePath, than: str) -> ModelError:
-    return ModelError(
-        f"{path} holds toys of another model, data set or engine than {than}; use another checkpoint file"
-    )
+def _read_matching(path: FilePath, expected: Fingerprint, than: FilePath) -> Batches:
+    fingerprint, batches = _read(path)
+    if not fingerprint.matches(expected):
+        raise ModelError(
+            f"{path} holds toys of another model, data set or engine than {than}; use another checkpoint file"
+        )
+    return batches
 
 
 class Checkpoint:
@@ -147,9 +150,7 @@ class Checkpoint:
         stored: Batches | None = None
         if Path(self._path).exists():
             # Another run may have added to the file since.
-            fingerprint, stored = _read(self._path)
-            if not fingerprint.matches(self._fingerprint):
-                raise _other_model(self._path, "this one")
+            stored = _read_matching(self._path, self._fingerprint, "this one")
             self.batches.update({key: toys for key, toys in stored.items() if key not in self.batches})
         if stored is None or len(stored) < len(self.batches):
             _write(self._path, self._fingerprint, self.batches)
@@ -174,12 +175,9 @@ def merge_checkpoints(paths: Iterable[FilePath], output: FilePath) -> int:
         raise ModelError(f"{output} exists and would be lost; merge it too, or choose another name")
     merged: Batches = {}
     origins: dict[int, FilePath] = {}
-    first: Fingerprint | None = None
+    first = _read(files[0])[0]
     for file in files:
-        fingerprint, batches = _read(file)
-        first = first or fingerprint
-        if not fingerprint.matches(first):
-            raise _other_model(file, str(files[0]))
+        batches = _read_matching(file, first, files[0])
         seeds = {key.seed for key in batches}
         for seed in sorted(seeds & origins.keys()):
             raise ModelError(
@@ -187,6 +185,5 @@ def merge_checkpoints(paths: Iterable[FilePath], output: FilePath) -> int:
             )
         origins |= dict.fromkeys(seeds, file)
         merged |= batches
-    assert first
     _write(output, first, merged)
     return len(origins)

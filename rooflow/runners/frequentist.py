@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from math import exp, floor, inf, isfinite, log, log2, sqrt
+from math import exp, floor, inf, log, log2, sqrt
 from typing import Any, Literal
 
 from rooflow import _arguments
@@ -22,7 +22,7 @@ from rooflow.runners.profile_likelihood import ONE_SIGMA, interval_fields
 from rooflow.runners.toy_points import ToyPoints
 from rooflow.runners.toy_scheduler import MAX_TOYS, ToyScheduler, check_toys
 from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch, growth
-from rooflow.runners.toy_tails import ENOUGH_BEYOND, ExclusionToys, PValue, smoothed_tail
+from rooflow.runners.toy_tails import ENOUGH_BEYOND, ExclusionToys, PValue, quantile_with_error, smoothed_tail
 
 _TEST_TOYS = 10_000
 _SEARCH_TOYS = 1000
@@ -123,10 +123,7 @@ class Frequentist(Runner):
         if note := exclusion.other_side():
             fields["notes"] += (note,)
         null, alt = fields["null_toys"], fields["alt_toys"]
-        step = 0.5 / sqrt(alt.size)
-        low, median, high = (
-            z_with_error(*null.tail(alt.quantile(0.5 + shift * step))) for shift in (-1, 0, 1)
-        )
+        low, median, high = (z_with_error(*null.tail(q)) for q in quantile_with_error(alt, 0.5))
         resolved = high[0] < inf
         if not resolved:
             fields["notes"] += ("the expected Z is beyond what these toys resolve",)
@@ -152,15 +149,9 @@ class Frequentist(Runner):
         The statistic is -ln(L_null / L_alt), or a function of the data as a frame. Large values
         must speak against the null hypothesis.
         """
-        for hypothesis in (null, alt):
-            if not (
-                isinstance(hypothesis, Mapping)
-                and hypothesis
-                and all(_arguments.is_number(v) and isfinite(v) for v in hypothesis.values())
-            ):
-                raise ModelError(
-                    f"the hypothesis {hypothesis!r} is not usable; give values by name, such as {{'mu': 0}}"
-                )
+        for name, hypothesis in (("the null hypothesis", null), ("the alternative hypothesis", alt)):
+            if not _arguments.numbers_by_name(name, hypothesis):
+                raise _arguments.refused(name, hypothesis, "values by name, such as {'mu': 0}")
         if not (statistic is None or callable(statistic)):
             raise _arguments.refused("statistic", statistic, "a function of the data as a frame")
         test = Test("ratio" if statistic is None else "custom", dict(null), dict(alt), function=statistic)

@@ -15,7 +15,15 @@ from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
 from rooflow.runners.base import bound_notes, checked_fit
 from rooflow.runners.checkpoint import BatchKey
-from rooflow.runners.toy_scheduler import DIGEST_MARK, Draw, Tally, ToyScheduler, derived_seed
+from rooflow.runners.toy_scheduler import (
+    DIGEST_MARK,
+    Draw,
+    Thrown,
+    ToyScheduler,
+    derived_seed,
+    toy_counts,
+    toy_notes,
+)
 
 _TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
 
@@ -28,8 +36,8 @@ class ToyPoints:
         self._truths: dict[str, Array] = {}
         self._digests: dict[object, str] = {}
         self._observed: dict[str, float] = {}
-        self._toys: dict[str, tuple[int, ToyDistribution]] = {}
-        self._tallies: dict[str, Tally] = {}
+        self._toys: dict[str, ToyDistribution] = {}
+        self._thrown: dict[str, Thrown] = {}
         self._data_stops: set[Stop] = set()
 
     def _truth(self, values: Mapping[str, float]) -> Array:
@@ -76,14 +84,14 @@ class ToyPoints:
         lacking = [
             (test, self._draw(test, truth, size))
             for question, (test, truth, size) in zip(questions, requests, strict=True)
-            if self._toys.get(question, (0,))[0] < size
+            if question not in self._thrown or self._thrown[question].toys < size
         ]
         found = self._scheduler.throw(self._engine, [draw for _, draw in lacking])
         for (test, draw), thrown in zip(lacking, found, strict=True):
             tie = _TIE if test.function is None else 1e-12 * min(abs(self.observed(test)), 1e300)
-            self._toys[draw.question] = draw.size, thrown.distribution(tie)
-            self._tallies[draw.question] = thrown.tally
-        return [self._toys[question][1] for question in questions]
+            self._toys[draw.question] = thrown.distribution(tie)
+            self._thrown[draw.question] = thrown
+        return [self._toys[question] for question in questions]
 
     def are_counted(self, values: Mapping[str, float]) -> bool:
         """Whether the number of toys at these true values hardly costs."""
@@ -91,12 +99,11 @@ class ToyPoints:
 
     def notes(self) -> tuple[str, ...]:
         """On what held the fits to the data, and on the toys."""
-        return *bound_notes(self._data_stops), *Tally.total(self._tallies.values()).notes(self._data_stops)
+        return *bound_notes(self._data_stops), *toy_notes(self._thrown.values(), self._data_stops)
 
     def totals(self) -> dict[str, Any]:
         """The fields ``toys`` and ``failed`` of a result."""
-        total = Tally.total(self._tallies.values())
-        return {"toys": total.toys, "failed": total.failed}
+        return toy_counts(self._thrown.values())
 
 
 def _batch(test: Test, point: Array, hybrid: bool, engine: Engine, key: BatchKey) -> Toys:

@@ -61,39 +61,14 @@ class Draw(NamedTuple):
     columns: int = 1
 
 
-class Tally(NamedTuple):
-    """The number of toys, those of them that failed or came from other seeds, and what held their fits."""
-
-    toys: int
-    failed: int
-    borrowed: int
-    stops: set[Stop]
-
-    @classmethod
-    def total(cls, tallies: Collection["Tally"]) -> "Tally":
-        return cls(
-            sum(tally.toys for tally in tallies),
-            sum(tally.failed for tally in tallies),
-            sum(tally.borrowed for tally in tallies),
-            {stop for tally in tallies for stop in tally.stops},
-        )
-
-    def notes(self, known: Collection[Stop] = ()) -> tuple[str, ...]:
-        """What any result from these toys must say. Many toys empty some free factor, which is no news."""
-        notes = stop_notes((stop for stop in self.stops if stop.value and stop not in known), " in some toys")
-        if self.failed:
-            notes += (f"{self.failed} of {self.toys} toys failed, and are left out",)
-        if self.borrowed:
-            notes += (f"{self.borrowed} of {self.toys} toys are from other seeds in the checkpoint",)
-        return notes
-
-
 class Thrown(NamedTuple):
-    """The toys of one draw."""
+    """The toys of one draw. Of their number, some may have ``failed`` or be ``borrowed`` from other seeds."""
 
     batches: list[Toys]
     columns: int
-    tally: Tally
+    toys: int
+    failed: int
+    borrowed: int
 
     def distribution(self, resolution: float, column: int = 0) -> ToyDistribution:
         chosen = slice(column, None, self.columns)
@@ -105,29 +80,31 @@ class Thrown(NamedTuple):
         return rows[~np.isnan(rows[:, 0])]
 
 
-class Study(NamedTuple):
-    """Toys drawn at ``point``, of each of which ``analyse`` makes ``columns`` numbers.
-
-    ``purpose`` seeds the toys. Stored toys are used again only if it, ``settings`` and ``likelihoods``
-    are the same. The latter are the engines that draw and fit the toys, each with the values put into it.
-    """
-
-    purpose: str
-    point: Array
-    analyse: Callable[[Data], Any]
-    columns: int
-    likelihoods: Sequence[tuple[Engine, Mapping[str, float]]]
-    settings: object = None
+def toy_counts(thrown: Collection[Thrown]) -> dict[str, Any]:
+    """The fields ``toys`` and ``failed`` of a result."""
+    return {"toys": sum(each.toys for each in thrown), "failed": sum(each.failed for each in thrown)}
 
 
-def _study_batch(shared: tuple[Engine, Study], key: BatchKey) -> Toys:
-    engine, study = shared
-    rows = np.full((key.size, study.columns), np.nan)
+def toy_notes(thrown: Collection[Thrown], known: Collection[Stop] = ()) -> tuple[str, ...]:
+    """What any result from these toys must say. Many toys empty some free factor, which is no news."""
+    stops = {stop for each in thrown for batch in each.batches for stop in batch.stops}
+    notes = stop_notes((stop for stop in stops if stop.value and stop not in known), " in some toys")
+    toys, failed = toy_counts(thrown).values()
+    if failed:
+        notes += (f"{failed} of {toys} toys failed, and are left out",)
+    if borrowed := sum(each.borrowed for each in thrown):
+        notes += (f"{borrowed} of {toys} toys are from other seeds in the checkpoint",)
+    return notes
+
+
+def _study_batch(shared: tuple[Engine, Array, Callable[[Data], Any], int], key: BatchKey) -> Toys:
+    engine, point, analyse, columns = shared
+    rows = np.full((key.size, columns), np.nan)
     with watching() as stops:
         for number, row in enumerate(rows, key.number * _STUDY_BATCH):
-            toy = engine.generate(study.point, derived_seed(key.seed, key.question, number))
+            toy = engine.generate(point, derived_seed(key.seed, key.question, number))
             with suppress(FitError, ModelError):
-                row[:] = study.analyse(toy)
+                row[:] = analyse(toy)
     rows[np.isnan(rows).any(axis=1)] = np.nan
     return Toys(rows.ravel(), np.ones(rows.size, np.int64), frozenset(stops))
 
@@ -171,15 +148,29 @@ class ToyScheduler:
             self._run(shared, [(draw, key) for key, draw in jobs.items()])
         return [self._gathered(draw, keys) for draw, keys in plans]
 
-    def study(self, study: Study, toys: int) -> Thrown:
-        """As `throw`, for toys that are drawn and analysed one by one."""
-        question, engine = study.purpose, self._engine
+    def study(
+        self,
+        purpose: str,
+        toys: int,
+        point: Array,
+        analyse: Callable[[Data], Any],
+        *,
+        columns: int,
+        likelihoods: Sequence[tuple[Engine, Mapping[str, float]]],
+        settings: object = None,
+    ) -> Thrown:
+        """Draw toys at a point, and have ``analyse`` make ``columns`` numbers of each.
+
+        ``purpose`` seeds the toys. Stored ones are used again only if it, ``settings`` and ``likelihoods``
+        are the same. The latter are the engines that draw and fit the toys, with the values put into them.
+        """
+        question, engine = purpose, self._engine
         if self._checkpoint:
-            question += DIGEST_MARK + likelihoods_digest(study.likelihoods, study.settings)
+            question += DIGEST_MARK + likelihoods_digest(likelihoods, settings)
         # Most of a small toy's time is spent in Python, which threads cannot share.
         threads = engine.thread_safe and len(engine.parameters) > 50
-        draw = Draw(question, toys, _STUDY_BATCH, _study_batch, threads, study.columns)
-        return self.throw((engine, study), [draw])[0]
+        draw = Draw(question, toys, _STUDY_BATCH, _study_batch, threads, columns)
+        return self.throw((engine, point, analyse, columns), [draw])[0]
 
     def _plan(self, draw: Draw) -> list[BatchKey]:
         size, step = draw.size, draw.batch_size
@@ -235,5 +226,4 @@ class ToyScheduler:
             )
         batches.append(Toys(np.full(draw.columns, np.nan), np.full(draw.columns, lost)))
         borrowed = sum(key.size for key in keys if key.seed != self.seed)
-        stops = {stop for batch in batches for stop in batch.stops}
-        return Thrown(batches, draw.columns, Tally(size, failed + lost, borrowed, stops))
+        return Thrown(batches, draw.columns, size, failed + lost, borrowed)

@@ -47,6 +47,12 @@ def smoothed_tail(toys: ToyDistribution, statistic: float) -> tuple[float, float
     return fraction, error / fraction
 
 
+def quantile_with_error(toys: ToyDistribution, probability: float) -> list[float]:
+    """A quantile, between those that lie one binomial error below and above it."""
+    step = sqrt(probability * (1 - probability) / toys.size)
+    return [toys.quantile(probability + shift * step) for shift in (-1, 0, 1)]
+
+
 class ExclusionToys(NamedTuple):
     """q-tilde at one value of the POI: on the data, with that signal, and without."""
 
@@ -62,9 +68,7 @@ class ExclusionToys(NamedTuple):
 
     def expected(self, edge: int) -> tuple[float, float]:
         """CLs at one of the five edges of the band, and its relative error."""
-        probability = exp(log_tail(SIGMAS[edge]))
-        step = sqrt(probability * (1 - probability) / self.background.size)
-        low, middle, high = (self.background.quantile(probability + shift * step) for shift in (-1, 0, 1))
+        low, middle, high = quantile_with_error(self.background, exp(log_tail(SIGMAS[edge])))
         from_quantile = abs(self.cls(low)[0] - self.cls(high)[0]) / 2
         cls = self.cls(middle)[0]
         return cls, hypot(smoothed_tail(self.signal, middle)[1], from_quantile / cls)

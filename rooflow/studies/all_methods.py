@@ -1,6 +1,5 @@
 """The answers of all methods, side by side."""
 
-from collections.abc import Callable
 from typing import Any
 
 from rooflow._types import FilePath
@@ -14,7 +13,6 @@ from rooflow.runners.base import check_level
 from rooflow.runners.bayesian import Bayesian
 from rooflow.runners.frequentist import Frequentist
 from rooflow.runners.profile_likelihood import ProfileLikelihood
-from rooflow.runners.toy_scheduler import check_seed
 
 _NOT_OFFERED = {
     "asymptotic": "its interval is the profile's",
@@ -39,7 +37,6 @@ def compare_methods(
 
     ``toys`` and ``checkpoint`` are as for `Frequentist`. The Bayesian prior is flat.
     """
-    seed = check_seed(seed)
     cl, common = check_level(cl), dict[str, Any](engine=engine, poi=poi)
     runners = [
         Asymptotic(model, **common),
@@ -53,7 +50,7 @@ def compare_methods(
         poi=runners[0].poi.name,
         cl=cl,
         answers=tuple(_answer(runner, cl) for runner in runners),
-        seed=seed,
+        seed=int(seed),
         method="all methods",
         engine=runners[0].engine.name,
     )
@@ -62,19 +59,14 @@ def compare_methods(
 def _answer(runner: Any, cl: float) -> Answer:
     fields: dict[str, Any] = {}
     remarks = [_NOT_OFFERED.get(runner.method)]
-    questions: dict[str, Callable[[], Any]] = {
-        "upper_limit": lambda: runner.upper_limit(cl),
-        "interval": lambda: runner.interval(),
-        "significance": lambda: runner.significance(),
-    }
-    for question, ask in questions.items():
+    for question, arguments in (("upper_limit", [cl]), ("interval", []), ("significance", [])):
         if not hasattr(runner, question):
             continue
         if runner.engine.blind and (question != "upper_limit" or not hasattr(runner, "cls")):
             remarks.append("blind channels leave nothing observed")
             continue
         try:
-            result = ask()
+            result = getattr(runner, question)(*arguments)
         except RooflowError as error:
             remarks.append(f"no {question.replace('_', ' ')}: {error}")
             continue

@@ -13,7 +13,6 @@ from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.formulas import z_with_error
 from rooflow.runners.frequentist import Frequentist
-from rooflow.runners.toy_scheduler import check_seed
 from rooflow.runners.toy_tails import ENOUGH_BEYOND
 
 _CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance
@@ -44,7 +43,7 @@ def check_asymptotics(
     >>> check_asymptotics(counting(observed=0, signal=1, backgrounds=0.1), workers=1).verdict
     'do not hold'
     """
-    tolerance, seed = check.fraction("the tolerance", tolerance), check_seed(seed)
+    tolerance = check.fraction("the tolerance", tolerance)
     common = dict[str, Any](engine=engine, poi=poi)
     formulas = Asymptotic(model, **common)
     thrown = Frequentist(
@@ -90,7 +89,7 @@ def check_asymptotics(
         checks=checks,
         toys=(toy_limit.toys or 0) + (discovery.toys or 0),
         failed=(toy_limit.failed or 0) + (discovery.failed or 0),
-        seed=seed,
+        seed=int(seed),
         method="toys",
         engine=limit.engine,
         notes=tuple(notes),

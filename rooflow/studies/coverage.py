@@ -21,10 +21,12 @@ from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
-from rooflow.runners.toy_scheduler import Study, Tally, ToyScheduler, check_toys
+from rooflow.runners.toy_scheduler import Thrown, ToyScheduler, check_toys, toy_notes
+from rooflow.runners.toy_tails import quantile_with_error
 from rooflow.spec import Parameter
 
 _DISCOVERY = 5.0
+_NOISE = 1e-3  # in Z, of two fits that found one minimum
 
 
 def coverage(
@@ -73,8 +75,9 @@ def coverage(
     if injected is None:
         injected = [value for value in runner.signal_value(None) * np.arange(3) if value <= parameter.upper]
     scheduler = ToyScheduler(fitter, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint)
-    points, estimates, tallies, notes = [], [], [], list(runner.notes)
-    for value in check.numbers("injected", injected).tolist():
+    thrown, notes = list[Thrown](), list(runner.notes)
+    values = check.numbers("injected", injected).tolist()
+    for value in values:
         if not parameter.lower <= value <= parameter.upper:
             raise beyond_bound(
                 f"the injected value {value:g}",
@@ -83,14 +86,18 @@ def coverage(
             )
         fixed = {parameter.name: value}
         start = fitter.point(fixed) if prefit else checked_fit(fitter, fitter.observed, fixed=fixed).values
-        analyse, settings = partial(_analysed, fitter, parameter, value, start), (parameter.name, prefit)
-        point, likelihoods = fitter.point(truth, start), [(fitter, truth | fixed)]
-        thrown = scheduler.study(Study(f"inject {value!r}", point, analyse, 4, likelihoods, settings), toys)
-        rows = thrown.rows()
-        points.append(_summary(value, rows, thrown.tally.failed, level, alpha))
-        estimates.append(rows[:, 0])
-        tallies.append(thrown.tally)
+        found = scheduler.study(
+            f"inject {value!r}",
+            toys,
+            fitter.point(truth, start),
+            partial(_analysed, fitter, parameter, value, start),
+            columns=4,
+            likelihoods=[(fitter, truth | fixed)],
+            settings=(parameter.name, prefit),
+        )
+        thrown.append(found)
         notes += bound_notes(fitter.stops(start, fixed))
+    estimates = tuple(each.rows()[:, 0] for each in thrown)
     clipped = any(
         np.isclose(e, b, rtol=1e-7, atol=1e-9 * e.std()).mean() > 0.01
         for e in estimates
@@ -101,13 +108,13 @@ def coverage(
         poi=parameter.name,
         cl=cl,
         limit_cl=limit_cl,
-        points=tuple(points),
-        toys=min(tally.toys for tally in tallies),
+        points=tuple(_summary(value, each, level, alpha) for value, each in zip(values, thrown, strict=True)),
+        toys=min(each.toys for each in thrown),
         seed=scheduler.seed,
-        estimates=tuple(estimates),
+        estimates=estimates,
         method="toys",
         engine=fitter.name,
-        notes=(*dict.fromkeys(notes), *Tally.total(tallies).notes(), *[note] * clipped),
+        notes=(*dict.fromkeys(notes), *toy_notes(thrown), *[note] * clipped),
     )
 
 
@@ -124,18 +131,18 @@ def _analysed(engine: Engine, poi: Parameter, value: float, start: Array, toy: D
     with suppress(ModelError):  # a model that is not defined without signal excludes nothing
         if value > 0 and exclusion.background.statistic(value) < inf:
             log_of_cls = log_cls(*exclusion.statistics(value)[:2])
-    return free.estimate, pull, log_of_cls, sqrt(exclusion.observed.statistic(0.0))
+    z = sqrt(exclusion.observed.statistic(0.0))
+    return free.estimate, pull, log_of_cls, z if z >= _NOISE else 0.0
 
 
-def _summary(value: float, rows: Array, failed: int, level: float, alpha: float) -> Injection:
-    estimates, pulls, log_of_cls, z = rows.T
-    z = np.where(z < 1e-3, 0, z)  # the noise of two fits that found one minimum
-    root, width = sqrt(len(rows)), float(pulls.std(ddof=1))
-    low, median, high = np.quantile(z, 0.5 + np.array([-0.5, 0, 0.5]) / root, method="inverted_cdf").tolist()
+def _summary(value: float, thrown: Thrown, level: float, alpha: float) -> Injection:
+    estimates, pulls, log_of_cls, z = thrown.rows().T
+    root, width = sqrt(len(z)), float(pulls.std(ddof=1))
+    low, median, high = quantile_with_error(thrown.distribution(0.0, column=3), 0.5)
     return Injection(
         value,
-        *binomial(np.sum(np.abs(pulls) <= level), len(rows)),
-        *binomial(np.sum(log_of_cls > log(alpha)), len(rows)),
+        *binomial(np.sum(np.abs(pulls) <= level), len(z)),
+        *binomial(np.sum(log_of_cls > log(alpha)), len(z)),
         float(estimates.mean() - value),
         float(estimates.std(ddof=1) / root),
         float(estimates.std(ddof=1)),
@@ -145,6 +152,6 @@ def _summary(value: float, rows: Array, failed: int, level: float, alpha: float)
         float(((pulls - pulls.mean()) ** 2).std() / (2 * width * root)) if width else 0.0,
         median,
         (high - low) / 2,
-        *binomial(np.sum(z >= _DISCOVERY), len(rows)),
-        failed,
+        *binomial(np.sum(z >= _DISCOVERY), len(z)),
+        thrown.failed,
     )

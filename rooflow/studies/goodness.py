@@ -16,7 +16,7 @@ from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results.goodness import GoodnessOfFit, Residual
 from rooflow.runners.fitting import fit_on
-from rooflow.runners.toy_scheduler import Study, ToyScheduler, optional_toys
+from rooflow.runners.toy_scheduler import ToyScheduler, optional_toys, toy_counts, toy_notes
 from rooflow.runners.toy_tails import PValue
 
 DEFAULT_TOYS = 1000
@@ -177,12 +177,15 @@ def _doubt(found: list[Block], at_bound: tuple[str, ...]) -> str | None:
 def _from_toys(
     fitted: _Fitted, observed: Array, toys: int, scheduler: ToyScheduler
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
-    analyse, likelihoods = partial(_toy_totals, fitted), [(fitted.engine, fitted.fixed)]
     thrown = scheduler.study(
-        Study("goodness of fit", fitted.point, analyse, len(observed), likelihoods), toys
+        "goodness of fit",
+        toys,
+        fitted.point,
+        partial(_toy_totals, fitted),
+        columns=len(observed),
+        likelihoods=[(fitted.engine, fitted.fixed)],
     )
-    fields: dict[str, Any] = {"method": "toys", "toys": thrown.tally.toys, "failed": thrown.tally.failed}
-    notes = thrown.tally.notes()
+    fields, notes = {"method": "toys", **toy_counts([thrown])}, toy_notes([thrown])
     for column, name in enumerate(_STATISTICS):
         distribution = thrown.distribution(_TIE, column)
         p_value = PValue.of(distribution, observed[column])

@@ -19,7 +19,7 @@ from rooflow.model import Model
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
 from rooflow.runners.base import Runner, beyond_bound, bound_notes, checked_fit
 from rooflow.runners.formulas import log_tail
-from rooflow.runners.toy_scheduler import Study, ToyScheduler, check_toys
+from rooflow.runners.toy_scheduler import ToyScheduler, check_toys, toy_counts, toy_notes
 from rooflow.runners.toy_tails import PValue
 from rooflow.spec import BinnedSpec
 from rooflow.studies.rescaling import with_signal
@@ -119,7 +119,9 @@ def global_significance(
             raise beyond_bound(f"the best fit for {hypothesis.name!r}", parameter.name, parameter.upper)
     analyse = partial(_largest_and_upcrossings, hypotheses, null.values)
     likelihoods, pois = [(h.engine, h.fixed) for h in hypotheses], [h.poi for h in hypotheses]
-    thrown = scheduler.study(Study("elsewhere", null.values, analyse, 2, likelihoods, pois), toys)
+    thrown = scheduler.study(
+        "elsewhere", toys, null.values, analyse, columns=2, likelihoods=likelihoods, settings=pois
+    )
     maxima, upcrossings = thrown.distribution(_TIE), thrown.rows()[:, 1]
 
     local = tuple(
@@ -128,7 +130,7 @@ def global_significance(
     )
     largest, along_one = max(local, key=lambda test: test.z), len(axes) == 1
     p_value = PValue.of(maxima, largest.z**2)
-    notes = *bound_notes(stops), *thrown.tally.notes(), *p_value.notes
+    notes = *bound_notes(stops), *toy_notes([thrown]), *p_value.notes
     extrapolated = extrapolated_error = None
     if along_one and largest.z > 2:
         decay = exp((_LOW_LEVEL - largest.z**2) / 2)
@@ -146,8 +148,7 @@ def global_significance(
         extrapolated_p_value_error=extrapolated_error,
         parameter=next(iter(axes)) if along_one else None,
         values=tuple(*axes.values()) if along_one else None,
-        toys=thrown.tally.toys,
-        failed=thrown.tally.failed,
+        **toy_counts([thrown]),
         seed=scheduler.seed,
         null_toys=maxima,
         method="toys",
