@@ -151,6 +151,7 @@ def test_failed_toys_are_counted_and_too_many_refused():
     result = runner.test({"mu": 0}, {"mu": 0.1}, statistic=failing_from(11))
     assert result.null_toys.failed == pytest.approx(1e5 * stats.poisson.sf(10, 4), rel=0.25)
     assert f"{result.failed} failed" in str(result)
+    assert f"{result.failed} of 200000 toys failed, and are left out" in result.notes
     with pytest.raises(rf.FitError, match="too many"):
         runner.test({"mu": 0}, {"mu": 0.1}, statistic=failing_from(7))
 
