@@ -25,31 +25,31 @@ _RUNNERS = {
 
 
 def register(commands: Any) -> None:
-    fit = _command(commands, "fit", "fit the parameters", _fit, poi=False)
+    fit = add_model_command(commands, "fit", "fit the parameters", _fit, poi=False)
     options.add_fix_option(fit)
 
-    significance = _command(commands, "significance", "test the background-only hypothesis", _ask)
+    significance = add_model_command(commands, "significance", "test the background-only hypothesis", _ask)
     significance.add_argument(
         "--mu", type=float, help="the POI for the expected value; default: the nominal signal"
     )
     _add_methods(significance, "asymptotic", "frequentist")
 
-    cls = _command(commands, "cls", "test one signal strength with CLs", _ask)
+    cls = add_model_command(commands, "cls", "test one signal strength with CLs", _ask)
     cls.add_argument("--mu", type=float, help="the value of the POI; default: the nominal signal")
     _add_methods(cls, "asymptotic", "frequentist")
 
-    limit = _command(commands, "limit", "set an upper limit", _ask)
+    limit = add_model_command(commands, "limit", "set an upper limit", _ask)
     limit.add_argument("--cl", type=float, default=0.95, help="default: 0.95")
     _add_methods(limit, "asymptotic", "frequentist", "profile", "bayesian")
 
-    interval = _command(commands, "interval", "find a two-sided interval", _ask)
+    interval = add_model_command(commands, "interval", "find a two-sided interval", _ask)
     interval.add_argument("--cl", type=float, help="default: one sigma")
     interval.add_argument(
         "--shortest", action="store_true", help="bayesian: the shortest interval, not the central one"
     )
     _add_methods(interval, "profile", "frequentist", "bayesian")
 
-    scan = _command(
+    scan = add_model_command(
         commands, "scan", "scan the profile likelihood of one or two parameters", _scan, poi=False
     )
     scan.add_argument(
@@ -59,7 +59,10 @@ def register(commands: Any) -> None:
     options.add_worker_options(scan)
 
 
-def _command(commands: Any, name: str, summary: str, run: Any, *, poi: bool = True) -> ArgumentParser:
+def add_model_command(
+    commands: Any, name: str, summary: str, run: Any, *, poi: bool = True
+) -> ArgumentParser:
+    """A command that opens a model, fits it, and shows a result."""
     parser = options.add_command(commands, name, summary, run)
     options.add_model_options(parser)
     options.add_engine_options(parser, poi=poi)
@@ -79,14 +82,19 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
             "--prior", choices=["flat", "1/sqrt"], help="bayesian: the POI's prior; default: flat"
         )
     toys = parser.add_argument_group("toys (--method frequentist)")
-    toys.add_argument("--toys", type=int, metavar="N", help="for each hypothesis")
+    add_toy_options(toys)
     toys.add_argument(
         "--precision", type=float, metavar="FRACTION", help="add toys until the error is this small"
     )
-    toys.add_argument("--seed", type=int, metavar="N", help="default: 0")
     toys.add_argument("--hybrid", action="store_true", help="draw nuisance parameters from their constraints")
-    toys.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
     options.add_worker_options(parser)
+
+
+def add_toy_options(parser: Any, how_many: str = "for each hypothesis") -> None:
+    """The options of every command that draws toys."""
+    parser.add_argument("--toys", type=int, metavar="N", help=how_many)
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
 
 
 def _fit(arguments: Namespace) -> None:

@@ -20,6 +20,8 @@ class Band(NamedTuple):
 
 
 SIGMAS = (-2, -1, 0, 1, 2)
+NOT_IN_JSON = {"json": False}
+"""The metadata of a field that `Result.to_dict` leaves out."""
 
 
 def band_columns(name: str, band: Sequence[Any]) -> dict[str, Any]:
@@ -29,11 +31,28 @@ def band_columns(name: str, band: Sequence[Any]) -> dict[str, Any]:
     }
 
 
+def data_frame(*content: Any, **options: Any) -> Any:
+    """A pandas DataFrame. pandas is slow to import, so that waits until a frame is wanted."""
+    import pandas as pd
+
+    return pd.DataFrame(*content, **options)
+
+
 def figure(value: float | None, error: float | None = None) -> str:
     """A number for reading, with its error if it has one."""
     if value is None:
         return "none"
     return f"{value:.6g}" if error is None else f"{value:.5g} +- {error:.2g}"
+
+
+def p_figure(value: float | None, error: float | None, is_bound: bool) -> str:
+    """A probability for reading, which may be only an upper bound."""
+    return f"< {value:.3g}" if is_bound else figure(value, error)
+
+
+def toy_rows(toys: int | None, failed: int | None) -> list[tuple[str, str]]:
+    """The row that counts a result's toys, if it has any."""
+    return [] if toys is None else [("toys", f"{toys} ({failed} failed)")]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -61,8 +80,6 @@ class Result:
 
     def to_pandas(self) -> Any:
         """One row of the single numbers, so that the frames of many results can be concatenated."""
-        import pandas as pd
-
         row: dict[str, Any] = {}
         for item in sorted(fields(self), key=lambda f: f.name in ("method", "engine")):
             value = getattr(self, item.name)
@@ -70,7 +87,7 @@ class Result:
                 row |= band_columns(item.name, value)
             elif isinstance(value, str | int | float):
                 row[item.name] = value
-        return pd.DataFrame([row])
+        return data_frame([row])
 
     def _heading(self) -> str:
         return f"{self.title()} ({self.method}, {self.engine} engine)"

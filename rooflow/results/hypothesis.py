@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.results.base import SIGMAS, Band, Result, figure
+from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, data_frame, figure, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
-
-_NOT_IN_JSON = {"json": False}
+from rooflow.results.root_objects import hypo_test_result
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -22,18 +21,10 @@ class _Tested(Result):
     failed: int | None = None
     is_bound: bool = False
     """Whether no toy lay beyond the data, so that the p-value is a 95% upper bound."""
-    null_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
-    alt_toys: ToyDistribution | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
-
-    def _probability(self, value: float | None, error: float | None) -> str:
-        return f"< {value:.3g}" if self.is_bound else figure(value, error)
-
-    def _toy_rows(self) -> list[tuple[str, str]]:
-        return [] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")]
+    null_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
+    alt_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def _to_root(self, null_tail: float | None, alt_tail: float | None, *, exclusion: bool) -> RootObject:
-        from rooflow.results.root_objects import hypo_test_result
-
         return hypo_test_result(null_tail, alt_tail, self.statistic, self.null_toys, self.alt_toys, exclusion)
 
 
@@ -56,9 +47,9 @@ class Significance(_Tested):
     def rows(self) -> Sequence[Sequence[str]]:
         return [
             ("Z", f"> {self.z:.3g}" if self.is_bound else figure(self.z, self.z_error)),
-            ("p-value", self._probability(self.p_value, self.p_value_error)),
+            ("p-value", p_figure(self.p_value, self.p_value_error, self.is_bound)),
             (f"expected Z at {self.poi} = {self.signal:g}", figure(self.expected_z, self.expected_z_error)),
-            *self._toy_rows(),
+            *toy_rows(self.toys, self.failed),
         ]
 
     def to_root(self) -> RootObject:
@@ -92,8 +83,8 @@ class CLs(_Tested):
         return f"CLs at {self.poi} = {self.value:g}"
 
     def rows(self) -> Sequence[Sequence[str]]:
-        observed = "observed", self._probability(self.observed, self.observed_error)
-        return [observed, *band_rows(self.expected, self.expected_error), *self._toy_rows()]
+        observed = "observed", p_figure(self.observed, self.observed_error, self.is_bound)
+        return [observed, *band_rows(self.expected, self.expected_error), *toy_rows(self.toys, self.failed)]
 
     def to_root(self) -> RootObject:
         """As a HypoTestResult whose CLs() is the right way up."""
@@ -108,8 +99,8 @@ class HypothesisTest(_Tested):
     alt: dict[str, float]
     p_value: float
     p_value_error: float
-    null_toys: ToyDistribution = field(compare=False, metadata=_NOT_IN_JSON)
-    alt_toys: ToyDistribution = field(compare=False, metadata=_NOT_IN_JSON)
+    null_toys: ToyDistribution = field(compare=False, metadata=NOT_IN_JSON)
+    alt_toys: ToyDistribution = field(compare=False, metadata=NOT_IN_JSON)
 
     def critical_value(self, alpha: float = 0.05) -> float:
         """The least value of the statistic that the null reaches with probability at most ``alpha``."""
@@ -127,8 +118,6 @@ class HypothesisTest(_Tested):
 
     def power_curve(self, sizes: ArrayLike | None = None) -> Any:
         """A frame of ``size``, ``critical_value``, ``power`` and ``power_error``."""
-        import pandas as pd
-
         if sizes is None:
             sizes = np.geomspace(min(max(10 / self.null_toys.size, 1e-4), 0.5), 0.999, 60)
         rows = []
@@ -139,15 +128,19 @@ class HypothesisTest(_Tested):
             step, least = (alpha * (1 - alpha) / self.null_toys.size) ** 0.5, 1 / self.null_toys.size
             spread = self.power(min(alpha + step, 1 - least)) - self.power(max(alpha - step, least))
             rows.append((alpha, critical, power, np.hypot(error, spread / 2)))
-        return pd.DataFrame(rows, columns=["size", "critical_value", "power", "power_error"])
+        return data_frame(rows, columns=["size", "critical_value", "power", "power_error"])
 
     def title(self) -> str:
         null, alt = (", ".join(f"{k} = {v:g}" for k, v in h.items()) for h in (self.null, self.alt))
         return f"Test of {null} against {alt}"
 
     def rows(self) -> Sequence[Sequence[str]]:
-        p_value = self._probability(self.p_value, self.p_value_error)
-        return [("statistic", figure(self.statistic)), ("p-value", p_value), *self._toy_rows()]
+        p_value = p_figure(self.p_value, self.p_value_error, self.is_bound)
+        return [
+            ("statistic", figure(self.statistic)),
+            ("p-value", p_value),
+            *toy_rows(self.toys, self.failed),
+        ]
 
     def to_root(self) -> RootObject:
         """As a HypoTestResult."""

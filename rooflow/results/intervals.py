@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import Band, Result, band_columns, figure
+from rooflow.results.base import NOT_IN_JSON, Band, Result, band_columns, data_frame, figure, toy_rows
 from rooflow.results.hypothesis import CLs, band_rows
+from rooflow.results.root_objects import inverter_result, simple_interval
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -23,13 +24,11 @@ class CLsScan(Result):
 
     def to_pandas(self) -> Any:
         """A row for each value."""
-        import pandas as pd
-
         rows = [
             {"value": p.value, "observed": p.observed, **band_columns("expected", p.expected)}
             for p in self.points
         ]
-        frame = pd.DataFrame(rows, dtype=float)
+        frame = data_frame(rows, dtype=float)
         return (
             frame.assign(observed_error=[p.observed_error for p in self.points])
             if self.points[0].toys
@@ -38,8 +37,6 @@ class CLsScan(Result):
 
     def to_root(self, cl: float = 0.95) -> RootObject:
         """As a HypoTestInverterResult."""
-        from rooflow.results.root_objects import inverter_result
-
         return inverter_result(self.poi, {point.value: point.to_root() for point in self.points}, cl)
 
 
@@ -55,7 +52,7 @@ class Limit(Result):
     expected_error: Band | None = None
     toys: int | None = None
     failed: int | None = None
-    scan: CLsScan | None = field(default=None, compare=False, metadata={"json": False})
+    scan: CLsScan | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def title(self) -> str:
         return f"Upper limit on {self.poi} at {100 * self.cl:g}%"
@@ -63,12 +60,10 @@ class Limit(Result):
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [("observed", figure(self.observed, self.observed_error))]
         rows += band_rows(self.expected, self.expected_error) if self.expected else []
-        return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
+        return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:
         """As a HypoTestInverterResult if it is a CLs limit, else as a SimpleInterval."""
-        from rooflow.results.root_objects import simple_interval
-
         return (
             self.scan.to_root(self.cl)
             if self.scan
@@ -106,12 +101,10 @@ class Interval(Result):
             ("upper", figure(self.upper, self.upper_error)),
             *(("also", f"{a:.6g} to {b:.6g}") for a, b in self.pieces if (a, b) != (self.lower, self.upper)),
         ]
-        return rows + ([] if self.toys is None else [("toys", f"{self.toys} ({self.failed} failed)")])
+        return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:
         """As a SimpleInterval."""
-        from rooflow.results.root_objects import simple_interval
-
         return simple_interval(self.poi, self.lower, self.upper, self.cl)
 
 
@@ -128,9 +121,7 @@ class ProfileScan(Result):
 
     def to_pandas(self) -> Any:
         """A row for each point: the parameters under their names, then ``statistic``."""
-        import pandas as pd
-
         columns = [
             grid.ravel() for grid in (*np.meshgrid(*self.axes.values(), indexing="ij"), self.statistic)
         ]
-        return pd.DataFrame(np.column_stack(columns), columns=[*self.axes, "statistic"])
+        return data_frame(np.column_stack(columns), columns=[*self.axes, "statistic"])

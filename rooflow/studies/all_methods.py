@@ -1,8 +1,8 @@
 """The answers of all methods, side by side."""
 
-from collections.abc import Callable
 from typing import Any
 
+from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName
 from rooflow.errors import RooflowError
 from rooflow.model import Model
@@ -13,7 +13,6 @@ from rooflow.runners.base import check_level
 from rooflow.runners.bayesian import Bayesian
 from rooflow.runners.frequentist import Frequentist
 from rooflow.runners.profile_likelihood import ProfileLikelihood
-from rooflow.studies.toy_jobs import check_seed
 
 _NOT_OFFERED = {
     "asymptotic": "its interval is the profile's",
@@ -32,16 +31,18 @@ def compare_methods(
     engine: EngineName = "auto",
     workers: int | None = None,
     executor: Any = None,
+    checkpoint: FilePath | None = None,
 ) -> Comparison:
     """The limit, the one-sigma interval and the significance by all four methods.
 
-    ``toys`` is as for `Frequentist`. The Bayesian prior is flat.
+    ``toys`` and ``checkpoint`` are as for `Frequentist`. The Bayesian prior is flat.
     """
-    seed = check_seed(seed)
     cl, common = check_level(cl), dict[str, Any](engine=engine, poi=poi)
     runners = [
         Asymptotic(model, **common),
-        Frequentist(model, toys=toys, seed=seed, workers=workers, executor=executor, **common),
+        Frequentist(
+            model, toys=toys, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint, **common
+        ),
         ProfileLikelihood(model, **common),
         Bayesian(model, seed=seed, workers=workers, **common),
     ]
@@ -49,7 +50,7 @@ def compare_methods(
         poi=runners[0].poi.name,
         cl=cl,
         answers=tuple(_answer(runner, cl) for runner in runners),
-        seed=seed,
+        seed=int(seed),
         method="all methods",
         engine=runners[0].engine.name,
     )
@@ -58,19 +59,14 @@ def compare_methods(
 def _answer(runner: Any, cl: float) -> Answer:
     fields: dict[str, Any] = {}
     remarks = [_NOT_OFFERED.get(runner.method)]
-    questions: dict[str, Callable[[], Any]] = {
-        "upper_limit": lambda: runner.upper_limit(cl),
-        "interval": lambda: runner.interval(),
-        "significance": lambda: runner.significance(),
-    }
-    for question, ask in questions.items():
+    for question, arguments in (("upper_limit", [cl]), ("interval", []), ("significance", [])):
         if not hasattr(runner, question):
             continue
         if runner.engine.blind and (question != "upper_limit" or not hasattr(runner, "cls")):
             remarks.append("blind channels leave nothing observed")
             continue
         try:
-            result = ask()
+            result = getattr(runner, question)(*arguments)
         except RooflowError as error:
             remarks.append(f"no {question.replace('_', ' ')}: {error}")
             continue
@@ -80,7 +76,6 @@ def _answer(runner: Any, cl: float) -> Answer:
         remarks += result.notes
         if getattr(result, "is_bound", False):
             remarks.append(f"Z > {result.z:.3g}")
-    remarks.append(f"{fields['failed']} toys failed" if fields.get("failed") else None)
     return Answer(runner.method, **fields, remark="; ".join(dict.fromkeys(filter(None, remarks))))
 
 
