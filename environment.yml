@@ -5,13 +5,14 @@ dependencies:
   - python=3.13
   - root=6.38.04
   - numpy
-  - numba
+  - numba=0.68
   - scipy
   - pandas
   - matplotlib-base
   - mplhep
   - pyyaml
   - jsonpatch
+  - lazy-loader
   - tqdm
   - cloudpickle
   - threadpoolctl

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -33,9 +33,10 @@ from rooflow.spec.histograms import (
     observation_notes,
 )
 
+ConstraintName: TypeAlias = Literal["poisson", "normal", "lognormal"]
+
 CHANNEL = "sr"
 STRENGTH = Parameter("mu", 1.0, lower=0.0)
-_CONSTRAINTS = ("poisson", "normal", "lognormal")
 
 
 def counting(
@@ -43,7 +44,7 @@ def counting(
     signal: Any,
     backgrounds: Any = None,
     *,
-    constraint: Literal["poisson", "normal", "lognormal"] = "poisson",
+    constraint: ConstraintName = "poisson",
 ) -> Model:
     """Counts that are Poisson around mu * signal + backgrounds. The POI is ``mu``.
 
@@ -85,7 +86,7 @@ def counting_part(
     prefix: str = "",
 ) -> BinnedSpec:
     """A channel of `counting` without the POI. The names of its uncertain yields start with ``prefix``."""
-    choice("constraint", constraint, _CONSTRAINTS)
+    choice("constraint", constraint, get_args(ConstraintName))
     order = LabelOrder()
     counts = order.check("observed", as_binned("observed", observed))
     parameters, samples = list[Parameter](), list[SampleSpec]()

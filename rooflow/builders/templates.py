@@ -36,6 +36,7 @@ from rooflow.spec.histograms import (
     observation_notes,
 )
 from rooflow.spec.modifiers import parameters_of
+from rooflow.spec.naming import naming
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,8 @@ def templates(
         raise ModelError("templates needs a mapping of names to channels, such as {'sr': Channel(...)}")
     assembly, specs = _Assembly(poi, stat_constraint), []
     for name, channel in channels.items():
-        try:
+        with naming(f"channel {name!r}"):
             specs.append(assembly.channel(name, channel))
-        except ModelError as error:
-            raise ModelError(f"channel {name!r}: {error}") from None
     notes = tuple(dict.fromkeys([*assembly.notes, *error_notes(assembly.sources)]))
     return Model(BinnedSpec(tuple(specs), assembly.parameters(), (poi,), notes=notes))
 
@@ -208,14 +207,12 @@ class _Assembly:
             sample = source if isinstance(source, Sample) else Sample(source)
             binned = self._binned(f"sample {name!r}", sample.yields)
             errors = self._errors(name, sample.stat, binned)
-            try:
+            with naming(f"sample {name!r}"):
                 own = self._modifiers(sample, binned.values)
                 if any(modifier in common for modifier in own):
                     raise ModelError(
                         f"{self._poi!r} scales every signal already; remove the Free, or rename it"
                     )
-            except ModelError as error:
-                raise ModelError(f"sample {name!r}: {error}") from None
             specs.append(SampleSpec(name, binned.values, tuple(own), errors=errors))
         return specs
 

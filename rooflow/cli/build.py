@@ -7,27 +7,31 @@ from typing import Any
 
 from rooflow.cli import options
 from rooflow.errors import ModelError, RooflowError
-
-_ENDINGS = {"root": ".root", "pyhf": ".json", "hs3": ".hs3.json"}
+from rooflow.formats import registry
 
 
 def register(commands: Any) -> None:
-    parser = options.add_command(commands, "build", "write models as ROOT workspaces, pyhf or HS3", _build)
+    formats = sorted(registry.writable())
+    parser = options.add_command(commands, "build", f"write models in a format: {', '.join(formats)}", _build)
     parser.add_argument("models", nargs="+", metavar="MODEL")
     parser.add_argument(
         "--output", "-o", metavar="PATH", help="a file, or a folder; default: beside each model"
     )
-    parser.add_argument("--format", choices=list(_ENDINGS), help="default: by the output's ending, or root")
+    parser.add_argument("--format", choices=formats, help="default: by the output's ending, or root")
     options.add_model_options(parser, positional=False)
+
+
+def _stem(file: Path) -> str:
+    """The name without its ending, which may have several parts."""
+    endings = [file.suffix, *(each.ending_of(file) for each in registry.readable())]
+    return file.name[: len(file.name) - max(map(len, endings))]
 
 
 def _targets(sources: list[Path], output: str | None, ending: str) -> list[Path]:
     if output is not None and Path(output).suffix and not (Path(output).is_dir() or output.endswith("/")):
         targets = [Path(output)] * len(sources)
     else:
-        targets = [
-            Path(output or source.parent, source.stem.removesuffix(".hs3") + ending) for source in sources
-        ]
+        targets = [Path(output or source.parent, _stem(source) + ending) for source in sources]
     taken = {source.resolve(): f"the model {source}" for source in sources}
     for source, target in zip(sources, targets, strict=True):
         if target.resolve() in taken:
@@ -40,7 +44,7 @@ def _targets(sources: list[Path], output: str | None, ending: str) -> list[Path]
 
 def _build(arguments: Namespace) -> int:
     sources, status = [Path(name) for name in arguments.models], 0
-    targets = _targets(sources, arguments.output, _ENDINGS[arguments.format or "root"])
+    targets = _targets(sources, arguments.output, registry.writable()[arguments.format or "root"].endings[0])
     inputs = {Path(name).resolve() for name in arguments.patch or ()}
     for source, target in zip(sources, targets, strict=True):
         try:
@@ -57,7 +61,7 @@ def _build(arguments: Namespace) -> int:
 
 
 def _write(arguments: Namespace, source: Path, target: Path) -> None:
-    from rooflow.runners.export import export
+    from rooflow.exporting import export
 
     model = options.load_model(arguments, str(source))
     try:

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import rooflow
 from rooflow import plots
 from rooflow._types import FilePath
+from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.plots.canvas import file_format
@@ -56,7 +57,7 @@ def _fit(result: Fit, model: Model) -> Any:
     if held := {name: result.values[name] for name in floating - result.errors.keys()}:
         model = model.fixed(held)
     if is_binned or not result.errors:
-        return plots.yields(rooflow.yields(model, engine=result.engine))
+        return plots.yields(rooflow.yields(model, engine=cast(EngineName, result.engine)))
     return plots.scan(rooflow.ProfileLikelihood(model, poi=model.poi or next(iter(result.errors))).scan())
 
 
@@ -69,7 +70,9 @@ def _around(limit: Limit, bound: float) -> Any:
 def _profile(result: Limit | Interval, runner: Any) -> Any:
     """The profile likelihood under an interval, also under one from toys, which has no curve of its own."""
     if result.method != "profile":
-        runner = rooflow.ProfileLikelihood(runner.model, engine=result.engine, poi=result.poi)
+        runner = rooflow.ProfileLikelihood(
+            runner.model, engine=cast(EngineName, result.engine), poi=result.poi
+        )
     level = 2 * result.cl - 1 if isinstance(result, Limit) else result.cl
     return plots.scan(runner.scan(), result, levels=[level])
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rooflow.errors import ModelError
+from rooflow.formats import registry
 
 if TYPE_CHECKING:
     from rooflow.model import Model
@@ -30,42 +31,30 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+# How the command line takes each kind of a format's option.
+_SETTINGS: dict[type, dict[str, Any]] = {
+    str: {"metavar": "NAME"},
+    list: {"action": "append", "metavar": "NAME"},
+    float: {"type": float},
+    bool: {"action": "store_true"},
+    dict: {"action": "append", "type": assignment, "metavar": "NAME=TEXT"},
+}
+
+
 def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> None:
     """MODEL and the options that open and edit it."""
     if positional:
-        parser.add_argument(
-            "model", metavar="MODEL", help="a model file, pyhf or HS3 JSON, ROOT file, XML or datacard"
-        )
+        titles = ", ".join(each.title for each in registry.readable())
+        parser.add_argument("model", metavar="MODEL", help=f"one of: {titles}")
     group = parser.add_argument_group("opening the model")
-    group.add_argument(
-        "--patch", action="append", metavar="FILE", help="a pyhf patch or patchset; may be repeated"
-    )
-    group.add_argument("--patch-name", metavar="NAME", help="the patch to take from a patchset")
-    group.add_argument("--measurement", metavar="NAME", help="the measurement, if not the first")
-    group.add_argument("--workspace", metavar="NAME", help="the workspace, if a ROOT file has several")
-    group.add_argument(
-        "--config", metavar="NAME", help="the ModelConfig or HS3 analysis, if there are several"
-    )
-    group.add_argument("--data", metavar="NAME", help="the workspace's data set, if not the observed one")
-    group.add_argument("--mass", type=float, help="a datacard's $MASS")
-    group.add_argument(
-        "--keyword", action="append", type=assignment, metavar="NAME=TEXT", help="a datacard's $NAME"
-    )
-    group.add_argument(
-        "--poi-per-signal", action="store_true", help="give each signal of a datacard its own POI"
-    )
-    group.add_argument("--signal", action="append", metavar="NAME", help="a table's signal; may be repeated")
-    group.add_argument(
-        "--constraint",
-        choices=["poisson", "normal", "lognormal"],
-        help="how a table's uncertain yields were measured; default: poisson",
-    )
-    group.add_argument(
-        "--backgrounds", action="append", metavar="NAME", help="a table's background; may be repeated"
-    )
-    group.add_argument(
-        "--compile-macros", action="store_true", help="compile, and so run, the C++ that the model carries"
-    )
+    for option in registry.options().values():
+        titles = ", ".join(each.title for each in registry.readable() if option in each.options)
+        words = f"{titles}: {option.help}" + "; may be repeated" * (option.kind in (list, dict))
+        settings: dict[str, Any] = _SETTINGS[option.kind] | {"help": words.replace("%", "%%")}
+        if option.metavar or option.choices:
+            settings |= {"metavar": option.metavar, "choices": option.choices}
+        flag = option.flag or f"--{option.name.replace('_', '-')}"
+        group.add_argument(flag, dest=option.name, **settings)
     group.add_argument(
         "--range",
         action="append",
@@ -77,24 +66,13 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
 
 
 def load_model(arguments: Namespace, path: str | None = None) -> "Model":
-    from rooflow.formats.loading import load
+    from rooflow.loading import load
 
-    model = load(
-        path or arguments.model,
-        patch=arguments.patch,
-        patch_name=arguments.patch_name,
-        measurement=arguments.measurement,
-        workspace=arguments.workspace,
-        config=arguments.config,
-        data=arguments.data,
-        mass=arguments.mass,
-        poi_per_signal=arguments.poi_per_signal,
-        keywords=arguments.keyword and dict(arguments.keyword),
-        signal=arguments.signal,
-        backgrounds=arguments.backgrounds,
-        constraint=arguments.constraint,
-        compile_macros=arguments.compile_macros,
-    )
+    given: dict[str, Any] = {}
+    for name, option in registry.options().items():
+        value = getattr(arguments, name)
+        given[name] = dict(value) if value and option.kind is dict else value
+    model = load(path or arguments.model, **given)
     for name, *ends in arguments.range:
         model = model.with_range(
             name, *(None if end.lower() == "none" else number(end, "--range") for end in ends)

@@ -1,1 +1,1 @@
-"""One module per file format."""
+"""A module or subpackage for each file format. `rooflow.formats.registry` says how to add one."""

@@ -50,11 +50,21 @@ def as_floats(values: Any) -> Array | None:
         return None
 
 
-def read_histogram(what: str, source: Any) -> Binned | None:
-    """A UHI histogram (TH1, hist, uproot) without its overflows. Axes are unrolled, the last fastest.
+class Histogram(NamedTuple):
+    """What a UHI histogram holds, without its overflows. Axes are unrolled, the last fastest.
 
-    Its errors are the stored ones. Without such, whole numbers are counts and other contents are exact.
+    ``variances`` are the stored ones. ``has_lost_variances`` if it was weighted and could not store them.
+    Each of ``axes`` has a pair of edges for each bin, or else the bin's label.
     """
+
+    values: Array
+    variances: Array | None
+    has_lost_variances: bool
+    axes: list[NDArray[Any]]
+
+
+def as_histogram(what: str, source: Any) -> Histogram | None:
+    """The contents of a UHI histogram (TH1, hist, uproot), or None for anything else."""
     try:
         is_histogram = hasattr(source, "axes") and callable(getattr(source, "values", None))
     except ReferenceError:
@@ -64,10 +74,23 @@ def read_histogram(what: str, source: Any) -> Binned | None:
     if getattr(source, "kind", "COUNT") != "COUNT":
         raise ModelError(f"{what} is a profile, not a histogram of counts; give the yields")
     values = np.array(source.values(), float)
-    errors, values = _stored_errors(source, values), values.ravel()
-    if not (np.isfinite(values).all() and (errors is None or np.isfinite(errors).all())):
+    variances, is_stored = _variances(source, values)
+    stored = np.array(variances, float).ravel() if is_stored and variances is not None else None
+    if not (np.isfinite(values).all() and (stored is None or np.isfinite(stored).all())):
         raise ModelError(f"{what} has bins that are not finite; look for such weights among its events")
-    axes = tuple(map(_axis, source.axes))
+    axes = [np.array([axis[index] for index in range(len(axis))]) for axis in source.axes]
+    return Histogram(values.ravel(), stored, variances is None, axes)
+
+
+def read_histogram(what: str, source: Any) -> Binned | None:
+    """A histogram as yields, or None for anything else.
+
+    Its errors are the stored ones. Without such, whole numbers are counts and other contents are exact.
+    """
+    if not (histogram := as_histogram(what, source)):
+        return None
+    values, axes = histogram.values, tuple(map(_axis, histogram.axes))
+    errors = None if histogram.variances is None else np.sqrt(np.abs(histogram.variances))
     are_counts = bool((values == np.abs(np.round(values))).all())
     if errors is None:
         return (
@@ -80,20 +103,19 @@ def read_histogram(what: str, source: Any) -> Binned | None:
     return Binned(values, errors, axes, _ROOTS if are_roots else None)
 
 
-def _stored_errors(source: Any, values: Array) -> Array | None:
-    """The errors that a histogram holds. Asked for errors that it lacks, each library makes up its own."""
+def _variances(source: Any, values: Array) -> tuple[Any, bool]:
+    """The variances, and whether they are stored. Where they are not, each library makes up its own."""
     if hasattr(type(source), "GetBinError"):
         if not source.GetSumw2N():
-            return None
+            return values, False
         # PyROOT's variances() fails beyond one axis.
         cells = (source.GetBin(*(i + 1 for i in index)) for index in np.ndindex(values.shape))
-        return np.array([source.GetBinError(cell) for cell in cells])
+        return list(map(source.GetSumw2().At, cells)), True
     variances = source.variances()
     if hasattr(source, "storage_type"):  # hist and boost-histogram
-        is_stored = source.storage_type.__name__ == "Weight"
-    else:  # uproot tells; of any other library, only variances unlike the contents are sure to be its own
-        is_stored = getattr(source, "weighted", not np.array_equal(variances, values))
-    return np.sqrt(np.abs(np.ravel(variances)), dtype=float) if is_stored and variances is not None else None
+        return variances, source.storage_type.__name__ == "Weight"
+    # uproot tells; of any other library, only variances unlike the contents are sure to be its own
+    return variances, getattr(source, "weighted", not np.array_equal(variances, values))
 
 
 def error_notes(histograms: Iterable[tuple[str, Binned]]) -> tuple[str, ...]:
@@ -132,11 +154,8 @@ def listed_bins(chosen: NDArray[np.bool_]) -> str:
     return f"bin{'s' * (len(bins) > 1)} {first_few(bins)}"
 
 
-def _axis(axis: Any) -> Array | list[str]:
-    bins = [axis[index] for index in range(len(axis))]
-    if axis.traits.discrete:
-        return [str(name) for name in bins]
-    return np.array([*(low for low, _ in bins), bins[-1][1]], float)
+def _axis(bins: NDArray[Any]) -> Array | list[str]:
+    return list(map(str, bins.tolist())) if bins.ndim == 1 else np.array([*bins[:, 0], bins[-1, 1]], float)
 
 
 def check_same_bins(what: str, axes: Axes, others: Axes) -> None:

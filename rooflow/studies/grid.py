@@ -1,18 +1,18 @@
 """CLs and limits for many signals on one background."""
 
-from functools import cached_property
-from pathlib import Path
-from typing import Any, get_args
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, get_args
 
 from rooflow._arguments import choice, file_path, flag
-from rooflow._files import read_json
 from rooflow._threads import ignoring
 from rooflow._types import FilePath
+from rooflow.builders.signal_yields import SignalPoint
 from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError, RooflowError, RooflowWarning
-from rooflow.formats.loading import load, naming
-from rooflow.formats.pyhf.patches import patched
-from rooflow.formats.pyhf.reader import PyhfReader
+from rooflow.formats.pyhf.signals import PatchedBackground
+from rooflow.formats.tables.signals import check_label_order, yield_points
+from rooflow.loading import load
 from rooflow.model import Model
 from rooflow.results import Grid
 from rooflow.results.base import band_columns
@@ -20,7 +20,6 @@ from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.base import check_level
 from rooflow.runners.workers import Workers
 from rooflow.studies.rescaling import with_signal
-from rooflow.studies.signals import SignalPoint, check_label_order, patch_points, yield_points
 
 _POINTS_PER_JOB = 16
 
@@ -87,16 +86,17 @@ def grid(
         source = background if isinstance(background, Model) else load(background, measurement=measurement)
         points = yield_points(signals)
         check_label_order(points, source.channels)
+        build: Callable[[Any], Model] = partial(with_signal, source)
+        notes = source.notes
     elif isinstance(background, Model):
         raise ModelError("patches apply to a pyhf file, not to a loaded model; give the file's path")
     else:
-        source = read_json(background)
-        with naming(file_path("patches", patches)):
-            points = patch_points(patches, source)
+        patchable = PatchedBackground(background, measurement)
+        points, build, notes = patchable.points(file_path("patches", patches)), patchable.model, ()
     if not points:
         raise ModelError(f"there are no signals in {patches or 'the input'}; check it")
 
-    tester = _Tester(source, measurement, engine, cl if limits else None)
+    tester = _Tester(build, engine, cl if limits else None)
     jobs = [points[i : i + _POINTS_PER_JOB] for i in range(0, len(points), _POINTS_PER_JOB)]
     # The first job runs here, so that forked workers inherit the parsed background and compiled code.
     outcomes = [] if executor else _test_points(tester, jobs.pop(0))
@@ -124,7 +124,6 @@ def grid(
         for point, found in zip(points, outcomes, strict=True)
     )
     used = ", ".join(sorted({found["engine"] for found in outcomes if "engine" in found})) or engine
-    notes = source.notes if isinstance(source, Model) else ()
     return Grid(points=rows, coordinates=coordinates, cl=cl, method="asymptotic", engine=used, notes=notes)
 
 
@@ -136,39 +135,24 @@ def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:
     }
 
 
-class _Tester:
-    def __init__(self, source: Any, measurement: str | None, engine: EngineName, cl: float | None) -> None:
-        self._source, self._measurement, self._engine, self._cl = source, measurement, engine, cl
+class _Tester(NamedTuple):
+    """``build`` makes the model from the source of a point. Without ``cl`` no limits are sought."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Tester, (
-            self._source,
-            self._measurement,
-            self._engine,
-            self._cl,
-        )  # the reader goes by addresses
-
-    @cached_property
-    def _reader(self) -> PyhfReader:
-        return PyhfReader(self._measurement)
-
-    def _model(self, point: SignalPoint) -> Model:
-        if isinstance(self._source, Model):
-            return with_signal(self._source, point.source)
-        operations = read_json(point.source) if isinstance(point.source, Path) else point.source
-        return Model(self._reader.read(patched(self._source, operations)))
+    build: Callable[[Any], Model]
+    engine: EngineName
+    cl: float | None
 
     def test(self, point: SignalPoint) -> dict[str, Any]:
         row: dict[str, Any] = {}
         try:
-            runner = Asymptotic(self._model(point), engine=self._engine)
+            runner = Asymptotic(self.build(point.source), engine=self.engine)
             cls = runner.cls()
             row |= _columns("cls", cls.observed, cls.expected) | {
                 "engine": cls.engine,
                 "notes": "; ".join(cls.notes) or None,
             }
-            if self._cl is not None:
-                limit = runner.upper_limit(self._cl)
+            if self.cl is not None:
+                limit = runner.upper_limit(self.cl)
                 row |= _columns("limit", limit.observed, limit.expected)
                 row["notes"] = "; ".join(dict.fromkeys([*cls.notes, *limit.notes])) or None
         except RooflowError as error:

@@ -3,8 +3,8 @@
 import pytest
 
 import rooflow as rf
-from rooflow.formats.event_csv import read_events
-from rooflow.studies.signals import yield_points
+from rooflow.formats.tables.event_csv import read_events
+from rooflow.formats.tables.signals import yield_points
 
 
 def read_yields(path):

@@ -225,6 +225,19 @@ def test_every_kind_of_histogram():
         assert model.workspace["x"].numBins() == 3
 
 
+def test_histograms_of_two_axes_and_of_lost_variances():
+    plane = [PEAK, "PROD::both(peak, Uniform::flat(y[0,2]))"]
+    classic = root().TH2D("h", "", 2, 0, 10, 2, 0, 2)
+    classic.SetDirectory(0)
+    classic.Fill(7, 0.5, 3)
+    table = to_pandas(parametric(*plane, data=classic, observables=["x", "y"]).data)
+    assert table.query("weight > 0")[["x", "y", "weight", "variance"]].to_numpy().tolist() == [
+        [7.5, 0.5, 3, 9]
+    ]
+    with pytest.raises(ModelError, match="weights without variances"):
+        parametric(PEAK, data=hist.Hist.new.Regular(2, 0, 10).Double().fill(EVENTS, weight=2))
+
+
 TWO = ["Gaussian::g1(d1[0,50], rho[2.6,2,3], 0.5)", "Gaussian::g2(d2[0,50], rho, 0.2)", "PROD::model(g1, g2)"]
 
 

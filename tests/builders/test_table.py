@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import rooflow as rf
-from rooflow.formats.yield_table import from_table
+from rooflow.formats.tables.yield_table import from_table
 from rooflow.spec import Poisson
 
 CLEAN = """region,observed,signal,top,top error,VV,VV error

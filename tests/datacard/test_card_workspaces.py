@@ -274,5 +274,5 @@ def test_refusals(card, text, words):
 def test_combines_own_classes_are_named(card, folder, name):
     whole = (folder / "sig.root").read_bytes()
     (folder / "private.root").write_bytes(whole.replace(b"RooGaussian", name.encode()))
-    with pytest.raises(ModelError, match=rf"line 2: private\.root needs the C.. classes {name},"):
+    with pytest.raises(ModelError, match=rf"line 2: private\.root: it needs .* classes {name},.*usual"):
         card(MIXED.replace("sig.root", "private.root"))

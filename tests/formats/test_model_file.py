@@ -10,7 +10,7 @@ from rooflow.builders.counting import counting, on_off
 from rooflow.builders.templates import Channel, Free, Norm, Sample, Shape, templates
 from rooflow.converters import to_pandas
 from rooflow.errors import ModelError
-from rooflow.formats.model_file import read_model_file
+from rooflow.formats.model_file.reader import read_model_file
 
 EXAMPLES = PROJECT / "workspaces"
 PEAK = "version: 1\nparametric:\n  factory: Gaussian::g(x[0,9], m[1,0,9], 1)\n"

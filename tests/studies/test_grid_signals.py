@@ -48,6 +48,14 @@ def test_an_uncertain_signal_of_a_counting_model(constraint, bins):
     assert_grid_gives(model(np.full(bins, 5.0)), new, model(new))
 
 
+def test_a_displaced_pull_moves_the_signal_before_it_is_rescaled():
+    def model(signal, pull):
+        sample = rf.Sample(signal, modifiers=[rf.Norm("theory", 0.3)])
+        return rf.templates({"sr": rf.Channel([33, 18], sample, {"top": [30, 20]})}).fixed(theory=pull)
+
+    assert_grid_gives(model([6, -1], 1.5), [9, -3], model([9, -3], 0))
+
+
 def test_bins_and_channels_without_signal_get_its_normalisation():
     def model(first, second):
         norms = [rf.Norm("theory", 0.3)]

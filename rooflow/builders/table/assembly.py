@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from rooflow import _arguments
-from rooflow.builders.counting import CHANNEL, STRENGTH, counting_part
+from rooflow.builders.counting import CHANNEL, STRENGTH, ConstraintName, counting_part
 from rooflow.builders.table.cells import NumberReader, has_number
 from rooflow.builders.table.headings import role, uncertainty, words
 from rooflow.builders.table.layouts import Table, by_bin
@@ -15,6 +15,7 @@ from rooflow.builders.table.processes import Process, error_columns, found_backg
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.spec import BinnedSpec, ChannelSpec
+from rooflow.spec.naming import naming
 from rooflow.spec.validation import MAX_BINS, check_size
 
 MAX_CELLS = 1_000_000
@@ -25,7 +26,7 @@ def table_model(
     *,
     signal: str | Sequence[str] | None = None,
     backgrounds: str | Sequence[str] | None = None,
-    constraint: Literal["poisson", "normal", "lognormal"] = "poisson",
+    constraint: ConstraintName = "poisson",
     points_may_group: bool = False,
 ) -> Model:
     """The model in a frame. With ``points_may_group``, 1.234 is not taken for a decimal without evidence."""
@@ -63,12 +64,10 @@ def table_model(
     channels, parameters = list[ChannelSpec](), [STRENGTH] if signals else []
     for name, rows in rows_of.items():
         prefix = f"{name}_" if len(rows_of) > 1 else ""
-        try:
+        with naming(f"region {name!r}"):
             part = counting_part(
                 name, observed.values[rows], _yields(signals, rows), _yields(others, rows), constraint, prefix
             )
-        except ModelError as error:
-            raise ModelError(f"region {name!r}: {error}") from None
         channels += part.channels
         parameters += part.parameters
     return Model(BinnedSpec(tuple(channels), tuple(parameters), (STRENGTH.name,), notes=notes))

@@ -1,5 +1,25 @@
 """Datacards of the CMS Combine tool, read into models that need only stock ROOT, or none."""
 
-from rooflow.formats.datacard.reader import read_datacard
+from typing import TYPE_CHECKING
 
-__all__ = ["read_datacard"]
+import lazy_loader
+
+from rooflow.formats.registry import Format, Option, deferred
+
+if TYPE_CHECKING:
+    from rooflow.formats.datacard.reader import read_datacard as read_datacard
+else:
+    __getattr__, _, __all__ = lazy_loader.attach(__name__, submod_attrs={"reader": ["read_datacard"]})
+
+FORMAT = Format(
+    "datacard",
+    "datacard",
+    (".txt", ".dat", ".card"),
+    read=deferred("datacard.reader:read_datacard"),
+    options=(
+        Option("mass", "the value of $MASS", float, check=lambda _, mass: mass),  # the reader checks it
+        Option("keywords", "the value of $NAME", dict, flag="--keyword"),
+        Option("poi_per_signal", "give each signal its own POI", bool),
+    ),
+    may_be_packed=True,
+)

@@ -11,15 +11,8 @@ from rooflow.errors import ModelError
 from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import McStats
 from rooflow.formats.datacard.terms import Terms
-from rooflow.spec import (
-    BinFactors,
-    ChannelSpec,
-    Normal,
-    Parameter,
-    Poisson,
-    SampleSpec,
-    ShapeShift,
-)
+from rooflow.spec import BinFactors, ChannelSpec, Normal, Parameter, Poisson, SampleSpec, ShapeShift
+from rooflow.spec.factors import common_factor
 
 GROUP = "autoMCStats"
 
@@ -27,7 +20,7 @@ GROUP = "autoMCStats"
 def with_mc_stats(channel: ChannelSpec, settings: McStats, terms: Terms) -> ChannelSpec:
     """Give each bin one parameter if it holds enough simulated events, otherwise one for each process."""
     counted = [s for s in channel.samples if settings.include_signal or s.name not in terms.poi_of]
-    weights = np.array([terms.initial_factor(sample.modifiers) for sample in counted])
+    weights = np.array([common_factor(sample.modifiers, terms.initial_value) for sample in counted])
     total = weights @ [_contents(sample) for sample in counted]
     variance = weights**2 @ [_errors(sample) ** 2 for sample in counted]
     pooled = (variance > 0) & (_effective_events(total, variance) > settings.threshold)

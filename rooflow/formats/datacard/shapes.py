@@ -153,21 +153,9 @@ class ShapeFiles:
                     f"{name!r} in {file} is a {kind}; only a RooWorkspace can come before a colon"
                 )
             with _reading(file):
-                classes = _node_classes(self._open(file).file.streamers)
+                classes = set(self._open(file).file.streamers)
             self._workspaces[file, name] = open_workspace(Path(self._open(file).file_path), name, classes)
         return self._workspaces[file, name]
-
-
-def _node_classes(streamers: Mapping[str, Any]) -> set[str]:
-    """The classes of a file's pdfs, functions and variables. ROOT converts retired helper classes itself."""
-    bases = {
-        name: {part.name for info in versions.values() for part in info.elements if part.typename == "BASE"}
-        for name, versions in streamers.items()
-    }
-    found = {"RooAbsArg"}
-    while derived := {name for name in bases.keys() - found if bases[name] & found}:
-        found |= derived
-    return found
 
 
 @contextmanager

@@ -1,15 +1,19 @@
 """Histograms, and the objects of RooFit workspaces, as a card's files hold them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from rooflow._root import owned, quiet, root
+from rooflow._root import root
 from rooflow._types import Array, RootObject
 from rooflow.converters.data import bin_edges
 from rooflow.errors import ModelError, unknown
+from rooflow.workspace.storage import read_workspace
+
+_INDEXED_CLASSES = ("RooMultiPdf", "RooMultiReal")  # ROOT has these, but no fit here varies their index
+_REMEDY = "build the workspace from ROOT's usual classes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +56,16 @@ class Histogram:
         return float(self.counts.sum())
 
 
-def open_workspace(path: Path, name: str, classes: Iterable[str]) -> RootObject:
-    """Read a workspace from a file that holds these classes. One that ROOT lacks could crash the reading."""
-    with quiet():
-        if missing := sorted(kind for kind in classes if not _is_usable(kind)):
-            raise ModelError(
-                f"{path.name} needs the C++ classes {', '.join(missing)}, which work only in Combine or with "
-                "their own library; build the workspace from ROOT's usual classes"
-            )
-        with root().TDirectory.TContext(), root().TFile(str(path)) as file:
-            workspace = owned(file.Get(name))
-    if not workspace:
-        raise ModelError(f"ROOT cannot read the workspace {name!r} in {path.name}; is the file complete?")
-    return workspace
-
-
-def _is_usable(kind: str) -> bool:
-    if kind in (
-        "RooMultiPdf",
-        "RooMultiReal",
-    ):  # ROOT has taken these over, but no fit here varies their index
-        return False
-    found = root().TClass.GetClass(kind, True, True)
-    return bool(found and found.IsLoaded())
+def open_workspace(path: Path, name: str, classes: Collection[str]) -> RootObject:
+    """Read a workspace from a file that holds these classes."""
+    if indexed := [kind for kind in _INDEXED_CLASSES if kind in classes]:
+        raise ModelError(
+            f"{path.name}: it needs the C++ classes {', '.join(indexed)}, which are Combine's; {_REMEDY}"
+        )
+    try:
+        return read_workspace(path, name)
+    except ModelError as error:
+        raise ModelError(f"{path.name}: {str(error).replace('open the datacard', _REMEDY)}") from None
 
 
 def find_in_workspace(workspace: RootObject, name: str, optional: bool) -> Histogram | Stored | None:

@@ -9,16 +9,16 @@ from rooflow._root import owned
 from rooflow.errors import ModelError
 from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, Card, Entry, Imported, Row
-from rooflow.formats.datacard.formulas import evaluate, expanded_formulas
+from rooflow.formats.datacard.formulas import expanded_formulas
 from rooflow.formats.datacard.shapes import ShapeFiles
 from rooflow.formats.datacard.stored import Stored, set_mass
 from rooflow.spec import Expression, Factor, FormulaFactor, Modifier, Normal, NormShift, Parameter, Poisson
 from rooflow.spec.edits import bounded
 from rooflow.spec.expression import number, variable
+from rooflow.spec.factors import LOG_NORMAL_WIDTH
 from rooflow.workspace.root_model import meant_bounds
 
 MASS = "MH"
-LOG_NORMAL_WIDTH = 0.5
 
 Cell: TypeAlias = tuple[Row, Entry]
 
@@ -141,25 +141,9 @@ class Terms:
         stated = [(row, *cell.kappas) for row, cell in self.cells[index] if row.kind in LOG_TYPES]
         return modifiers + _log_normals([*stated, *shifts])
 
-    def initial_factor(self, modifiers: Iterable[Modifier]) -> float:
-        """The product of a column's factors at the starting values, where every log-normal is 1."""
-
-        def value_of(name: str) -> float:
-            return (
-                self.functions[name].node.getVal() if name in self.functions else self.parameters[name].value
-            )
-
-        product = 1.0
-        for modifier in modifiers:
-            if isinstance(modifier, Factor):
-                product *= value_of(modifier.parameter)
-            elif isinstance(modifier, FormulaFactor):
-                product *= evaluate(modifier.expression, value_of)
-                if not math.isfinite(product):
-                    raise ModelError(
-                        f"{modifier.name!r} has no finite value at the start; change its arguments"
-                    )
-        return product
+    def initial_value(self, name: str) -> float:
+        """The value at which a parameter or an imported function starts."""
+        return self.functions[name].node.getVal() if name in self.functions else self.parameters[name].value
 
     def groups(self, present: Iterable[str]) -> dict[str, tuple[str, ...]]:
         """The card's groups, without the members that have no effect."""

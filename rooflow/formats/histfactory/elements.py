@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from rooflow._files import MAX_TEXT_BYTES
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.root_readers import check_name
+from rooflow.formats._root_readers import check_name
 
 NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
 

@@ -4,6 +4,7 @@ from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element
 
 from rooflow.errors import ModelError
+from rooflow.spec.naming import naming
 from rooflow.workspace.storage import opened
 
 _FILES = ("InputFile", "HistoFileHigh", "HistoFileLow")
@@ -51,8 +52,5 @@ def locate_histograms(channel: Element, finder: Finder, folder: Path) -> None:
                 file = finder.find(written, folder)
                 element.set(key, str(file))
                 if file not in finder.whole:
-                    try:
-                        with opened(file):
-                            finder.whole.add(file)
-                    except ModelError as error:
-                        raise ModelError(f"{file}: {error}") from None
+                    with naming(file), opened(file):
+                        finder.whole.add(file)

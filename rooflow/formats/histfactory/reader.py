@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 from rooflow._root import LABEL_ATTRIBUTE, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.errors import ModelError
+from rooflow.formats._root_readers import SampleNames, explained
 from rooflow.formats.histfactory.elements import check_unique, parsed
 from rooflow.formats.histfactory.measurement import Measurement
 from rooflow.formats.histfactory.paths import Finder, locate_histograms
-from rooflow.formats.root_file import model_of
-from rooflow.formats.root_readers import SampleNames, explained
+from rooflow.formats.root_file.workspaces import model_of
 from rooflow.model import Model
 from rooflow.spec.histograms import lost_error_notes, read_histogram
+from rooflow.spec.naming import naming
 from rooflow.workspace.root_model import ABSENT_POIS, ROLE, RootModel
 
 
@@ -52,11 +53,9 @@ def read_histfactory_xml(path: Path, *, measurement: str | None = None, data: st
 
 def _channel(written: str, finder: Finder) -> Element:
     file = finder.find(written, finder.folder)
-    try:
+    with naming(file.name):
         channel = parsed(file, "Channel")
         locate_histograms(channel, finder, file.parent)
-    except ModelError as error:
-        raise ModelError(f"{file.name}: {error}") from None
     return channel
 
 

@@ -3,18 +3,16 @@
 import re
 from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.pyhf.fields import as_numbers, member, numbers, only_keys
-from rooflow.formats.root_readers import check_name
+from rooflow.formats._json_fields import Json, as_numbers, by_name, member, numbers, only_keys
+from rooflow.formats._root_readers import check_name
 from rooflow.spec.validation import MAX_BINS
 from rooflow.workspace.names import Names
-
-Json: TypeAlias = dict[str, Any]
 
 MAX_NESTING = 30
 WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*", re.ASCII)
@@ -29,7 +27,7 @@ class Document:
     def __init__(self, source: Json) -> None:
         self.metadata: Json = member(source, "metadata", dict)
         only_keys(source, (*_LISTS, "metadata", "misc"))
-        self.items = {key: by_name(source, key) for key in _LISTS}
+        self.items = {key: named_items(source, key) for key in _LISTS}
         self.internal = dict(optional(optional(source, "misc"), "ROOT_internal"))
         self.internal["attributes"] = dict(optional(self.internal, "attributes"))
         words = {word for _, text in texts(self.items) for word in (text, *WORD.findall(text))}
@@ -89,14 +87,9 @@ def optional(owner: Json, key: str) -> Json:
     return member(owner, key, dict) if owner.get(key) is not None else {}
 
 
-def by_name(owner: Json, key: str) -> dict[str, Json]:
-    """The objects of a list by their names."""
-    named: dict[str, Json] = {}
-    for item in member(owner, key, list) if owner.get(key) is not None else ():
-        if member(item, "name", str) in named:
-            raise ModelError(f"{item['name']!r} is listed twice under {key!r}; rename or remove one")
-        named[item["name"]] = item
-    return named
+def named_items(owner: Json, key: str) -> dict[str, Json]:
+    """The objects of a list, which may be absent, by their names."""
+    return by_name(f"entry of {key!r}", member(owner, key, list) if owner.get(key) is not None else [])
 
 
 def names(item: Json, *keys: str) -> list[str]:

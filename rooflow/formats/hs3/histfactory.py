@@ -6,9 +6,10 @@ from typing import Any
 from rooflow._root import LABEL_ATTRIBUTE, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, edges_of, names, optional
-from rooflow.formats.pyhf.fields import member, numbers
-from rooflow.formats.root_readers import SampleNames
+from rooflow.formats._json_fields import Json, member, numbers
+from rooflow.formats._root_readers import SampleNames
+from rooflow.formats.hs3.document import Document, check_keys, edges_of, named_items, names, optional
+from rooflow.spec.naming import naming
 from rooflow.workspace.root_model import ROLE
 
 CLIPPED = "rooflow.clipped"  # a tag on the shape shifts of a sample that stops at zero
@@ -37,12 +38,10 @@ def translate(document: Document) -> dict[str, float]:
     for name, item in list(document.items["distributions"].items()):
         if item["type"] == "histfactory_dist":
             check_keys("histfactory_dist", item, ("axes", "samples", "staterror"))
-            try:
+            with naming(f"histfactory_dist {name!r}"):
                 document.items["distributions"][name] = _Channel(document, item, nominal).translated(
                     sample_names
                 )
-            except ModelError as error:
-                raise ModelError(f"histfactory_dist {name!r}: {error}") from None
     return nominal
 
 
@@ -60,7 +59,7 @@ def unclip(workspace: RootObject, document: Document) -> None:
 class _Channel:
     def __init__(self, document: Document, item: Json, nominal: dict[str, float]) -> None:
         self._document, self._item, self._nominal = document, item, nominal
-        self._axes = by_name(item, "axes")
+        self._axes = named_items(item, "axes")
         self._bins = math.prod(len(edges_of(axis)) - 1 for axis in self._axes.values())
         self._stat_errors: set[tuple[str, tuple[str, ...]]] = set()
 
@@ -83,10 +82,8 @@ class _Channel:
             f"{self._item['name']}_{name}_shapes", {"dict": {LABEL_ATTRIBUTE: given, ROLE: "sample"}}
         )
         listed = member(sample, "modifiers", list) if sample.get("modifiers") is not None else []
-        try:
+        with naming(f"sample {given!r}"):
             modifiers = [self._modifier(modifier, data) for modifier in listed]
-        except ModelError as error:
-            raise ModelError(f"sample {given!r}: {error}") from None
         return {"name": name, "data": data, "modifiers": modifiers}
 
     def _modifier(self, modifier: Any, data: Json) -> Json:

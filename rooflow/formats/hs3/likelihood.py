@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, names, reads, scalar
+from rooflow.formats._json_fields import Json, member
+from rooflow.formats.hs3.document import Document, check_keys, named_items, names, reads, scalar
 from rooflow.formats.hs3.variables import Variables
-from rooflow.formats.pyhf.fields import member
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import OBSERVED_DATA
 
@@ -56,7 +56,7 @@ def join(document: Document, likelihood: Json, variables: Variables) -> Joined:
         pairs = [(product, in_roots_order(event))]
     own_axes = [document.items["distributions"][name] for name, _ in pairs]
     owners = [*own_axes, *(dataset for _, dataset in pairs)]
-    variables.observe(axis for owner in owners for axis in by_name(owner, "axes").values())
+    variables.observe(axis for owner in owners for axis in named_items(owner, "axes").values())
     return Joined(_combine(document, pairs), auxiliary)
 
 
@@ -83,7 +83,7 @@ def checked_data(dataset: Json) -> Json:
 
 def in_roots_order(events: Json) -> Json:
     """ROOT takes the coordinates of an event in the alphabetical order of the axes, not in the file's."""
-    axes, entries = list(by_name(events, "axes").values()), member(events, "entries", list)
+    axes, entries = list(named_items(events, "axes").values()), member(events, "entries", list)
     if not all(isinstance(entry, list) and len(entry) == len(axes) for entry in entries):
         raise ModelError(f"each entry of data set {events['name']!r} needs a list of {len(axes)} numbers")
     order = sorted(range(len(axes)), key=lambda index: axes[index]["name"])

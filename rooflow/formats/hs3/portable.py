@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import RootObject
-from rooflow.formats.hs3.document import Json
+from rooflow.formats._json_fields import Json
 from rooflow.formats.hs3.standard_types import plain_expression
 from rooflow.formats.hs3.templates import axis_of
 from rooflow.formats.hs3.variables import POINT

@@ -7,13 +7,13 @@ from typing import Any
 from rooflow._root import root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError, unknown
+from rooflow.formats._json_fields import Json, member
+from rooflow.formats._root_readers import explained
 from rooflow.formats.hs3 import histfactory, standard_types
-from rooflow.formats.hs3.document import Document, Json, by_name, check_keys, names, reads, texts
+from rooflow.formats.hs3.document import Document, check_keys, named_items, names, reads, texts
 from rooflow.formats.hs3.likelihood import checked_data, join
 from rooflow.formats.hs3.variables import Variables
-from rooflow.formats.pyhf.fields import member
-from rooflow.formats.root_file import model_of, note_unused_prior
-from rooflow.formats.root_readers import explained
+from rooflow.formats.root_file.workspaces import model_of, note_unused_prior
 from rooflow.model import Model
 from rooflow.workspace.measurements import variables_of
 from rooflow.workspace.model_configs import add_model_configs
@@ -109,7 +109,7 @@ def _without_likelihood(
         *document.items["distributions"].values(),
         *([datasets[data]] if data in datasets else datasets.values()),
     ]
-    variables.observe(axis for owner in owners for axis in by_name(owner, "axes").values())
+    variables.observe(axis for owner in owners for axis in named_items(owner, "axes").values())
     workspace = _imported(document, variables)
     if datasets:
         return Model.from_workspace(workspace, config=config, data=data)
@@ -122,7 +122,9 @@ def _without_likelihood(
     # Without data, an observable is a variable that distributions describe and nothing else reads.
     read = {name for node in document.nodes.values() for name in reads(node, without=["x"])}
     described = {text for key, text in texts(document.nodes) if key == "x"} - read
-    described |= {name for each in document.items["distributions"].values() for name in by_name(each, "axes")}
+    described |= {
+        name for each in document.items["distributions"].values() for name in named_items(each, "axes")
+    }
     free = [node for node in variables_of(pdf) if node.isCategory() or not node.isConstant()]
     observables = [node.GetName() for node in free if node.isCategory() or node.GetName() in described]
     _configure(workspace, pdf, observables, [node.GetName() for node in free if node.GetName() == "mu"])

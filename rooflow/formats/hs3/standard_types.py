@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from rooflow.errors import ModelError
-from rooflow.formats.hs3.document import WORD, Document, Json, check_keys
-from rooflow.formats.pyhf.fields import member
+from rooflow.formats._json_fields import Json, member
+from rooflow.formats.hs3.document import WORD, Document, check_keys
 from rooflow.spec import parse_formula
 from rooflow.spec.expression import number
+from rooflow.spec.naming import naming
 
 _CONSTANTS = {"PI": number(math.pi), "EULER": number(math.e), "TRUE": number(1), "FALSE": number(0)}
 _TAILS = ("sigma", "alpha", "n")
@@ -44,10 +45,8 @@ def translate(document: Document) -> None:
         for name, item in list(document.items[section].items()):
             if (kind := member(item, "type", str)) in _KEYS:
                 check_keys(kind, item, _KEYS[kind])
-            try:
+            with naming(f"{kind} {name!r}"):
                 document.items[section][name] = _translated(item, document)
-            except ModelError as error:
-                raise ModelError(f"{kind} {name!r}: {error}") from None
 
 
 def _translated(item: Json, document: Document) -> Json:

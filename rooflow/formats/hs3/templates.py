@@ -12,11 +12,11 @@ import numpy as np
 from rooflow._root import LABEL_ATTRIBUTE
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.formats.hs3.document import Json
+from rooflow.formats._json_fields import Json
+from rooflow.formats._root_readers import SampleNames
 from rooflow.formats.hs3.histfactory import CLIPPED
 from rooflow.formats.hs3.variables import DOMAIN, POINT
 from rooflow.formats.pyhf.limits import check_channel, within_default_ranges
-from rooflow.formats.root_readers import SampleNames
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -71,6 +71,26 @@ def templates_document(spec: BinnedSpec) -> Json:
     return _Writer(spec).document()
 
 
+def analysis_sections(
+    pdfs: list[str], data: list[str], auxiliary: list[str], pois: list[str], ranges: dict[str, list[Json]]
+) -> Json:
+    """The likelihood and the analysis of items with these names, and a domain for each of ``ranges``."""
+    likelihood = {"name": ANALYSIS, "distributions": pdfs, "data": data}
+    if auxiliary:
+        likelihood["aux_distributions"] = auxiliary
+    domains = [
+        {"name": name, "type": "product_domain", "axes": axes} for name, axes in ranges.items() if axes
+    ]
+    analysis = {
+        "name": ANALYSIS,
+        "likelihood": ANALYSIS,
+        "parameters_of_interest": pois,
+        "domains": [domain["name"] for domain in domains],
+        "init": POINT,
+    }
+    return {"domains": domains, "likelihoods": [likelihood], "analyses": [analysis]}
+
+
 def axis_of(variable: RootObject) -> Json:
     """A variable's name, and the ends that its range has."""
     axis = {"name": variable.GetName()}
@@ -108,23 +128,12 @@ class _Writer:
         ]
         auxiliary = [self._constraint(p) for p in spec.parameters if p.constraint and p.name not in shifts]
         pdfs, top = [channel["name"] for channel in channels], self._fresh.new("simPdf")
-        likelihood = {"name": ANALYSIS, "distributions": pdfs, "data": [each["name"] for each in data]}
-        if auxiliary:
-            likelihood["aux_distributions"] = [each["name"] for each in auxiliary]
+        constraints = [each["name"] for each in auxiliary]
+        pois = [self._name[name] for name in spec.pois if name in self._name]
         measured = [*self._measured, *(f"nom_{self._name[name]}" for name in sorted(shifts))]
         ranges = {
             DOMAIN: [axis_of(variable) for variable in self._variables.values()],
             f"{ANALYSIS}_global_observables": [{"name": name} for name in measured],
-        }
-        domains = [
-            {"name": name, "type": "product_domain", "axes": axes} for name, axes in ranges.items() if axes
-        ]
-        analysis = {
-            "name": ANALYSIS,
-            "likelihood": ANALYSIS,
-            "parameters_of_interest": [self._name[name] for name in spec.pois if name in self._name],
-            "domains": [domain["name"] for domain in domains],
-            "init": POINT,
         }
         states = {
             "index_cat": self._fresh.new("channelCat"),
@@ -142,10 +151,8 @@ class _Writer:
             "distributions": [*channels, *auxiliary],
             "functions": list(self._functions.values()),
             "data": data,
-            "domains": domains,
             "parameter_points": [{"name": POINT, "parameters": self._values}],
-            "likelihoods": [likelihood],
-            "analyses": [analysis],
+            **analysis_sections(pdfs, [each["name"] for each in data], constraints, pois, ranges),
             "misc": {"ROOT_internal": internal},
         }
 

@@ -8,17 +8,8 @@ import numpy as np
 from rooflow._types import Array, RootObject
 from rooflow.converters.data import set_bin_edges
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.hs3.document import (
-    Document,
-    Json,
-    by_name,
-    check_keys,
-    edges_of,
-    names,
-    reads,
-    scalar,
-)
-from rooflow.formats.pyhf.fields import member
+from rooflow.formats._json_fields import Json, member
+from rooflow.formats.hs3.document import Document, check_keys, edges_of, named_items, names, reads, scalar
 from rooflow.workspace.edits.parameters import set_value
 from rooflow.workspace.root_model import lift_default_range
 
@@ -57,7 +48,7 @@ class Variables:
         check_keys("domain", domain, ("axes",))
         if domain.get("type", "product_domain") != "product_domain":
             raise unknown("type of domain", domain["type"], ["product_domain"])
-        for name, axis in by_name(domain, "axes").items():
+        for name, axis in named_items(domain, "axes").items():
             check_keys("axis", axis, ("min", "max", "nbins", "edges", "const"))
             if name in self._document.nodes:
                 raise ModelError(f"{name!r} has a range but is no variable; remove it from the domain")
@@ -70,7 +61,7 @@ class Variables:
 
     def _read_point(self, point: Json) -> None:
         check_keys("parameter point", point, ("parameters",))
-        for name, entry in by_name(point, "parameters").items():
+        for name, entry in named_items(point, "parameters").items():
             check_keys("parameter", entry, ("value", "const", "nbins", "err", "relErr"))
             self._expected += [name] * (point["name"] != POINT)
             earlier = self._values.get(name, {})

@@ -7,15 +7,22 @@ import json
 import os
 import signal
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from rooflow._root import LABEL_ATTRIBUTE, label, quiet, root
 from rooflow._threads import ignoring
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
+from rooflow.formats._json_fields import write_json
 from rooflow.formats.hs3.portable import make_portable
-from rooflow.formats.hs3.templates import ANALYSIS, axis_of, has_standard_form, templates_document
-from rooflow.formats.hs3.variables import POINT
+from rooflow.formats.hs3.templates import (
+    ANALYSIS,
+    analysis_sections,
+    axis_of,
+    has_standard_form,
+    templates_document,
+)
 from rooflow.model import Model
 from rooflow.spec import BinnedSpec
 from rooflow.workspace.edits.channels import with_channels
@@ -26,7 +33,11 @@ from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 _INTERPOLATED = ("vars", "low", "high", "interpolationCodes")
 
 
-def hs3_document(source: Model) -> dict[str, Any]:
+def write_hs3(model: Model, path: Path) -> None:
+    write_json(_parsed_json(model), path)
+
+
+def _parsed_json(source: Model) -> dict[str, Any]:
     """The parsed JSON of a model."""
     if isinstance(spec := source.binned_spec(), BinnedSpec) and has_standard_form(spec):
         return templates_document(spec)
@@ -133,31 +144,15 @@ def _spelt_out(item: dict[str, Any], functions: set[str], names: Names) -> list[
 
 def _add_analysis(document: dict[str, Any], model: RootModel, external: list[RootObject]) -> None:
     internal = document.get("misc", {}).get("ROOT_internal", {})
-    likelihood = {"name": ANALYSIS, "distributions": [model.pdf.GetName()], "data": [OBSERVED_DATA]}
+    pdfs, data = [model.pdf.GetName()], [OBSERVED_DATA]
     if parts := internal.get("combined_distributions", {}).get(model.pdf.GetName()):
-        likelihood["distributions"] = parts["distributions"]
-        likelihood["data"] = [f"{OBSERVED_DATA}_{state}" for state in parts["labels"]]
-    if external:
-        likelihood["aux_distributions"] = [pdf.GetName() for pdf in external]
+        pdfs, data = parts["distributions"], [f"{OBSERVED_DATA}_{state}" for state in parts["labels"]]
     roles = {
         "parameters_of_interest": model.config.GetParametersOfInterest(),
         "nuisance_parameters": model.config.GetNuisanceParameters(),
         "global_observables": model.config.GetGlobalObservables(),
     }
-    domains = [
-        {"name": f"{ANALYSIS}_{role}", "type": "product_domain", "axes": [axis_of(node) for node in nodes]}
-        for role, nodes in roles.items()
-        if nodes
-    ]
-    analysis = {
-        "name": ANALYSIS,
-        "likelihood": ANALYSIS,
-        "parameters_of_interest": [node.GetName() for node in roles["parameters_of_interest"] or ()],
-        "domains": [domain["name"] for domain in domains],
-        "init": POINT,
-    }
-    document |= {
-        "likelihoods": [likelihood],
-        "analyses": [analysis],
-        "domains": [*(document.get("domains") or ()), *domains],
-    }
+    ranges = {f"{ANALYSIS}_{role}": list(map(axis_of, nodes or ())) for role, nodes in roles.items()}
+    pois = [node.GetName() for node in roles["parameters_of_interest"] or ()]
+    sections = analysis_sections(pdfs, data, [pdf.GetName() for pdf in external], pois, ranges)
+    document |= sections | {"domains": [*(document.get("domains") or ()), *sections["domains"]]}

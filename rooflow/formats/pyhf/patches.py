@@ -2,28 +2,76 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from copy import copy
-from typing import Any, NamedTuple
+from os import PathLike
+from typing import Any
 
+from rooflow._arguments import refused
+from rooflow._files import read_json
+from rooflow.builders.signal_yields import SignalPoint
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.pyhf.fields import check_version, member, only_keys
+from rooflow.formats._json_fields import as_json, member, only_keys
+from rooflow.formats.pyhf.reader import PyhfReader, check_version
+from rooflow.model import Model
+from rooflow.spec.naming import naming
 
 _MAX_COPIES = 20  # each can double the document
 _DIGESTS = ("md5", "sha256")
 
 
-class Patch(NamedTuple):
-    """A patch's operations, with the coordinates that its patchset gives it."""
+def check_patch(option: str, patch: object) -> object:
+    if not isinstance(patch, PathLike | Iterable):
+        raise refused(option, patch, "a file, a list of operations, or a list of those")
+    return patch
 
-    operations: list[Any]
-    coordinates: dict[str, Any]
+
+def _listed(patch: Any) -> list[tuple[object, Any]]:
+    """Each patch or patchset, after the name by which errors call it."""
+    items = [patch] if isinstance(patch, str | PathLike | Mapping) else list(patch)
+    if items and all(isinstance(item, Mapping) and not is_patchset(dict(item)) for item in items):
+        items = [items]  # the operations of one patch
+    patches: list[tuple[object, Any]] = []
+    for item in items:
+        if isinstance(item, str | PathLike):
+            patches.append((item, read_json(item)))
+        else:
+            with naming("the patch"):
+                is_listed = isinstance(item, Iterable) and not isinstance(item, Mapping)
+                patches.append(("the patch", as_json(list(item) if is_listed else item)))
+    return patches
+
+
+def read_patched(
+    document: Any, *, patch: Any = (), patch_name: str | None = None, measurement: str | None = None
+) -> Model:
+    """The model of a parsed file, with the options of `load`."""
+    patches = _listed(patch)
+    if patch_name is not None and not any(is_patchset(content) for _, content in patches):
+        raise ModelError(f"the patch name {patch_name!r} needs a patchset; give its file as the patch")
+    for title, content in patches:
+        with naming(title):
+            operations = _chosen(content, document, patch_name) if is_patchset(content) else content
+            document = patched(document, operations)
+    if is_patchset(document) or isinstance(document, list):
+        raise ModelError("this is a patch, not a model; open the background file with this as its patch")
+    return Model(PyhfReader(measurement).read(document))
+
+
+def _chosen(patchset: Any, background: Any, name: str | None) -> Any:
+    patches = read_patchset(patchset, background)
+    if name is None and len(patches) != 1:
+        raise ModelError(f"it holds {len(patches)} patches; name one, such as {next(iter(patches), '')!r}")
+    if name is not None and name not in patches:
+        raise unknown("patch", name, patches)
+    return patches[name or next(iter(patches))].source
 
 
 def is_patchset(document: Any) -> bool:
     return isinstance(document, dict) and "patches" in document
 
 
-def read_patchset(patchset: Any, background: Any) -> dict[str, Patch]:
+def read_patchset(patchset: Any, background: Any) -> dict[str, SignalPoint]:
     """The patches by name, after checking that they were made for this background."""
     metadata = member(patchset, "metadata", dict)
     check_version(patchset)
@@ -37,7 +85,7 @@ def read_patchset(patchset: Any, background: Any) -> dict[str, Patch]:
                 f"the patchset was made for another background file (its {algorithm} digest differs); "
                 "use the background that was published with it"
             )
-    patches: dict[str, Patch] = {}
+    patches: dict[str, SignalPoint] = {}
     labels = [str(label) for label in member(metadata, "labels", list)]
     for item in member(patchset, "patches", list):
         about = member(item, "metadata", dict)
@@ -47,7 +95,7 @@ def read_patchset(patchset: Any, background: Any) -> dict[str, Patch]:
             raise ModelError(f"the patchset holds two patches named {name!r}; rename one")
         if len(values) != len(labels):
             raise ModelError(f"patch {name!r} has {len(values)} values for {len(labels)} labels; correct it")
-        patches[name] = Patch(member(item, "patch", list), dict(zip(labels, values, strict=True)))
+        patches[name] = SignalPoint(name, dict(zip(labels, values, strict=True)), member(item, "patch", list))
     return patches
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow.errors import ModelError, first_few, unknown
-from rooflow.formats.pyhf.fields import as_numbers, check_version, member, numbers, only_keys
+from rooflow.formats._json_fields import Json, as_numbers, by_name, member, numbers, only_keys
 from rooflow.formats.pyhf.samples import SHIFT, ParsedSample, clash, parse_sample
 from rooflow.spec import BinnedSpec, ChannelSpec, DefaultRange, Normal, Parameter, Poisson
 from rooflow.spec.histograms import lost_error_notes
+from rooflow.spec.naming import naming
 from rooflow.spec.validation import MAX_BINS, check_size
 
 _KEYS = {
@@ -37,12 +38,15 @@ class PyhfReader:
         self._measurement = measurement
         self._samples: dict[int, ParsedSample] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PyhfReader, (self._measurement,)  # samples are known by their addresses, which a copy changes
+
     def read(self, document: Any) -> BinnedSpec:
-        sources = member(document, "channels", list)
+        member(document, "channels", list)  # so that another kind of file is refused for this
         check_version(document)
         only_keys(document, ("channels", "observations", "measurements", "version"))
-        observed = _by_name("observation", member(document, "observations", list))
-        channels = {name: self._parse_channel(name, c) for name, c in _by_name("channel", sources).items()}
+        observed = _by_name("observation", document)
+        channels = {name: self._parse_channel(name, c) for name, c in _by_name("channel", document).items()}
         self._samples = self._samples or {id(s.source): s for samples in channels.values() for s in samples}
         if missing := [name for name in channels if name not in observed]:
             raise ModelError(f"channel {missing[0]!r} has no observation; add one under 'observations'")
@@ -64,7 +68,7 @@ class PyhfReader:
         ]
 
         config = self._config(document)
-        poi, settings = member(config, "poi", str), _by_name("parameter", member(config, "parameters", list))
+        poi, settings = member(config, "poi", str), _by_name("parameter", config)
         parameters: list[Parameter] = []
         for name, kind in kinds.items():
             defaults = per_bin.get(name) or [_default_parameter(name, kind)]
@@ -89,7 +93,7 @@ class PyhfReader:
         return BinnedSpec(tuple(specs), tuple(parameters), (poi,) if poi else (), notes=tuple(notes))
 
     def _parse_channel(self, name: str, source: dict[str, Any]) -> list[ParsedSample]:
-        try:
+        with naming(f"channel {name!r}"):
             samples = [self._samples.get(id(s)) or parse_sample(s) for s in member(source, "samples", list)]
             if not samples:
                 raise ModelError("it has no samples; add some, or remove the channel")
@@ -99,12 +103,10 @@ class PyhfReader:
                         f"sample {sample.name!r} has {len(sample.nominal)} bins and {samples[0].name!r} "
                         f"has {len(samples[0].nominal)}; give all samples the same bins, at least one"
                     )
-        except ModelError as error:
-            raise ModelError(f"channel {name!r}: {error}") from None
         return samples
 
     def _config(self, document: dict[str, Any]) -> dict[str, Any]:
-        measurements = _by_name("measurement", member(document, "measurements", list))
+        measurements = _by_name("measurement", document)
         name = self._measurement or next(iter(measurements), "")
         if name not in measurements:
             raise unknown("measurement", name, measurements)
@@ -113,20 +115,13 @@ class PyhfReader:
         return config
 
 
-def _by_name(kind: str, items: list[Any]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for item in items:
-        try:
-            name = member(item, "name", str)
-        except ModelError as error:
-            raise ModelError(f"{kind} {len(named)}: {error}") from None
-        try:
-            only_keys(item, _KEYS[kind])
-        except ModelError as error:
-            raise ModelError(f"{kind} {name!r}: {error}") from None
-        if named.setdefault(name, item) is not item:
-            raise ModelError(f"the {kind} {name!r} is listed twice; rename or remove one")
-    return named
+def check_version(document: dict[str, Any]) -> None:
+    if document.get("version", "1.0.0") != "1.0.0":
+        raise ModelError(f"pyhf format version {document['version']!r} is not known; only '1.0.0' is")
+
+
+def _by_name(kind: str, owner: Json) -> dict[str, Json]:
+    return by_name(kind, member(owner, f"{kind}s", list), _KEYS[kind])
 
 
 def _kinds(channels: dict[str, list[ParsedSample]]) -> dict[str, str]:
@@ -188,7 +183,7 @@ def _add_bin_parameters(
 
 
 def _configured(name: str, kind: str, defaults: list[Parameter], settings: dict[str, Any]) -> list[Parameter]:
-    try:
+    with naming(f"parameter {name!r}"):
         usable = _CONSTRAINT_SETTINGS.get(kind, ())
         if extra := settings.keys() & {"auxdata", "factors", "sigmas"} - set(usable):
             has = (
@@ -212,8 +207,6 @@ def _configured(name: str, kind: str, defaults: list[Parameter], settings: dict[
             _with_settings(p, kind, fixed, {k: v[i] for k, v in given.items()})
             for i, p in enumerate(defaults)
         ]
-    except ModelError as error:
-        raise ModelError(f"parameter {name!r}: {error}") from None
 
 
 def _with_settings(default: Parameter, kind: str, fixed: bool, given: dict[str, Any]) -> Parameter:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.pyhf.fields import as_numbers, member, numbers, only_keys
+from rooflow.formats._json_fields import as_numbers, member, numbers, only_keys
 from rooflow.spec import BinFactors, Factor, Modifier, NormShift, SampleSpec, ShapeShift
 
 TYPES = ("histosys", "lumi", "normfactor", "normsys", "shapefactor", "shapesys", "staterror")

@@ -9,14 +9,17 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
+from rooflow.formats._json_fields import Json, write_json
 from rooflow.formats.pyhf.limits import check_channel, check_shift, within_default_ranges
 from rooflow.formats.pyhf.reader import SHIFT_RANGE
+from rooflow.model import Model
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -33,7 +36,6 @@ from rooflow.spec.edits import rescaled, without_parameters
 from rooflow.spec.modifiers import parameters_of
 from rooflow.workspace.ranges import finite_ranges
 
-Json: TypeAlias = dict[str, Any]
 PerBin: TypeAlias = tuple[str | None, ...]
 
 _ALMOST_ZERO = 1e-10
@@ -47,8 +49,10 @@ class Image(NamedTuple):
     offset: float = 0.0
 
 
-def pyhf_document(spec: BinnedSpec) -> tuple[Json, dict[str, Image]]:
-    """The parsed JSON, and where it has each floating parameter that has an effect."""
+def write_pyhf(model: Model, path: Path) -> dict[str, Image]:
+    """Write the file, and give where it has each floating parameter that has an effect."""
+    if isinstance(spec := model.binned_spec(), str):
+        raise ModelError(f"pyhf has binned template models only, and {spec}")
     writer = _Writer(within_default_ranges(spec))
     for channel in writer.channels:
         try:
@@ -68,7 +72,8 @@ def pyhf_document(spec: BinnedSpec) -> tuple[Json, dict[str, Image]]:
         ],
         "version": "1.0.0",
     }
-    return document, writer.images
+    write_json(document, path)
+    return writer.images
 
 
 class _Writer:

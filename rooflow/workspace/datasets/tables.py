@@ -10,6 +10,7 @@ from rooflow._root import quiet, root
 from rooflow.converters import to_pandas
 from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
+from rooflow.spec.histograms import Histogram, as_histogram
 
 
 def as_columns(data: Any, wanted: Collection[str], order: Sequence[str]) -> dict[str, Any]:
@@ -37,8 +38,9 @@ def as_columns(data: Any, wanted: Collection[str], order: Sequence[str]) -> dict
         raise ModelError(f"{data.GetName()!r} is part of a model, not data; look data up with workspace.data")
     if isinstance(data, root().TTree) or hasattr(data, "AsNumpy"):
         return _branches(data, wanted)
-    if hasattr(data, "axes") and hasattr(data, "variances"):
-        return _bins(data, wanted, order)
+    if histogram := as_histogram("the histogram of the data", data):
+        names = [str(getattr(axis, "name", "")) for axis in data.axes]
+        return _bins(histogram, names if set(names) <= set(wanted) else _named(len(names), order, "axes"))
     if hasattr(data, "num_entries") and hasattr(data, "arrays"):  # uproot
         return {name: np.asarray(data[name].array(library="np")) for name in wanted if name in data}
     if isinstance(data, Mapping) or hasattr(data, "columns"):
@@ -91,20 +93,15 @@ def _array_columns(data: Any, order: Sequence[str]) -> dict[str, Any]:
     return dict(zip(_named(len(columns), order, "columns"), columns, strict=True))
 
 
-def _bins(histogram: Any, wanted: Collection[str], order: Sequence[str]) -> dict[str, Any]:
-    axes = list(histogram.axes)
-    names: Sequence[str] = [str(getattr(axis, "name", "")) for axis in axes]
-    if not all(name in wanted for name in names):
-        names = _named(len(axes), order, "axes")
-    contents, variances = np.asarray(histogram.values()), histogram.variances()
-    if variances is None or str(getattr(histogram.kind, "value", histogram.kind)) != "COUNT":
-        raise ModelError(
-            "the histogram holds means, or weights without variances; fill one that counts events"
-        )
-    columns = {WEIGHT: contents.ravel(), VARIANCE: np.ravel(variances)}
-    for name, axis, position in zip(names, axes, np.indices(contents.shape), strict=True):
-        bins = np.array([axis[index] for index in range(len(axis))])[position.ravel()]
-        if axis.traits.discrete:
+def _bins(histogram: Histogram, names: Sequence[str]) -> dict[str, Any]:
+    if histogram.has_lost_variances:
+        raise ModelError("the histogram holds weights without variances; fill one that stores them")
+    contents, variances = histogram.values, histogram.variances
+    columns = {WEIGHT: contents, VARIANCE: contents if variances is None else variances}
+    positions = np.indices([len(axis) for axis in histogram.axes])
+    for name, axis, position in zip(names, histogram.axes, positions, strict=True):
+        bins = axis[position.ravel()]
+        if bins.ndim == 1:
             columns[name] = bins
         else:
             columns |= {name: bins.mean(axis=1), f"{name}_low": bins[:, 0], f"{name}_high": bins[:, 1]}

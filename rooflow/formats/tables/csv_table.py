@@ -14,6 +14,7 @@ from rooflow._files import read_text
 from rooflow._types import FilePath
 from rooflow.builders.table.cells import NumberReader, is_empty, is_number
 from rooflow.errors import ModelError
+from rooflow.spec.naming import naming
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,10 +128,8 @@ def with_numbers(frame: "pd.DataFrame", columns: Sequence[str], *, points_may_gr
     for column in columns:
         cells = frame[column].tolist()
         if set(map(type, cells)) == {str}:
-            try:
+            with naming(f"column {column!r}"):
                 frame[column] = np.array(reader.respelt(cells), object)
-            except ModelError as error:
-                raise ModelError(f"column {column!r}: {error}") from None
     return frame
 
 

@@ -8,7 +8,8 @@ from rooflow._types import FilePath
 from rooflow.builders.table.headings import words
 from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
-from rooflow.formats.csv_table import read_sheet, with_headings, with_numbers, without_total
+from rooflow.formats.tables.csv_table import read_sheet, with_headings, with_numbers, without_total
+from rooflow.spec.naming import naming
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +32,7 @@ def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[
     # A column such as 'Mean' is not meant for the parameter 'mean', so only observables match in any case.
     observables = _columns([*named, *(n for n, text in declared.items() if not _START_VALUE.fullmatch(text))])
     sheet = read_sheet(path)
-    try:
+    with naming(path):
         frame = with_headings(sheet, lambda cell: _spelt(cell, observables) in known)
         headings = list(frame.columns)
         frame.columns = [
@@ -43,8 +44,6 @@ def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[
         frame = frame.loc[:, ~frame.columns.duplicated()]
         _refuse_summaries(frame.drop(columns=read))
         return with_numbers(without_total(frame, read, points_may_group=False), read, points_may_group=False)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
 
 
 def _refuse_summaries(unread: "pd.DataFrame") -> None:

@@ -1,12 +1,17 @@
-"""Typed access to parsed JSON, with errors that say what is wrong."""
+"""Typed access to parsed JSON, with errors that say what is wrong, and its writing."""
 
-from collections.abc import Collection
-from typing import Any
+import json
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
+from rooflow.spec.naming import naming
+
+Json: TypeAlias = dict[str, Any]
 
 _KINDS: dict[Any, str] = {list: "a list", dict: "an object", str: "text", bool: "true or false"}
 
@@ -22,16 +27,26 @@ def member(owner: Any, key: str, kind: type) -> Any:
     return owner[key]
 
 
+def by_name(kind: str, items: list[Any], allowed: Collection[str] | None = None) -> dict[str, Json]:
+    """The objects of a list by their names. With ``allowed``, they may have no other keys."""
+    named: dict[str, Json] = {}
+    for item in items:
+        with naming(f"{kind} {len(named)}"):
+            name = member(item, "name", str)
+        if allowed is not None:
+            with naming(f"{kind} {name!r}"):
+                only_keys(item, allowed)
+        if name in named:
+            raise ModelError(f"the {kind} {name!r} is listed twice; rename or remove one")
+        named[name] = item
+    return named
+
+
 def only_keys(owner: dict[str, Any], allowed: Collection[str]) -> None:
     """Refuse a key that would otherwise be ignored."""
     for key in owner:
         if key not in allowed:
             raise unknown("key", key, allowed)
-
-
-def check_version(document: dict[str, Any]) -> None:
-    if document.get("version", "1.0.0") != "1.0.0":
-        raise ModelError(f"pyhf format version {document['version']!r} is not known; only '1.0.0' is")
 
 
 def numbers(owner: Any, key: str, size: int | None = None) -> Array:
@@ -49,3 +64,25 @@ def as_numbers(values: list[Any], what: str, size: int | None = None) -> Array:
         return np.array(values, float)
     except OverflowError:
         raise ModelError(f"{what} holds a number too large to use; correct it") from None
+
+
+def as_json(value: Any) -> Any:
+    """A copy in JSON's own types. Arrays become lists."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic):
+            return item.tolist()
+        if isinstance(item, Mapping):
+            return dict(item)
+        raise TypeError(f"it holds a {type(item).__name__}")
+
+    try:
+        return json.loads(json.dumps(value, default=plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ModelError(
+            f"it is not what a JSON file could hold ({error}); use lists, numbers and text"
+        ) from None
+
+
+def write_json(document: Json, path: Path) -> None:
+    path.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")

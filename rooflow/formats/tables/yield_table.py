@@ -1,22 +1,27 @@
 """A table of yields, in a CSV file or a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from rooflow._types import FilePath
+from rooflow.builders.counting import ConstraintName
 from rooflow.builders.table import table_model
-from rooflow.errors import ModelError
-from rooflow.formats.csv_table import read_sheet
+from rooflow.formats.tables.csv_table import read_sheet
 from rooflow.model import Model
+from rooflow.spec.naming import naming
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def from_table(
-    table: Any,
+    table: "pd.DataFrame | Mapping[str, Any] | FilePath",
     *,
     signal: str | Sequence[str] | None = None,
     backgrounds: str | Sequence[str] | None = None,
-    constraint: Literal["poisson", "normal", "lognormal"] = "poisson",
+    constraint: ConstraintName = "poisson",
 ) -> Model:
     """A counting model with a channel for each region of a table. The POI is ``mu``.
 
@@ -42,17 +47,10 @@ def from_table(
     >>> model.channels, [parameter.name for parameter in model.parameters]
     (('ee', 'mm'), ['mu', 'ee_top'])
     """
-    options: dict[str, Any] = {"signal": signal, "backgrounds": backgrounds, "constraint": constraint}
-    if isinstance(table, str | PathLike):
-        return read_yield_table(table, **options)
-    return table_model(table, **options)
-
-
-def read_yield_table(path: FilePath, **options: Any) -> Model:
-    """The model in a CSV file, with the options of `from_table`."""
-    sheet = read_sheet(path)
-    try:
+    build = partial(table_model, signal=signal, backgrounds=backgrounds, constraint=constraint)
+    if not isinstance(table, str | PathLike):
+        return build(table)
+    sheet = read_sheet(table)
+    with naming(table):
         cells = sheet.cells[1:].set_axis(list(sheet.cells.iloc[0]), axis=1)
-        return table_model(cells, points_may_group=sheet.points_may_group, **options)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
+        return build(cells, points_may_group=sheet.points_may_group)

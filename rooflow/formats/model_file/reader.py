@@ -14,9 +14,10 @@ from rooflow.builders.formula import formula_string
 from rooflow.builders.parametric import parametric
 from rooflow.builders.templates import Channel, Free, Norm, Sample, Shape, templates
 from rooflow.errors import ModelError
-from rooflow.formats.event_csv import read_events
-from rooflow.formats.yaml_tree import Node, parse_yaml
+from rooflow.formats.model_file.yaml_tree import Node, parse_yaml
+from rooflow.formats.tables.event_csv import read_events
 from rooflow.model import Model
+from rooflow.spec.naming import naming
 
 VERSION = 1
 BUILDERS = ("counting", "on_off", "templates", "parametric")
@@ -35,13 +36,11 @@ def read_model_file(path: FilePath, *, compile_macros: bool = False) -> Model:
     """
     compile_macros = flag("compile_macros", compile_macros)
     text = read_text(path)
-    try:
+    with naming(path):
         kind, node = _section(parse_yaml(text))
         if kind == "parametric":
             return _parametric(node, Path(path).parent, compile_macros)
         return {"counting": _counting, "on_off": _on_off, "templates": _templates}[kind](node)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
 
 
 def _section(document: Node) -> tuple[str, Node]:

@@ -1,4 +1,4 @@
-"""A RooWorkspace in a ROOT file."""
+"""From a workspace in a file to a model, and back."""
 
 from pathlib import Path
 
@@ -29,6 +29,11 @@ def read_root_file(
         note_unused_prior(model.root_model, prior.GetName())
         return Model(model.root_model)
     return model
+
+
+def write_root_file(model: Model, path: Path) -> None:
+    model.save(path)
+    macros.require_compiled(model.root_model.workspace)  # so that reading it back runs nothing new
 
 
 def note_unused_prior(model: RootModel, name: str) -> None:

@@ -1,35 +1,23 @@
-"""Signal points for a grid, from arrays, tables and patches."""
+"""Signal points for a grid, from arrays and tables."""
 
 import re
 from collections.abc import Collection, Sequence, Set
 from os import PathLike
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rooflow._files import read_json
-from rooflow._types import FilePath
+from rooflow.builders.signal_yields import SignalPoint
 from rooflow.builders.table.cells import NOTHING
 from rooflow.builders.table.headings import uncertainty, words
 from rooflow.errors import ModelError
-from rooflow.formats.csv_table import read_sheet, with_headings, with_numbers, without_total
-from rooflow.formats.loading import naming
-from rooflow.formats.pyhf.patches import read_patchset
+from rooflow.formats.tables.csv_table import read_sheet, with_headings, with_numbers, without_total
 from rooflow.spec.histograms import Binned, LabelOrder, series_labels
+from rooflow.spec.naming import naming
 
 _BIN_COLUMN = re.compile(r"bin ?(\d+)")
 # These words mark uncertainties in a table of yields, but here a cross section or a mass splitting.
 _COORDINATE_WORDS = re.compile(r"\b(?:sigma|delta|pm)\b")
-_NUMBER = re.compile(r"\d+(?:[.p]\d+)?")
-
-
-class SignalPoint(NamedTuple):
-    """``source`` is yields, a patch's operations, or the path of a patch."""
-
-    name: str
-    coordinates: dict[str, Any]
-    source: Any
 
 
 def yield_points(signals: Any) -> list[SignalPoint]:
@@ -100,30 +88,3 @@ def _numbers_if_all(cells: list[Any]) -> list[Any]:
         return [float(cell or "nan") if isinstance(cell, str) else cell for cell in cells]
     except ValueError:
         return cells
-
-
-def patch_points(patches: FilePath, background: Any) -> list[SignalPoint]:
-    """From a patchset, or a folder of patches. Numbers in the files' names become coordinates x0, x1, ..."""
-    if not Path(patches).is_dir():
-        return [
-            SignalPoint(name, p.coordinates, p.operations)
-            for name, p in read_patchset(read_json(patches), background).items()
-        ]
-    files = sorted(file for file in Path(patches).iterdir() if file.suffix.lower() == ".json")
-    points = []
-    for file in filter(_may_be_patch, files):
-        name = file.stem.removeprefix("patch.")
-        numbers = [float(part.replace("p", ".")) for part in name.split("_") if _NUMBER.fullmatch(part)]
-        points.append(
-            SignalPoint(name, {f"x{i}": number for i, number in enumerate(numbers)}, file.resolve())
-        )
-    return points
-
-
-def _may_be_patch(file: Path) -> bool:
-    """Backgrounds and patchsets, which often share the folder, are JSON objects; a patch is a list."""
-    try:
-        with file.open("rb") as opened:
-            return not opened.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
-    except OSError:
-        return True  # so that its row reports the fault

@@ -1,0 +1,59 @@
+"""Writing a model to a file that has been shown to hold the same likelihood."""
+
+import warnings
+from pathlib import Path
+
+from rooflow._arguments import file_path
+from rooflow._files import replacing
+from rooflow._types import FilePath
+from rooflow.engines.comparison import require_same
+from rooflow.errors import ModelError, RooflowWarning
+from rooflow.formats.registry import writer_for
+from rooflow.loading import load
+from rooflow.model import Model
+from rooflow.spec.naming import naming
+
+
+def export(model: Model, path: FilePath, format: str | None = None) -> None:
+    """Write a model as a ROOT workspace, as pyhf JSON or as HS3 JSON.
+
+    The file is read back and compared with the model before it is put in place. What the format
+    cannot represent exactly raises `ModelError`, and an existing file is then left as it was.
+
+    Parameters
+    ----------
+    model
+        The model to write.
+    path
+        The file, in an existing folder.
+    format
+        Its name, such as ``"root"``, ``"pyhf"`` or ``"hs3"``. By default from the ending: ``.root``,
+        ``.json`` (pyhf), ``.hs3.json`` or ``.hs3``.
+    """
+    if not isinstance(model, Model):
+        raise ModelError(f"expected a Model but got {type(model).__name__}; call export(model, path)")
+    file = Path(file_path("the path", path))
+    with naming(path):
+        kind = writer_for(file, format)
+    assert kind.write
+    with replacing(path) as draft:
+        try:
+            if not kind.holds_any_model and (blind := model.blind_channels):
+                raise ModelError(
+                    f"channel {blind[0]!r} is blind and would pass for empty (mask it, or give it data)"
+                )
+            images = kind.write(model, draft)
+            if kind.read:
+                require_same(model, load(draft, compile_macros=True), images)
+            else:
+                warnings.warn(f"{path} is not checked: rooflow cannot read it back", RooflowWarning, 2)
+        except ModelError as error:
+            reason = (
+                str(error).replace(f"{draft}: ", "on reading it back, ").removesuffix("; correct the file")
+            )
+            remedy = (
+                "model.save writes it unchecked" if kind.holds_any_model else "a .root file holds any model"
+            )
+            raise ModelError(
+                f"{path}: cannot be written exactly as {kind.name}: {reason}; {remedy}"
+            ) from None

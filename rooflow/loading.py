@@ -1,0 +1,112 @@
+"""Opening a model in any format."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rooflow import _arguments as check
+from rooflow._files import read_json
+from rooflow._types import FilePath
+from rooflow.builders.counting import ConstraintName
+from rooflow.errors import ModelError, unknown
+from rooflow.formats import registry
+from rooflow.formats._json_fields import as_json
+from rooflow.model import Model
+from rooflow.spec.naming import naming
+
+_CHECKS: dict[type, Callable[[str, Any], object]] = {
+    str: check.name,
+    list: check.names,
+    float: check.real_number,
+    bool: check.flag,
+    dict: partial(check.instance, kind=Mapping, wanted="a mapping"),  # type: ignore[type-abstract]
+}
+
+
+def load(
+    path: FilePath | Mapping[str, Any],
+    *,
+    patch: FilePath | Mapping[str, Any] | Iterable[Any] | None = None,
+    patch_name: str | None = None,
+    measurement: str | None = None,
+    workspace: str | None = None,
+    config: str | None = None,
+    data: str | None = None,
+    mass: float | None = None,
+    poi_per_signal: bool = False,
+    keywords: dict[str, str] | None = None,
+    signal: str | Sequence[str] | None = None,
+    backgrounds: str | Sequence[str] | None = None,
+    constraint: ConstraintName | None = None,
+    compile_macros: bool = False,
+    **others: object,
+) -> Model:
+    """Open a model. The file's ending gives its format; pyhf and HS3 JSON are told apart by content.
+
+    Parameters
+    ----------
+    path
+        The file, or the content of a pyhf or HS3 file as a dict. JSON and datacards may end in ``.gz``.
+    patch, patch_name
+        pyhf: a patch or patchset, as a file or its content, or a list of those to apply in order; and
+        which patch to take from a patchset.
+    measurement
+        pyhf and HistFactory XML: the measurement, if not the first.
+    workspace, config, data
+        ROOT files: the names of the workspace, ModelConfig and data set, where there are several.
+        HS3 takes ``config`` (an analysis or a pdf) and ``data``; XML takes ``data``.
+    mass, poi_per_signal, keywords
+        Datacards: ``$MASS``, one POI for each signal process, and other ``$`` keywords.
+    signal, backgrounds, constraint
+        Tables of yields: the columns or rows that are signals and backgrounds, and how uncertain yields
+        were measured, as for `from_table`.
+    compile_macros
+        Compile and so run the C++ macros that the model carries. Only for files that you trust.
+    **others
+        The options of any further format in `rooflow.formats`.
+
+    Returns
+    -------
+    Model
+        With the likelihood that the format's own tool has.
+    """
+    keywords_given = {name: value for name, value in locals().items() if name not in ("path", "others")}
+    options = _checked(keywords_given | others)
+    if isinstance(path, Mapping):
+        file, candidates = Path("the dict"), [each for each in registry.readable() if each.is_json]
+        document = cache(lambda: as_json(path))
+    elif isinstance(path, str | PathLike):
+        file, document = Path(path), cache(lambda: read_json(file))
+        with naming(file):
+            if not file.is_file():
+                raise ModelError("no such file; check the path")
+            candidates = registry.readers_for(file)
+    else:
+        raise ModelError(
+            f"load needs a file's path, or a pyhf or HS3 dict, not a {type(path).__name__}; "
+            "for a RooWorkspace use Model.from_workspace"
+        )
+    with naming(file):
+        for found in candidates:
+            content = document() if found.is_json else file
+            if not found.recognises or found.recognises(content):
+                break
+        own = {option.name for option in found.options}
+        # Macros may be allowed for any file, even for one that can have none.
+        if unused := sorted(options.keys() - own - {registry.COMPILE_MACROS.name}):
+            raise ModelError(f"the option {unused[0]!r} does not apply to this {found.title}; leave it out")
+        assert found.read
+        return found.read(content, **{name: options[name] for name in own & options.keys()})
+
+
+def _checked(given: Mapping[str, object]) -> dict[str, object]:
+    """The options that are set."""
+    known, options = registry.options(), {}
+    for name, value in given.items():
+        if name not in known:
+            raise unknown("option", name, known)
+        if value is not None and value is not False:
+            options[name] = (known[name].check or _CHECKS[known[name].kind])(name, value)
+    return options
