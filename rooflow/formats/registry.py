@@ -101,7 +101,9 @@ def deferred(name: str) -> Callable[..., Any]:
 
 @cache
 def _formats() -> list[Format]:
-    names = [module.name for module in pkgutil.iter_modules(formats.__path__) if module.name[0] != "_"]
+    # pkgutil's search would import `inspect`, which a command's help has no other use for.
+    paths = [path for folder in formats.__path__ for path in Path(folder).glob("[a-zA-Z]*")]
+    names = sorted({path.stem for path in paths if path.suffix == ".py" or (path / "__init__.py").is_file()})
     modules = [import_module(f"{formats.__name__}.{name}") for name in names]
     found: list[Format] = [module.FORMAT for module in modules if hasattr(module, "FORMAT")]
     claims: dict[str, object] = {}
