@@ -1,6 +1,7 @@
 """The errors and the warning that rooflow raises."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _NAMED = 8  # items in a message
@@ -45,3 +46,14 @@ def first_few(items: Sequence[object]) -> str:
     """
     more = f" and {len(items) - _NAMED} more" if len(items) > _NAMED else ""
     return ", ".join(map(repr, items[:_NAMED])) + more
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put a place, such as a file or a channel, before the faults of a block that do not start with it."""
+    try:
+        yield
+    except ModelError as error:
+        if str(error).startswith((f"{place}: ", f"{place}, line ")):
+            raise
+        raise ModelError(f"{place}: {error}") from None

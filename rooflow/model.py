@@ -91,13 +91,19 @@ class Model:
         """The source. A workspace that the user may have changed is read anew each time."""
         return replace(self._source) if self._is_handed_out else self._source
 
-    def require_spec(self) -> BinnedSpec:
-        """The binned description of the present likelihood. Raises `ModelError` if it has none."""
+    def require_spec(self, refusal: str = "{}") -> BinnedSpec:
+        """The binned description of the present likelihood.
+
+        Raises `ModelError` if it has none, with the reason in the place of the braces in ``refusal``.
+        """
         if isinstance(source := self._present, BinnedSpec):
             return source
         from rooflow.recognition import recognise
 
-        return recognise(source)
+        try:
+            return recognise(source)
+        except ModelError as reason:
+            raise ModelError(refusal.format(reason)) from None
 
     @property
     def spec(self) -> BinnedSpec | None:
@@ -303,11 +309,10 @@ class Model:
 
     def pruned(self, *parameters: Names, samples: Names = ()) -> "Model":
         """The model without some parameters' modifiers, or some samples. Factors go into the yields."""
-        if (spec := self.spec) is None:
-            raise ModelError(
-                f"only binned models have modifiers and samples to prune, and {self.binned_spec()}; "
-                "use fixed, which takes a parameter's effect out as well"
-            )
+        spec = self.require_spec(
+            "only binned models have modifiers and samples to prune, and {}; "
+            "use fixed, which takes a parameter's effect out as well"
+        )
         patterns, samples = _patterns("a parameter to prune", parameters), check.names("samples", samples)
         names = matching("parameter", patterns, _by_name(spec), spec.groups, spared=spec.pois)
         return Model(edits.pruned(spec, set(names), matching("sample", samples, edits.sample_names(spec))))

@@ -12,10 +12,9 @@ from rooflow._variables import states
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import engine_as_stored
 from rooflow.errors import ModelError
-from rooflow.formats.pyhf.writer import Image
 from rooflow.model import Model
 from rooflow.spec import Parameter
-from rooflow.spec.comparison import departure, probes
+from rooflow.spec.comparison import Image, departure, probes
 
 _EVENTS_WITHOUT_DATA = 50
 

@@ -18,6 +18,8 @@ from rooflow.results import Result
 from rooflow.spec import Parameter
 
 AnyResult = TypeVar("AnyResult", bound=Result)
+DEEPER = 1e-5
+WORTH_REFITTING = 4.5  # in the NLL: three sigma
 _OBSERVED_FIELDS = (
     "observed",
     "observed_error",
@@ -52,6 +54,20 @@ def checked_fit(
             "no values of the parameters make the data possible; add a background where there are events"
         )
     return minimum
+
+
+def fit_to_data(engine: Engine, fixed: Mapping[str, float]) -> Minimum:
+    """`checked_fit` of the data. One that a POI holds far from the free fit also starts there."""
+    cold = checked_fit(engine, engine.observed, fixed=fixed)
+    if cold.nll == inf or fixed.keys().isdisjoint(engine.pois):
+        return cold
+    others = {name: value for name, value in fixed.items() if name not in engine.pois}
+    free = engine.fit(engine.observed, fixed=others, start=cold.values)
+    if free.converged and free.nll + WORTH_REFITTING < cold.nll:
+        warm = engine.fit(engine.observed, fixed=fixed, start=free.values)
+        if warm.converged and warm.nll < cold.nll - DEEPER:
+            return warm
+    return cold
 
 
 def check_level(cl: float) -> float:

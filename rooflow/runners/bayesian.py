@@ -17,6 +17,7 @@ from rooflow.runners.marginalisation import Marginal
 from rooflow.runners.priors import Prior
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, pieces_note
+from rooflow.runners.toy_scheduler import check_seed
 from rooflow.runners.workers import Workers
 
 _MOST_INTEGRATED = 4
@@ -63,7 +64,7 @@ class Bayesian(Runner):
             raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-4 to 1, such as 0.01")
         self._prior = Prior(prior)
         self._precision: float = precision
-        self._seed = _arguments.whole_number("seed", seed, 0, 2**63)
+        self._seed = check_seed(seed)
         self._workers = Workers(workers)
         self._integrated: dict[float, Marginal | None] = {}
 

@@ -7,7 +7,7 @@ from math import inf, log, sqrt
 
 import numpy as np
 
-from rooflow.engines.protocol import Asymptotics, Engine, Minimum
+from rooflow.engines.protocol import Asymptotics, Data, Engine, Minimum
 from rooflow.engines.stops import Stop, at_bound
 from rooflow.errors import ModelError
 from rooflow.results.base import SIGMAS
@@ -23,13 +23,23 @@ _LABELS = ("the observed limit", *(f"the expected limit at {sigma:+d} sigma" for
 
 
 class Exclusion:
-    """Profiles of the POI from zero upwards, whatever its stored lower bound."""
+    """Profiles of the POI from zero upwards, whatever its stored lower bound. ``data`` may be a toy."""
 
-    def __init__(self, engine: Engine, poi: Parameter, *, prefit: bool = False) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        poi: Parameter,
+        *,
+        prefit: bool = False,
+        data: Data = None,
+        best: Minimum | None = None,
+    ) -> None:
         if poi.upper <= 0:
             raise beyond_bound("any signal", poi.name, poi.upper)
         self._engine, self._poi, self._prefit = engine, poi, prefit
-        self.observed = Profile(engine, engine.observed, poi.name, (0.0, poi.upper))
+        self.observed = Profile(
+            engine, engine.observed if data is None else data, poi.name, (0.0, poi.upper), best=best
+        )
         self.gaps: list[tuple[float, float]] = []
         """The stretches below the last observed limit that are excluded too."""
 

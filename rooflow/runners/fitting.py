@@ -13,7 +13,7 @@ from rooflow.engines.stops import at_bound
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results import Fit
-from rooflow.runners.base import bound_notes, checked_fit, no_effect
+from rooflow.runners.base import bound_notes, fit_to_data, no_effect
 from rooflow.runners.digests import data_digests
 from rooflow.runners.nonlinear_fits import checked_covariance
 
@@ -35,7 +35,7 @@ def fit_on(
 ) -> Fit:
     """`fit` on an engine that is already there for this model."""
     fixed = {} if fixed is None else _arguments.numbers_by_name("fixed", fixed)
-    minimum = checked_fit(engine, engine.observed, fixed=fixed)
+    minimum = fit_to_data(engine, fixed)
     if minimum.nll == inf:
         raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
     floating = [i for i, p in enumerate(engine.parameters) if not p.fixed and p.name not in fixed]

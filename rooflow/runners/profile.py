@@ -14,12 +14,10 @@ from rooflow._types import Array
 from rooflow.engines.protocol import Data, Engine, Minimum
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
-from rooflow.runners.base import checked_fit
+from rooflow.runners.base import DEEPER, WORTH_REFITTING, checked_fit
 from rooflow.runners.search import RisingCurve, summit
 
-_DEEPER = 1e-5
 _OTHER_MINIMUM = 1e-3
-_WORTH_REFITTING = 4.5  # in the NLL: three sigma
 _NEARBY = 0.1
 _ERROR_SLACK = 1.5  # the factor by which -2 ln lambda may miss 1 at an error that stands
 _LEAST_RIDGE = 0.01  # in -2 ln lambda, for two minima to count as two
@@ -87,7 +85,7 @@ class Profile:
             self._best = self._free_fit(min(known, key=lambda fit: fit.nll).values if known else None)
             # These fits had no good start, and a shallow one would pass for a significant result.
             for value, fit in list(self._fits.items()):
-                if self._best.nll + _WORTH_REFITTING < fit.nll < inf:
+                if self._best.nll + WORTH_REFITTING < fit.nll < inf:
                     self._refit(value, self._best.values)
         return self._best
 
@@ -119,7 +117,7 @@ class Profile:
 
     def _keep(self, value: float, fit: Minimum) -> None:
         self._fits[value] = fit
-        if self._best and fit.nll < self._best.nll - _DEEPER and self.bounds[0] <= value <= self.bounds[1]:
+        if self._best and fit.nll < self._best.nll - DEEPER and self.bounds[0] <= value <= self.bounds[1]:
             self._best = self._free_fit(fit.values)
             self.revisions += 1
 
@@ -158,7 +156,7 @@ class Profile:
     def _refit(self, value: float, start: Array) -> bool:
         """Whether another start leads deeper at a value."""
         fit = self.engine.fit(self.data, fixed=self._held | {self.name: value}, start=start)
-        if is_deeper := fit.converged and fit.nll < self._fits[value].nll - _DEEPER:
+        if is_deeper := fit.converged and fit.nll < self._fits[value].nll - DEEPER:
             self._keep(value, fit)
             self.revisions += 1
         return is_deeper
@@ -227,7 +225,7 @@ class Profile:
         if self.is_simple:
             return [self.best]
         found = self.engine.minima(self.data, self.best, fixed=self._held, bounds={self.name: self.bounds})
-        if found and found[0].nll < self.best.nll - _DEEPER:
+        if found and found[0].nll < self.best.nll - DEEPER:
             self._best = found[0]
             self.revisions += 1
         return found or [self.best]
@@ -284,8 +282,10 @@ class Profile:
         def value(distance: float) -> float:
             return end if distance >= reach else centre + side * distance
 
-        curve = RisingCurve(lambda distance: sqrt(max(self.statistic(value(distance)) - floor, 0.0)), reach)
-        distance = curve.solve(sqrt(level - floor), guess)
+        def height(distance: float) -> float:
+            return sqrt(max(self.statistic(value(distance)) - floor, 0.0))
+
+        distance = RisingCurve(height, reach, is_smooth=self.is_simple).solve(sqrt(level - floor), guess)
         return None if distance is None else value(distance)
 
     def crossing(self, level: float, side: int, guess: float) -> float | None:

@@ -40,9 +40,12 @@ class RisingCurve:
     scales far from the first guess in a few steps.
     """
 
-    def __init__(self, function: Callable[[float], float], end: float = inf) -> None:
-        self._function = function
-        self._end = end
+    def __init__(
+        self, function: Callable[[float], float], end: float = inf, *, is_smooth: bool = True
+    ) -> None:
+        self._function, self._end = function, end
+        # Beside a root or a kink, a point that is near says little about the curve.
+        self._slack = 10 * _CLOSE if is_smooth else _CLOSE / 2
         self.points: list[tuple[float, float]] = []
 
     def add(self, x: float) -> None:
@@ -89,7 +92,7 @@ class RisingCurve:
     def _is_settled(self, x: float, level: float) -> bool:
         i = bisect_left(self.points, (x, 0.0))
         return len(self.points) > 1 and any(
-            abs(known - x) <= _CLOSE * x and abs(y - level) <= 10 * _CLOSE * level
+            abs(known - x) <= _CLOSE * x and abs(y - level) <= self._slack * level
             for known, y in self.points[max(i - 1, 0) : i + 1]
         )
 

@@ -13,7 +13,7 @@ from rooflow.engines.protocol import Engine, Test, Toys
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.results import ToyDistribution
-from rooflow.runners.base import bound_notes, checked_fit
+from rooflow.runners.base import bound_notes, fit_to_data
 from rooflow.runners.checkpoint import BatchKey
 from rooflow.runners.toy_scheduler import (
     DIGEST_MARK,
@@ -42,7 +42,7 @@ class ToyPoints:
 
     def _truth(self, values: Mapping[str, float]) -> Array:
         if (key := _text(values)) not in self._truths:
-            self._truths[key] = checked_fit(self._engine, self._engine.observed, fixed=values).values
+            self._truths[key] = fit_to_data(self._engine, values).values
             self._data_stops |= self._engine.stops(self._truths[key], held=values)
         return self._truths[key]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from rooflow.spec.parameters import Parameter
 
 # On each side of zero: within the narrowest usual joint of a shift, within the widest, and extrapolated.
 _STEPS = np.array([-2.3, -0.8, -0.3, 0.3, 0.8, 2.3])
+
+
+class Image(NamedTuple):
+    """A parameter in a copy, such as a file: the model's one is ``offset`` plus ``scale`` times this one."""
+
+    name: str
+    scale: float = 1.0
+    offset: float = 0.0
 
 
 def probes(parameters: Sequence[Parameter], reaches: Mapping[str, float] | None = None) -> Array:

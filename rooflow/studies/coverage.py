@@ -16,7 +16,7 @@ from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.distribution import binomial
 from rooflow.results.toy_studies import Coverage, Injection
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit, fit_to_data
 from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
@@ -77,6 +77,12 @@ def coverage(
     scheduler = ToyScheduler(fitter, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint)
     thrown, notes = list[Thrown](), list(runner.notes)
     values = check.numbers("injected", injected).tolist()
+    at_zero = fitter.point({parameter.name: 0.0})[None]
+    can_vanish = parameter.upper > 0 and (
+        parameter.lower <= 0 or fitter.nll(fitter.observed, at_zero)[0] < inf
+    )
+    if not can_vanish:
+        notes.append(f"{parameter.name} is no size of a signal, so the limits and significances mean nothing")
     for value in values:
         if not parameter.lower <= value <= parameter.upper:
             raise beyond_bound(
@@ -85,12 +91,12 @@ def coverage(
                 parameter.lower if value < parameter.lower else parameter.upper,
             )
         fixed = {parameter.name: value}
-        start = fitter.point(fixed) if prefit else checked_fit(fitter, fitter.observed, fixed=fixed).values
+        start = fitter.point(fixed) if prefit else fit_to_data(fitter, fixed).values
         found = scheduler.study(
             f"inject {value!r}",
             toys,
             fitter.point(truth, start),
-            partial(_analysed, fitter, parameter, value, start),
+            partial(_analysed, fitter, parameter, can_vanish, value, start),
             columns=4,
             likelihoods=[(fitter, truth | fixed)],
             settings=(parameter.name, prefit),
@@ -118,15 +124,16 @@ def coverage(
     )
 
 
-def _analysed(engine: Engine, poi: Parameter, value: float, start: Array, toy: Data) -> tuple[float, ...]:
+def _analysed(
+    engine: Engine, poi: Parameter, can_vanish: bool, value: float, start: Array, toy: Data
+) -> tuple[float, ...]:
     """A toy's estimate, pull, ln CLs at the true value, and Z."""
-    free = Profile(engine, toy, poi.name, (poi.lower, poi.upper), best=checked_fit(engine, toy, start=start))
+    free = Profile(engine, toy, poi.name, best=checked_fit(engine, toy, start=start))
     statistic = free.statistic(value)
     pull = np.sign(free.estimate - value) * sqrt(statistic)
-    if poi.upper <= 0:
+    if not can_vanish:
         return free.estimate, pull, 0.0, 0.0
-    exclusion = Exclusion(engine, poi)
-    exclusion.observed = free if poi.lower == 0 else Profile(engine, toy, poi.name, (0.0, poi.upper))
+    exclusion = Exclusion(engine, poi, data=toy, best=free.best if poi.lower == 0 else None)
     log_of_cls = 0.0
     with suppress(ModelError):  # a model that is not defined without signal excludes nothing
         if value > 0 and exclusion.background.statistic(value) < inf:

@@ -14,14 +14,15 @@ from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import EngineName, check_model
 from rooflow.engines.stops import at_bound, watching
-from rooflow.errors import FitError, ModelError
+from rooflow.errors import FitError, ModelError, naming
 from rooflow.model import Model
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, checked_fit
+from rooflow.runners.base import Runner, beyond_bound, bound_notes, fit_to_data
 from rooflow.runners.formulas import log_tail
 from rooflow.runners.toy_scheduler import ToyScheduler, check_toys, toy_counts, toy_notes
 from rooflow.runners.toy_tails import PValue
 from rooflow.spec import BinnedSpec
+from rooflow.spec.comparison import departure
 from rooflow.studies.rescaling import with_signal
 
 _TIE = 1e-3
@@ -102,7 +103,7 @@ def global_significance(
     scheduler = ToyScheduler(
         first.engine, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint
     )
-    null = checked_fit(first.engine, first.engine.observed, fixed=first.fixed | {first.poi: 0.0})
+    null = fit_to_data(first.engine, first.fixed | {first.poi: 0.0})
     if null.nll == inf:
         raise ModelError(
             "the background alone cannot give these data, so it gives no toys like them; add a background"
@@ -161,34 +162,29 @@ def _aligned(model: Model, signals: Mapping[str, Any]) -> list[Model]:
     """A model for each signal, all with the same parameters, so that one toy serves them all."""
     specs: list[BinnedSpec] = []
     for name, signal in signals.items():
-        try:
-            spec = (signal if isinstance(signal, Model) else with_signal(model, signal)).binned_spec()
-        except ModelError as error:
-            raise ModelError(f"signal {name!r}: {error}") from None
-        if isinstance(spec, str):
-            raise ModelError(
-                f"signal {name!r} needs a binned model, but {spec}; use scan= for a parametric one"
-            )
-        if _observations(spec) != _observations(model.binned_spec()):
+        with naming(f"signal {name!r}"):
+            own = signal if isinstance(signal, Model) else with_signal(model, signal)
+            spec = own.require_spec("this needs a binned model, but {}; use scan= for a parametric one")
+        if _observations(spec) != _observations(model.spec):
             raise ModelError(f"signal {name!r} is another model: its data are not the model's; give it those")
         specs.append(spec)
     every = {parameter.name: parameter for spec in reversed(specs) for parameter in spec.parameters}
     models = []
     for name, spec in zip(signals, specs, strict=True):
-        own = {parameter.name: parameter for parameter in spec.parameters}
-        for differing in (p.name for p in own.values() if p.constraint != every[p.name].constraint):
+        mine = {parameter.name: parameter for parameter in spec.parameters}
+        for differing in (p.name for p in mine.values() if p.constraint != every[p.name].constraint):
             raise ModelError(
                 f"signal {name!r} constrains {differing!r} unlike another signal; rename it in one"
             )
         parameters = (
-            own.get(p.name) or replace(p, fixed=p.fixed or p.constraint is None) for p in every.values()
+            mine.get(p.name) or replace(p, fixed=p.fixed or p.constraint is None) for p in every.values()
         )
         models.append(Model(replace(spec, parameters=tuple(parameters))))
     return models
 
 
-def _observations(spec: BinnedSpec | str) -> dict[str, list[float]]:
-    return {} if isinstance(spec, str) else {c.name: c.observed.tolist() for c in spec.channels}
+def _observations(spec: BinnedSpec | None) -> dict[str, list[float]]:
+    return {c.name: c.observed.tolist() for c in spec.channels} if spec else {}
 
 
 def _require_one_background(hypotheses: list[_Hypothesis], null: Array) -> None:
@@ -204,7 +200,7 @@ def _require_one_background(hypotheses: list[_Hypothesis], null: Array) -> None:
         if is_alike:
             nlls = np.array([engine.nll(data, point)[0] for data in (first.engine.observed, toy)])
             reference = nlls if reference is None else reference
-            is_alike = np.allclose(nlls, reference, rtol=1e-11, atol=1e-5)
+            is_alike = not departure(np.append(nlls, 0), np.append(reference, 0))  # not even by a constant
         if not is_alike:
             raise ModelError(
                 f"without signal, {name!r} is another model than {first.name!r}; all must share their "

@@ -12,11 +12,11 @@ import numpy as np
 from rooflow._root import LABEL_ATTRIBUTE
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.formats.hs3.document import Json
+from rooflow.formats._json_fields import Json
+from rooflow.formats._root_readers import SampleNames
 from rooflow.formats.hs3.histfactory import CLIPPED
 from rooflow.formats.hs3.variables import DOMAIN, POINT
 from rooflow.formats.pyhf.limits import check_channel, within_default_ranges
-from rooflow.formats.root_readers import SampleNames
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -32,6 +32,7 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
+from rooflow.spec.constraints import CompiledConstraint
 from rooflow.spec.modifiers import parameters_of
 from rooflow.workspace import attributes
 from rooflow.workspace import root_model as stored
@@ -50,9 +51,10 @@ def has_standard_form(spec: BinnedSpec) -> bool:
             check_channel(replace(channel, samples=tuple(samples)), known)
         except ModelError:
             return False
+    constraints = [p.constraint for p in spec.parameters if p.constraint]
     return (
         all(known[name].constraint == Normal() for name in _shifts(spec))
-        and not any(isinstance(p.constraint, Normal) and p.constraint.sigma_below for p in spec.parameters)
+        and all(isinstance(c, CompiledConstraint) and len(set(c.scales)) == 1 for c in constraints)
         and not any(sample.floor for channel in spec.channels for sample in channel.samples)
     )
 
@@ -70,6 +72,26 @@ def _shifts(spec: BinnedSpec) -> set[str]:
 def templates_document(spec: BinnedSpec) -> Json:
     """The parsed JSON of a spec that `has_standard_form`."""
     return _Writer(spec).document()
+
+
+def analysis_sections(
+    pdfs: list[str], data: list[str], auxiliary: list[str], pois: list[str], ranges: dict[str, list[Json]]
+) -> Json:
+    """The likelihood and the analysis of items with these names, and a domain for each of ``ranges``."""
+    likelihood = {"name": ANALYSIS, "distributions": pdfs, "data": data}
+    if auxiliary:
+        likelihood["aux_distributions"] = auxiliary
+    domains = [
+        {"name": name, "type": "product_domain", "axes": axes} for name, axes in ranges.items() if axes
+    ]
+    analysis = {
+        "name": ANALYSIS,
+        "likelihood": ANALYSIS,
+        "parameters_of_interest": pois,
+        "domains": [domain["name"] for domain in domains],
+        "init": POINT,
+    }
+    return {"domains": domains, "likelihoods": [likelihood], "analyses": [analysis]}
 
 
 def axis_of(variable: RootObject) -> Json:
@@ -109,23 +131,12 @@ class _Writer:
         ]
         auxiliary = [self._constraint(p) for p in spec.parameters if p.constraint and p.name not in shifts]
         pdfs, top = [channel["name"] for channel in channels], self._fresh.new("simPdf")
-        likelihood = {"name": ANALYSIS, "distributions": pdfs, "data": [each["name"] for each in data]}
-        if auxiliary:
-            likelihood["aux_distributions"] = [each["name"] for each in auxiliary]
+        constraints = [each["name"] for each in auxiliary]
+        pois = [self._name[name] for name in spec.pois if name in self._name]
         measured = [*self._measured, *(f"nom_{self._name[name]}" for name in sorted(shifts))]
         ranges = {
             DOMAIN: [axis_of(variable) for variable in self._variables.values()],
             f"{ANALYSIS}_global_observables": [{"name": name} for name in measured],
-        }
-        domains = [
-            {"name": name, "type": "product_domain", "axes": axes} for name, axes in ranges.items() if axes
-        ]
-        analysis = {
-            "name": ANALYSIS,
-            "likelihood": ANALYSIS,
-            "parameters_of_interest": [self._name[name] for name in spec.pois if name in self._name],
-            "domains": [domain["name"] for domain in domains],
-            "init": POINT,
         }
         states = {
             "index_cat": self._fresh.new("channelCat"),
@@ -143,10 +154,8 @@ class _Writer:
             "distributions": [*channels, *auxiliary],
             "functions": list(self._functions.values()),
             "data": data,
-            "domains": domains,
             "parameter_points": [{"name": POINT, "parameters": self._values}],
-            "likelihoods": [likelihood],
-            "analyses": [analysis],
+            **analysis_sections(pdfs, [each["name"] for each in data], constraints, pois, ranges),
             "misc": {"ROOT_internal": internal},
         }
 
@@ -213,7 +222,7 @@ class _Writer:
 
     def _constraint(self, parameter: Parameter) -> Json:
         name, constraint = self._name[parameter.name], parameter.constraint
-        assert constraint is not None
+        assert isinstance(constraint, Normal | Poisson | LogNormal)
         self._measured.append(self._constant(f"nom_{name}", constraint.observed))
         item: Json = {"name": self._fresh.new(f"{name}Constraint"), "x": self._measured[-1]}
         match constraint:

@@ -9,14 +9,17 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
+from rooflow.formats._json_fields import Json, write_json
 from rooflow.formats.pyhf.limits import check_channel, check_shift, within_default_ranges
 from rooflow.formats.pyhf.reader import SHIFT_RANGE
+from rooflow.model import Model
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,
@@ -29,26 +32,19 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
+from rooflow.spec.comparison import Image
 from rooflow.spec.edits import rescaled, without_parameters
 from rooflow.spec.modifiers import parameters_of
 from rooflow.workspace.ranges import finite_ranges
 
-Json: TypeAlias = dict[str, Any]
 PerBin: TypeAlias = tuple[str | None, ...]
 
 _ALMOST_ZERO = 1e-10
 
 
-class Image(NamedTuple):
-    """A parameter in a file: the model's one is ``offset`` plus ``scale`` times this one."""
-
-    name: str
-    scale: float = 1.0
-    offset: float = 0.0
-
-
-def pyhf_document(spec: BinnedSpec) -> tuple[Json, dict[str, Image]]:
-    """The parsed JSON, and where it has each floating parameter that has an effect."""
+def write_pyhf(model: Model, path: Path) -> dict[str, Image]:
+    """Write the file, and give where it has each floating parameter that has an effect."""
+    spec = model.require_spec("pyhf has binned template models only, and {}")
     writer = _Writer(within_default_ranges(spec))
     for channel in writer.channels:
         try:
@@ -68,7 +64,8 @@ def pyhf_document(spec: BinnedSpec) -> tuple[Json, dict[str, Image]]:
         ],
         "version": "1.0.0",
     }
-    return document, writer.images
+    write_json(document, path)
+    return writer.images
 
 
 class _Writer:
@@ -142,12 +139,8 @@ class _Writer:
 
     def _scales(self, key: PerBin) -> Array:
         def scale(name: str | None) -> float:
-            match self._known[name].constraint if name else None:
-                case Normal(observed, sigma):
-                    return observed if observed > 0 else sigma
-                case Poisson(observed, tau):
-                    return (observed or 1.0) / tau
-            return 1.0
+            prior = self._known[name].prior if name else None
+            return 1.0 if prior is None else prior.centre if prior.centre > 0 else prior.width
 
         return np.array([scale(name) for name in key])
 
@@ -191,7 +184,7 @@ class _Writer:
     def _shift(self, p: Parameter, kind: str) -> str:
         if p.name not in self.settings:
             check_shift(p)
-            measured = {"auxdata": [p.constraint.observed]} if p.constraint and p.constraint.observed else {}
+            measured = {"auxdata": [p.prior.centre]} if p.prior and p.prior.centre else {}
             self._declare(p.name, [p], [Image(p.name)], None, measured)
             default = p.default_range and replace(p.default_range, tool=SHIFT_RANGE.tool)
             if default == SHIFT_RANGE and SHIFT_RANGE.lower <= p.value <= SHIFT_RANGE.upper:

@@ -1,10 +1,9 @@
-"""A RooWorkspace in a ROOT file."""
+"""From a workspace in a file to a model, and back."""
 
 from pathlib import Path
 
 from rooflow._types import RootObject
 from rooflow.model import Model
-from rooflow.spec import BinnedSpec
 from rooflow.workspace import macros
 from rooflow.workspace.root_model import OBSERVED_DATA, SIGNAL_CONFIG, RootModel, set_notes
 from rooflow.workspace.storage import read_workspace
@@ -31,6 +30,11 @@ def read_root_file(
     return model
 
 
+def write_root_file(model: Model, path: Path) -> None:
+    model.save(path)
+    macros.require_compiled(model.root_model.workspace)  # so that reading it back runs nothing new
+
+
 def note_unused_prior(model: RootModel, name: str) -> None:
     """Priors are an argument of a Bayesian runner, so one in a file would be passed over."""
     note = f"the file's prior {name!r} is not used; give Bayesian results theirs with prior="
@@ -46,6 +50,6 @@ def model_of(workspace: RootObject, config: str | None = None, data: str | None 
     usual = RootModel(workspace, config or SIGNAL_CONFIG, data or OBSERVED_DATA)
     if usual.config and usual.config.InheritsFrom("RooStats::ModelConfig") and usual.pdf and usual.data:
         model = Model(usual)
-        if isinstance(model.binned_spec(), BinnedSpec):
+        if model.spec:
             return model
     return Model.from_workspace(workspace, config=config, data=data)
