@@ -6,6 +6,8 @@ Run as ``python tests/nonlinear_campaign.py [MODELS [FIRST_SEED]]``. The tests r
 import sys
 import tempfile
 import warnings
+from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,11 @@ class Truth:
         self.positive = self.grid >= 0
         self.best_signal = model.least(*(a[self.positive] for a in (self.grid, self.heights, points)), data)
         (self.null,), (at_zero,) = model.profile(0.0, data, polish=True)
+        # Without signal, mirror images are equally deep, and the grid may follow the one that does not fall.
+        for signs in product((1, -1), repeat=len(model.variables) - 1):
+            start = np.clip(at_zero * [1, *signs, *[1] * model.pulls], model.lower, model.upper)
+            point = model.polished(start, data, 0.0, self.poi.upper)
+            self.best_signal = min(self.best_signal, (model.deviance(point, data), point), key=itemgetter(0))
         self.asimov = model.means(at_zero), at_zero[len(model.variables) :]
 
     def at(self, values, data=None):

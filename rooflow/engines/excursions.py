@@ -106,7 +106,9 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: Eff
         np.fmin.at(lowest, np.searchsorted(best.rows, ends.rows), ends.nll)
         new = _distinct(ends.take(ends.converged & (ends.nll < np.inf)), found, positions)
         close = new.take(new.nll < depth[np.searchsorted(best.rows, new.rows)] + _WORTH_FINISHING)
-        finished = landscape.finish(close.rows, close.points)
+        finished = landscape.finish(
+            close.rows, _slid(landscape, close, positions if effort.expects_dips else [])
+        )
         found = _joined(found, new)
         found = _joined(
             found, _distinct(finished.take(finished.converged & (finished.nll < np.inf)), found, positions)
@@ -121,14 +123,23 @@ def explore(landscape: Landscape, first: Ends, positions: list[int], effort: Eff
 
 def true_minima(landscape: Landscape, found: Ends, positions: list[int]) -> list[Minimum]:
     """The deepest first, without the ends that have no slope but are a top or a terrace."""
-    is_true = np.ones(len(found.rows), bool)
+    return found.take((_slid(landscape, found, positions) == found.points).all(axis=1)).as_minima()
+
+
+def _slid(landscape: Landscape, ends: Ends, positions: list[int]) -> Array:
+    """The points after sliding down along each parameter. A descent can stall on a top or beside a root."""
+    points, nll, each = ends.points.copy(), ends.nll.copy(), np.arange(len(ends.rows))
     for position, side in product(positions[:_MOST_SEARCHED], (-1, 1)):
-        steps = found.points[:, [position]] + side * _SIZES * _scale(landscape, position)
+        steps = points[:, [position]] + side * _SIZES * _scale(landscape, position)
         values = np.clip(steps, landscape.lower[position], landscape.upper[position])
-        changes = landscape.along(found.rows, found.points, position, values) - found.nll[:, None]
-        first = np.argmax(np.abs(changes) > _UNFINISHED_GAIN, axis=1)
-        is_true &= changes[np.arange(len(first)), first] > -_UNFINISHED_GAIN
-    return found.take(is_true).as_minima()
+        changes = landscape.along(ends.rows, points, position, values) - nll[:, None]
+        has_risen = changes > np.minimum(np.minimum.accumulate(changes, axis=1), 0) + _UNFINISHED_GAIN
+        changes[np.logical_or.accumulate(has_risen, axis=1)] = 0
+        foot = changes.argmin(axis=1)
+        slides = changes[each, foot] < -_UNFINISHED_GAIN
+        points[slides, position] = values[each, foot][slides]
+        nll[slides] += changes[each, foot][slides]
+    return points
 
 
 def _deepest(best: Ends, found: Ends, stored: Array, positions: list[int]) -> Ends:
