@@ -54,7 +54,7 @@ def as_set(nodes: Iterable[RootObject]) -> RootObject:
 
 
 @contextmanager
-def lent(thing: RootObject) -> Iterator[None]:
+def keeping_ownership(thing: RootObject) -> Iterator[None]:
     """Keep Python's ownership, which PyROOT gives up whenever an object is passed by pointer."""
     is_owned = thing.__python_owns__
     try:

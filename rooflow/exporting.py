@@ -6,7 +6,8 @@ from pathlib import Path
 from rooflow._arguments import file_path
 from rooflow._files import replacing
 from rooflow._types import FilePath
-from rooflow.engines.comparison import require_same
+from rooflow.engines.same_model import require_same
+from rooflow.engines.selection import check_model
 from rooflow.errors import ModelError, RooflowWarning, naming
 from rooflow.formats.registry import writer_for
 from rooflow.loading import load
@@ -29,8 +30,7 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
         Its name, such as ``"root"``, ``"pyhf"`` or ``"hs3"``. By default from the ending: ``.root``,
         ``.json`` (pyhf), ``.hs3.json`` or ``.hs3``.
     """
-    if not isinstance(model, Model):
-        raise ModelError(f"expected a Model but got {type(model).__name__}; call export(model, path)")
+    check_model(model)
     file = Path(file_path("the path", path))
     with naming(path):
         kind = writer_for(file, format)

@@ -12,8 +12,8 @@ from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError
 from rooflow.likelihood.layout import NotCompiled, layout_of
 from rooflow.spec import BinnedSpec, Parameter, edits
+from rooflow.spec.bin_counts import with_counts
 from rooflow.spec.matching import matching, new_names
-from rooflow.spec.tables import with_counts
 from rooflow.spec.validation import validate
 from rooflow.workspace.lifelines import tie_parts
 from rooflow.workspace.root_model import RootModel

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 import rooflow as rf
 from rooflow.engines.selection import select_engine
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.runners.exclusion import Exclusion
 
 STARTS = 10  # each of which may lead to further restarts

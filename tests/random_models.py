@@ -4,7 +4,7 @@ import numpy as np
 
 from rooflow import Model
 from rooflow.formats.pyhf.reader import PyhfReader
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 
 
 def as_model(workspace):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rooflow._root import owned, quiet, root
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.spec import BinnedSpec, Normal
 
 

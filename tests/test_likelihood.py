@@ -9,7 +9,7 @@ from random_models import as_model, random_workspace
 from stock_likelihood import nll_spread
 
 from rooflow import Model
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.spec import (
     BinFactors,
     BinnedSpec,

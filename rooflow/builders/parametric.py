@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
+from rooflow import _arguments as check
 from rooflow._arguments import file_path, is_number
 from rooflow._root import label, quiet, root
 from rooflow._types import FilePath, RootObject
@@ -12,8 +13,8 @@ from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.workspace import roles
 from rooflow.workspace.attributes import FIT_RANGE
+from rooflow.workspace.datasets.columns import as_columns
 from rooflow.workspace.datasets.filling import set_data
-from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.factory_language import Call, Program, Variable
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
@@ -147,7 +148,9 @@ def _read(
     if isinstance(constraints, Mapping):
         factors = [_gaussian_constraint(program, name, pair) for name, pair in constraints.items()]
     else:
-        factors = [program.read(text) for text in _listed("constraints", constraints)]
+        factors = [
+            program.read(text) for text in dict.fromkeys(check.names("constraints", constraints or ()))
+        ]
     pdfs = set(program.pdfs())
     for name in factors:
         if name not in pdfs:
@@ -181,25 +184,9 @@ def _pair(given: Any, subject: str, form: str) -> tuple[float, float]:
     return float(numbers[0]), float(numbers[1])
 
 
-def _listed(option: str, names: Names) -> list[str]:
-    listed = (
-        []
-        if names is None
-        else [names]
-        if isinstance(names, str | Mapping) or not isinstance(names, Iterable)
-        else list(names)
-    )
-    if not all(isinstance(name, str) for name in listed):
-        raise ModelError(f"{option} must be given by name, not as {str(names)[:80]}")
-    return list(dict.fromkeys(listed))
-
-
 def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:
-    chosen = _listed(f"each {kind}", names)
-    for name in chosen:
-        if name not in known:
-            raise unknown(kind, name, known)
-    return chosen
+    listed = () if names is None else check.names(f"the {kind}", names)
+    return [check.choice(kind, name, known) for name in dict.fromkeys(listed)]
 
 
 def _check_distinct(*groups: Sequence[str]) -> None:

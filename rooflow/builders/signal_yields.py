@@ -21,11 +21,11 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
+from rooflow.spec.bin_counts import by_channel
 from rooflow.spec.edits import rescaled
-from rooflow.spec.factors import LOG_NORMAL_WIDTH, common_factor
+from rooflow.spec.factor_values import LOG_NORMAL_WIDTH, common_factor
 from rooflow.spec.histograms import Binned, check_same_bins, listed_bins
 from rooflow.spec.modifiers import parameters_of
-from rooflow.spec.tables import by_channel
 
 Normalisation: TypeAlias = tuple[Modifier, ...]
 """The modifiers of a sample that act on all its bins alike."""

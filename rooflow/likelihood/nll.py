@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from rooflow._types import Array
+from rooflow.likelihood.expected_counts import backpropagate, predict
 from rooflow.likelihood.interpolation import interpolate, pull_back, push_forward
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON
 from rooflow.likelihood.state import State, copy_into, set_data
-from rooflow.likelihood.yields import backpropagate, predict
 
 _IMAGINARY_STEP = 1e-60
 

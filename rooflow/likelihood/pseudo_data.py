@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from rooflow.errors import ModelError, unknown
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.spec import BinnedSpec
-from rooflow.spec.tables import frame_of_bins
+from rooflow.spec.bin_counts import frame_of_bins
 
 
 def generate_counts(

@@ -14,7 +14,7 @@ from rooflow.errors import ModelError
 from rooflow.plots.canvas import BLUE, RED, axes, styled
 from rooflow.plots.parts import headroom, marker_line, require, symbol
 from rooflow.results import CLs, GoodnessOfFit, HypothesisTest, Significance, ToyDistribution
-from rooflow.runners.formulas import log_tail, log_tails, straightened
+from rooflow.runners.tail_formulas import log_tail, log_tails, straightened
 
 Tail: TypeAlias = Callable[[float], float]  # the probability above a value
 Tested: TypeAlias = Significance | CLs | HypothesisTest | GoodnessOfFit

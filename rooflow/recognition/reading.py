@@ -10,8 +10,8 @@ from rooflow._root import as_set, label, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.likelihood.layout import layout_of
+from rooflow.recognition.auxiliary_terms import Measurement, read_constraints
 from rooflow.recognition.channels import Source, read_channel, template_source
-from rooflow.recognition.constraints import Measurement, read_constraints
 from rooflow.recognition.counts import read_counts
 from rooflow.recognition.scalars import Scalars, Unrecognised, foreign
 from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier
@@ -67,7 +67,7 @@ def _read(model: RootModel) -> BinnedSpec:
     spec = _with_known_names(spec, model.built_from) if model.built_from else spec
     validate(spec)
     layout_of(spec)
-    from rooflow.recognition.comparison import compare  # only now is numba worth importing
+    from rooflow.recognition.verification import compare  # only now is numba worth importing
 
     compare(spec, list(variables.values()), sources, measurements)
     return spec

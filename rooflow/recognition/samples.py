@@ -13,7 +13,7 @@ from rooflow._root import label
 from rooflow._types import Array, RootObject
 from rooflow.recognition.norms import read_norms
 from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
-from rooflow.recognition.templates import Templates, rescaled
+from rooflow.recognition.shape_nodes import Templates, rescaled
 from rooflow.spec import (
     BinFactors,
     Expression,

@@ -14,7 +14,7 @@ from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
-from rooflow.runners import formulas
+from rooflow.runners import tail_formulas
 from rooflow.runners.base import Runner, bound_notes, scan_values
 from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.low_counts import low_count_note
@@ -83,7 +83,7 @@ class Asymptotic(Runner):
         result = Significance(
             poi=name,
             z=sqrt(observed),
-            p_value=exp(formulas.log_tail(sqrt(observed))),
+            p_value=exp(tail_formulas.log_tail(sqrt(observed))),
             expected_z=expected_z,
             signal=signal,
             statistic=observed,
@@ -92,12 +92,12 @@ class Asymptotic(Runner):
         return self._blinded(result)
 
     def _cls(self, value: float, statistics: Asymptotics, *notes: str | None) -> CLs:
-        signal, background = formulas.log_tails(statistics.observed, statistics.asimov)
+        signal, background = tail_formulas.log_tails(statistics.observed, statistics.asimov)
         result = CLs(
             poi=self.poi.name,
             value=value,
-            observed=exp(formulas.log_cls(statistics.observed, statistics.asimov)),
-            expected=formulas.expected_cls(statistics.asimov),
+            observed=exp(tail_formulas.log_cls(statistics.observed, statistics.asimov)),
+            expected=tail_formulas.expected_cls(statistics.asimov),
             clsb=exp(signal),
             clb=exp(background),
             statistic=statistics.observed,

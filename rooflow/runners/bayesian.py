@@ -14,7 +14,7 @@ from rooflow.results import Interval, Limit, Posterior
 from rooflow.runners import marginalisation
 from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level
 from rooflow.runners.marginalisation import Marginal
-from rooflow.runners.priors import Prior
+from rooflow.runners.poi_prior import Prior
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, pieces_note
 from rooflow.runners.toy_scheduler import check_seed

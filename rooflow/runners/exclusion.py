@@ -11,10 +11,10 @@ from rooflow.engines.protocol import Asymptotics, Data, Engine, Minimum
 from rooflow.engines.stops import Stop, at_bound
 from rooflow.errors import ModelError
 from rooflow.results.base import SIGMAS
-from rooflow.runners import formulas
+from rooflow.runners import tail_formulas
 from rooflow.runners.base import beyond_bound, check_level, no_effect
 from rooflow.runners.profile import Piece, Profile
-from rooflow.runners.search import RisingCurve, root_between, summit
+from rooflow.runners.root_finding import RisingCurve, root_between, summit
 from rooflow.spec import Parameter
 
 _NO_SENSITIVITY = 1e-9
@@ -64,7 +64,7 @@ class Exclusion:
         return Asymptotics(self.observed.statistic(value) if self.observed.estimate < value else 0.0, asimov)
 
     def log_clb(self, value: float) -> float:
-        return formulas.log_tails(*self.statistics(value)[:2])[1]
+        return tail_formulas.log_tails(*self.statistics(value)[:2])[1]
 
     def stops(self, observed: Sequence[float], expected: Sequence[float] = ()) -> set[Stop]:
         """What holds the fits behind the observed and the expected CLs at some values."""
@@ -104,7 +104,7 @@ class Exclusion:
         Each is the largest value that is not excluded.
         """
         alpha = 1 - check_level(cl)
-        guess = self.background.modest(guess)
+        guess = self.background.lowered_into_reach(guess)
         self.require_sensitivity(guess)
         search = self._only_crossings if self.observed.is_simple else self._last_crossings
         while True:
@@ -119,11 +119,11 @@ class Exclusion:
         return None if self._prefit else self.observed.at(0.0)
 
     def _height(self, value: float) -> float:
-        return formulas.straightened(formulas.log_cls(*self.statistics(value)[:2]))
+        return tail_formulas.straightened(tail_formulas.log_cls(*self.statistics(value)[:2]))
 
     def _only_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
         """Where CLs falls all the way, the six searches share their few points."""
-        levels, end = formulas.band_levels(alpha), self._poi.upper
+        levels, end = tail_formulas.band_levels(alpha), self._poi.upper
         asimov = RisingCurve(lambda value: sqrt(self.background.statistic(value)), end)
         band = {edge: asimov.solve(levels[edge], guess) for edge in (2, 1, 3, 0, 4)}
         observed = RisingCurve(self._height, end)
@@ -132,13 +132,13 @@ class Exclusion:
         if band[2] and observed.points[-1][0] < self.observed.estimate + band[2] / 2:
             # Up to an excess the curve is flat, and would send the search absurdly far.
             observed.add(min(self.observed.estimate + band[2], end))
-        limit = observed.solve(formulas.straightened(log(alpha)), guess)
+        limit = observed.solve(tail_formulas.straightened(log(alpha)), guess)
         return [limit, *(band[i] for i in range(5))], [value for value, _ in observed.points]
 
     def _last_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
         """CLs never exceeds exp(-q / 2), so only the pieces of the profile below that level are searched."""
-        band = [self.background.pieces(level**2)[-1].upper for level in formulas.band_levels(alpha)]
-        level = formulas.straightened(log(alpha))
+        band = [self.background.pieces(level**2)[-1].upper for level in tail_formulas.band_levels(alpha)]
+        level = tail_formulas.straightened(log(alpha))
         pieces, estimate = self.observed.pieces(0.1 - 2 * log(alpha)), self.observed.estimate
         values = [estimate, *(v for piece in pieces for v in self._samples(piece, guess) if v > estimate)]
         crossings = [

@@ -15,10 +15,10 @@ from rooflow.results import Band, CLs, CLsScan, HypothesisTest, Interval, Limit,
 from rooflow.results.base import SIGMAS
 from rooflow.runners.base import Runner, check_level
 from rooflow.runners.exclusion import Exclusion
-from rooflow.runners.formulas import log_tail, z_with_error
 from rooflow.runners.neyman import WORTH_TOYS, Neyman
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, interval_fields
+from rooflow.runners.tail_formulas import log_tail, z_with_error
 from rooflow.runners.toy_points import ToyPoints
 from rooflow.runners.toy_scheduler import MAX_TOYS, ToyScheduler, check_toys
 from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch, growth
@@ -322,7 +322,7 @@ class Frequentist(Runner):
     ) -> Interval:
         """Neyman's construction, ordered by the likelihood ratio or with equal tails."""
         _arguments.choice("ordering", ordering, ("feldman-cousins", "central"))
-        profile = Profile(self.engine, self.engine.observed, self.poi.name, (self.poi.lower, self.poi.upper))
+        profile = Profile(self.engine, self.engine.observed, self.poi.name)
         points, toys = self._points(), self._toys or _SEARCH_TOYS
         construction = Neyman(profile, points, check_level(cl), is_central=ordering == "central")
         edges = construction.edges(toys, self._most_toys, self._search_precision)

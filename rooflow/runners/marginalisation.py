@@ -9,7 +9,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.errors import FitError, ModelError
-from rooflow.runners.priors import Prior
+from rooflow.runners.poi_prior import Prior
 from rooflow.runners.profile import Basin, Profile
 from rooflow.runners.toy_scheduler import derived_seed
 from rooflow.runners.workers import Workers

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from rooflow.engines.protocol import Test
 from rooflow.results import ToyDistribution
-from rooflow.runners.formulas import quantile
 from rooflow.runners.profile import Piece, Profile, joined
 from rooflow.runners.profile_likelihood import edge_or_zero
+from rooflow.runners.tail_formulas import quantile
 from rooflow.runners.toy_points import ToyPoints
 from rooflow.runners.toy_search import Crossing, Measured, ToySearch
 from rooflow.runners.toy_steps import StepSearch, has_steps

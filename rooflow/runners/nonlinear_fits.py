@@ -21,10 +21,8 @@ def checked_covariance(
     covariance, notes = engine.covariance(engine.observed, best.values, fixed=fixed), []
     for name in [] if engine.weighted else engine.nonlinear(fixed)[:_MOST_CHECKED]:
         place = engine.position(name)
-        parameter, error = engine.parameters[place], float(np.sqrt(covariance[place, place]))
-        profile = Profile(
-            engine, engine.observed, name, (parameter.lower, parameter.upper), best=best, held=fixed
-        )
+        error = float(np.sqrt(covariance[place, place]))
+        profile = Profile(engine, engine.observed, name, best=best, held=fixed)
         try:
             corrected = profile.corrected_error(error)
         except FitError:

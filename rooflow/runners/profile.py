@@ -15,7 +15,7 @@ from rooflow.engines.protocol import Data, Engine, Minimum
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.runners.base import DEEPER, WORTH_REFITTING, checked_fit
-from rooflow.runners.search import RisingCurve, summit
+from rooflow.runners.root_finding import RisingCurve, summit
 
 _OTHER_MINIMUM = 1e-3
 _NEARBY = 0.1
@@ -192,7 +192,7 @@ class Profile:
         default = self.engine.parameters[self.position].default_range
         return default is not None and not default.lower <= self.estimate <= default.upper
 
-    def modest(self, value: float) -> float:
+    def lowered_into_reach(self, value: float) -> float:
         """A positive value, lowered if need be until it is not absurdly far from a best fit at zero."""
         for _ in range(30):
             point = self.engine.point({self.name: value}, self.best.values)

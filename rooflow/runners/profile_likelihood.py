@@ -24,9 +24,9 @@ from rooflow.runners.base import (
     no_effect,
     scan_values,
 )
-from rooflow.runners.formulas import quantile
 from rooflow.runners.low_counts import low_count_note
 from rooflow.runners.profile import Piece, Profile
+from rooflow.runners.tail_formulas import quantile
 from rooflow.runners.workers import Workers
 
 ONE_SIGMA = 0.682689492137086

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rooflow.results import ToyDistribution
 from rooflow.results.base import SIGMAS
-from rooflow.runners.formulas import log_tail, z_with_error
+from rooflow.runners.tail_formulas import log_tail, z_with_error
 
 ENOUGH_BEYOND = 10
 """Toys in a tail, for its size to be known roughly."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError, naming, unknown
 
 MAX_TOKENS = 1000
 MAX_NESTING = 60
@@ -92,12 +92,10 @@ def parse_formula(text: str, arguments: Sequence[str], *, functions: Collection[
     >>> parse_formula("1/2*a^2 - @1", ["a", "b"]).text(str)
     '(((1.0/2.0)*pow(a,2.0))-b)'
     """
-    try:
+    with naming(f"formula {text[:200]!r}"):
         parser = _Parser(text, arguments, functions)
         expression = parser.conditional(0)
         parser.expect("")
-    except ModelError as error:
-        raise ModelError(f"formula {text[:200]!r}: {error}") from None
     if _height(expression) > 3 * MAX_NESTING:
         raise ModelError(f"formula {text[:200]!r}: has over {3 * MAX_NESTING} chained operations; split it")
     return expression

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, naming
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, NormShift, ShapeShift, parameters_of
 from rooflow.spec.parameters import Parameter
@@ -43,10 +43,8 @@ def validate(spec: BinnedSpec) -> None:
             raise ModelError(f"{name!r} is constrained together with {constraint.spans}; treat them alike")
     values = {parameter.name: parameter.value for parameter in spec.parameters}
     for channel in spec.channels:
-        try:
+        with naming(f"channel {channel.name!r}"):
             _check_channel(channel, values)
-        except ModelError as error:
-            raise ModelError(f"channel {channel.name!r}: {error}") from None
 
 
 def _check_names(kind: str, names: Iterable[str]) -> None:
@@ -96,12 +94,10 @@ def _check_channel(channel: ChannelSpec, values: Mapping[str, float]) -> None:
         raise ModelError(f"its {bins} bins need {bins + 1} rising edges; correct the edges")
     used = {name for name in channel.pooled_errors if name is not None}
     for sample in channel.samples:
-        try:
+        with naming(f"sample {sample.name!r}"):
             if sample not in _parameters_used or len(sample.nominal) != bins:
                 _check_sample(sample, bins)
                 _parameters_used[sample] = frozenset(n for m in sample.modifiers for n in parameters_of(m))
-        except ModelError as error:
-            raise ModelError(f"sample {sample.name!r}: {error}") from None
         used |= _parameters_used[sample]
     if undefined := [name for name in used if name not in values]:
         raise ModelError(f"the parameter {min(undefined)!r} is used but not defined; define it")

@@ -11,8 +11,8 @@ from rooflow.model import Model
 from rooflow.results import ToyDistribution
 from rooflow.results.toy_studies import AsymptoticsCheck, Check, Verdict
 from rooflow.runners.asymptotic import Asymptotic
-from rooflow.runners.formulas import z_with_error
 from rooflow.runners.frequentist import Frequentist
+from rooflow.runners.tail_formulas import z_with_error
 from rooflow.runners.toy_tails import ENOUGH_BEYOND
 
 _CERTAIN = 2  # Monte Carlo errors between a difference and the tolerance

@@ -10,7 +10,7 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
-from rooflow.errors import ModelError
+from rooflow.errors import naming
 from rooflow.model import Model
 from rooflow.results.nuisances import Breakdown, Component
 from rooflow.runners.base import beyond_bound, no_effect
@@ -59,10 +59,8 @@ def breakdown(
     constrained = [other for other in best.engine.priors.names if other in nuisances]
     members, notes = [[], constrained], []
     for group, patterns in groups.items():
-        try:
+        with naming(f"group {group!r}"):
             matched = set(matching("parameter", patterns, best.engine.positions, model.groups))
-        except ModelError as error:
-            raise ModelError(f"group {group!r}: {error}") from None
         members.append([other for other in nuisances if other in matched])
         if not members[-1]:
             notes.append(f"group {group!r} has no floating nuisance parameter, so its part is zero")

@@ -18,9 +18,9 @@ from rooflow.results.distribution import binomial
 from rooflow.results.toy_studies import Coverage, Injection
 from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit, fit_to_data
 from rooflow.runners.exclusion import Exclusion
-from rooflow.runners.formulas import log_cls, quantile
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
+from rooflow.runners.tail_formulas import log_cls, quantile
 from rooflow.runners.toy_scheduler import Thrown, ToyScheduler, check_toys, toy_notes
 from rooflow.runners.toy_tails import quantile_with_error
 from rooflow.spec import Parameter

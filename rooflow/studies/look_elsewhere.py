@@ -18,7 +18,7 @@ from rooflow.errors import FitError, ModelError, naming
 from rooflow.model import Model
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
 from rooflow.runners.base import Runner, beyond_bound, bound_notes, fit_to_data
-from rooflow.runners.formulas import log_tail
+from rooflow.runners.tail_formulas import log_tail
 from rooflow.runners.toy_scheduler import ToyScheduler, check_toys, toy_counts, toy_notes
 from rooflow.runners.toy_tails import PValue
 from rooflow.spec import BinnedSpec

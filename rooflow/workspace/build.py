@@ -30,7 +30,7 @@ from rooflow.workspace.names import Names
 from rooflow.workspace.ranges import Range, finite_ranges
 from rooflow.workspace.recipe import WEIGHT, Recipe
 from rooflow.workspace.root_model import RootModel, mark_default_bounds, set_label
-from rooflow.workspace.yields import Term, Yields
+from rooflow.workspace.yield_nodes import Term, Yields
 
 MAX_COUNTING_CHANNELS = 8
 
@@ -235,15 +235,7 @@ def configure(
     for position, variable in enumerate(variables.values()):
         variable.setStringAttribute(attributes.POSITION, str(position))
     workspace.defineSet(stored.PARAMETER_SET, as_set(list(variables.values())))
-    group_sets = Names().new_for_all(spec.groups)
-    for group, members in spec.groups.items():
-        workspace.defineSet(f"group_{group_sets[group]}", as_set([variables[name] for name in members]))
-    if spec.groups:
-        pdf.setStringAttribute(
-            attributes.GROUPS, json.dumps({g: f"group_{group_sets[g]}" for g in spec.groups})
-        )
-    if absent := {name: place for place, name in enumerate(spec.pois) if name not in variables}:
-        pdf.setStringAttribute(attributes.ABSENT_POIS, json.dumps(absent))
+    stored.set_roles(workspace, pdf, variables, spec.pois, spec.groups)
     stored.set_notes(pdf, spec.notes)
     # A snapshot keeps the constant flag, and the signal's must differ from the background's.
     state = owned(as_set(pois).snapshot())

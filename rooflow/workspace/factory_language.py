@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError, naming, unknown
 from rooflow.spec.expression import Expression, parse_formula
 
 MAX_CHARACTERS = 100_000
@@ -133,12 +133,10 @@ class Program:
         """
         if not isinstance(text, str):
             raise ModelError(f"a factory string must be text, not {type(text).__name__}; give each by itself")
-        try:
+        with naming(f"factory string {text[:200]!r}"):
             if len(text) > MAX_CHARACTERS:
                 raise ModelError(f"longer than the limit of {MAX_CHARACTERS} characters; split it")
             return _Reader(text, self).outermost()
-        except ModelError as error:
-            raise ModelError(f"factory string {text[:200]!r}: {error}") from None
 
     def define(self, name: str, definition: Definition) -> str:
         """Add a definition. Repeating one is harmless; changing one is an error."""

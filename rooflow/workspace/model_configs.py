@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from rooflow._root import as_set, lent, owned, root
+from rooflow._root import as_set, keeping_ownership, owned, root
 from rooflow._types import RootObject
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, SIGNAL_CONFIG
 
@@ -20,7 +20,7 @@ def add_model_configs(
     The background's has them at zero, and is left out if one of them cannot be zero.
     """
     for name in (SIGNAL_CONFIG, BACKGROUND_CONFIG):
-        with lent(workspace):
+        with keeping_ownership(workspace):
             config = root().RooStats.ModelConfig(name, workspace)
         config.SetPdf(pdf)
         config.SetObservables(as_set(observables))

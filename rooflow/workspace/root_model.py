@@ -3,18 +3,19 @@
 import json
 import math
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from rooflow._root import LABEL_ATTRIBUTE, owned, quiet, root
+from rooflow._root import LABEL_ATTRIBUTE, as_set, owned, quiet, root
 from rooflow._root import label as label
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import unknown
 from rooflow.spec import BinnedSpec, DefaultRange, Parameter
 from rooflow.workspace.attributes import ABSENT_POIS, GROUPS, NOTES, POSITION
+from rooflow.workspace.names import Names
 from rooflow.workspace.structure import Structure
 
 SIGNAL_CONFIG = "ModelConfig"
@@ -36,6 +37,22 @@ def set_notes(pdf: RootObject, notes: Iterable[str]) -> None:
     """Keep a model's notes on its top pdf, each once."""
     if distinct := list(dict.fromkeys(notes)):
         pdf.setStringAttribute(NOTES, json.dumps(distinct))
+
+
+def set_roles(
+    workspace: RootObject,
+    pdf: RootObject,
+    variables: Mapping[str, RootObject],
+    pois: Sequence[str],
+    groups: Mapping[str, Sequence[str]],
+) -> None:
+    """Keep the groups of a model's variables, and the places of the POIs that are not among them."""
+    sets = {group: f"group_{name}" for group, name in Names().new_for_all(groups).items()}
+    for group, names in groups.items():
+        workspace.defineSet(sets[group], as_set(variables[name] for name in names if name in variables))
+    absent = {name: place for place, name in enumerate(pois) if name not in variables}
+    for attribute, record in ((GROUPS, sets), (ABSENT_POIS, absent)):
+        pdf.setStringAttribute(attribute, json.dumps(record))
 
 
 def mark_default_bounds(

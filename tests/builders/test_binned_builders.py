@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 import rooflow as rf
 from rooflow._root import root
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 
 
 def rise(model, **values):

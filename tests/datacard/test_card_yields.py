@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rooflow.errors import ModelError
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.spec import Normal, Parameter, Poisson
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import rooflow as rf
 from rooflow.cli import main
-from rooflow.engines.comparison import require_same
+from rooflow.engines.same_model import require_same
 from rooflow.spec import BinnedSpec, ChannelSpec, Factor, Normal, NormShift, Parameter, Poisson, SampleSpec
 
 WORKSPACES = Path(__file__).parents[2] / "workspaces"

@@ -12,7 +12,7 @@ from stock_likelihood import nll_spread
 
 import rooflow as rf
 from rooflow.errors import ModelError
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from reference_data import reference_file
 import rooflow as rf
 from rooflow._root import owned, quiet, root
 from rooflow.errors import ModelError
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 
 
 def imported(path):

@@ -7,7 +7,7 @@ from scipy import stats
 
 import rooflow as rf
 from rooflow._root import root
-from rooflow.runners.formulas import log_tail
+from rooflow.runners.tail_formulas import log_tail
 
 
 @both_engines

@@ -10,7 +10,7 @@ from test_workspace_build import every_feature, random_points, reference_nll
 
 import rooflow as rf
 from rooflow._root import quiet, root
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.recognition import recognise
 from rooflow.spec import BinFactors, BinnedSpec, Normal, Poisson
 from rooflow.workspace.build import build_workspace

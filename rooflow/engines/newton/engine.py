@@ -11,16 +11,16 @@ from rooflow._types import Array
 from rooflow.engines.newton import sampling
 from rooflow.engines.newton.hessian import invert_hessian
 from rooflow.engines.newton.sample_yields import SampleYields
-from rooflow.engines.newton.search import Search
+from rooflow.engines.newton.search_plan import Search
 from rooflow.engines.predictions import DEFAULT_BINS, Predictor
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block, measured_block
 from rooflow.engines.stops import Stop
-from rooflow.likelihood.binned import BinnedLikelihood, Counts
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
 from rooflow.spec import BinnedSpec, Parameter
+from rooflow.spec.bin_counts import frame_of_bins
 from rooflow.spec.constraints import Poisson, stacked
 from rooflow.spec.linearity import undefined_below_zero
-from rooflow.spec.tables import frame_of_bins
 
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
@@ -177,7 +177,7 @@ class NewtonEngine(Engine):
         return Toys(values, repeats if repeats.size else np.ones(size, np.int64), frozenset(stops))
 
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
-        from rooflow.engines.newton.quadrature import integrate_nuisances
+        from rooflow.engines.newton.nuisance_integrals import integrate_nuisances
 
         return integrate_nuisances(self.likelihood, profile, *self._ranges({name: 0.0}, None))
 

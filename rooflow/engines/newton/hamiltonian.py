@@ -7,7 +7,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.newton.fisher import add_multiple, dot
 from rooflow.engines.newton.hessian import local_covariance, off_cusps
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import differentiate, evaluate

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from rooflow._types import Array
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 
 _FLAT = 1e-12  # relative to the curvature along the parameters themselves
 _STEEP = 1e12

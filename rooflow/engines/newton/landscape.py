@@ -8,7 +8,7 @@ from rooflow._types import Array
 from rooflow.engines.excursions import Ends, Rows
 from rooflow.engines.newton.deepest import Solver, fit_batch
 from rooflow.engines.newton.descent import CONVERGED, FAILED, minimise
-from rooflow.likelihood.binned import Counts
+from rooflow.likelihood.binned_likelihood import Counts
 from rooflow.likelihood.jit import entry
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import evaluate

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.results.yields import Region
 from rooflow.spec import BinFactors, BinnedSpec, SampleSpec, ShapeShift
 

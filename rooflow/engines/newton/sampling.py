@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.likelihood.binned import BinnedLikelihood, Counts
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
 from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON, UNCONSTRAINED, Signed
 
 _MAX_OUTCOMES = 2_000_000

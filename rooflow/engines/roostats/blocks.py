@@ -6,7 +6,7 @@ from rooflow._root import label, root
 from rooflow._types import Array, RootObject
 from rooflow._variables import variables_of
 from rooflow.engines.residuals import Block, Kind, measured_block
-from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.binned_channels import BinnedChannel
 from rooflow.engines.roostats.channels import Channel
 from rooflow.engines.roostats.factors import Data
 from rooflow.engines.roostats.guards import session

@@ -14,6 +14,7 @@ from rooflow.engines.roostats.quadrature import limits, weighted_nodes
 from rooflow.engines.roostats.vectorised import Vectorised
 from rooflow.errors import ModelError
 from rooflow.workspace.attributes import FIT_RANGE
+from rooflow.workspace.datasets.generation import drawn_events
 from rooflow.workspace.rows import Events
 from rooflow.workspace.structure import ChannelPdf
 
@@ -159,8 +160,7 @@ class UnbinnedChannel(Channel):
         return draw
 
     def _generated(self, count: int) -> Array:
-        dataset = owned(self.pdf.generate(self._normalisation, NumEvents=count, AutoBinned=False))
-        if not dataset or not dataset.numEntries():
+        if not (dataset := drawn_events(self.pdf, self._normalisation, count)):
             raise self._not_a_distribution()
         arrays = {str(name): values for name, values in dataset.to_numpy().items()}
         return np.array([arrays[observable.GetName()] for observable in self.observables], float)

@@ -12,7 +12,15 @@ from rooflow.engines.excursions import Effort, explore, true_minima
 from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
 from rooflow.engines.protocol import Asymptotics, Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block
-from rooflow.engines.roostats import asymptotic, bayesian, frequentist, markov, profile, regions, sampling
+from rooflow.engines.roostats import (
+    asymptotic_calculator,
+    bayesian_calculator,
+    frequentist_calculator,
+    mcmc_calculator,
+    profile_calculator,
+    regions,
+    sampling,
+)
 from rooflow.engines.roostats.blocks import blocks
 from rooflow.engines.roostats.channels import UnbinnedChannel
 from rooflow.engines.roostats.condensing import condensed, polished
@@ -26,7 +34,7 @@ from rooflow.engines.roostats.landscape import MinuitLandscape, bending_the_yiel
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.marginals import Marginal, real_axes
 from rooflow.engines.roostats.mirrors import deepest, pull_parameters
-from rooflow.engines.roostats.stage import Stage, stock_obstacle
+from rooflow.engines.roostats.scratch_model import ScratchModel, stock_obstacle
 from rooflow.engines.roostats.valleys import bottom
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.generation import seeded
@@ -57,7 +65,7 @@ class RooStatsEngine(Engine):
         self._objective, self._rough_objective = Objective(self.likelihood), Objective(self.likelihood)
         self._last_condensed: tuple[Data | None, Data | None] = (None, None)
         self._last_conditional: tuple[Mapping[str, float] | None, Array] = (None, np.zeros(0))
-        self._remembering = frequentist.Remembering()
+        self._remembering = frequentist_calculator.Remembering()
         self._nonlinear: dict[frozenset[str], list[int]] = {}
         observed = self.likelihood.factors.observed
         self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
@@ -216,12 +224,11 @@ class RooStatsEngine(Engine):
     @cached_property
     def priors(self) -> Priors:
         with session():
-            self.likelihood.measured.set(self._measured)
-            return with_other_constraints(self.likelihood, super().priors)
+            return with_other_constraints(self.likelihood, self._measured, super().priors)
 
     @cached_property
-    def _stage(self) -> Stage:
-        return Stage(self.likelihood)
+    def _scratch(self) -> ScratchModel:
+        return ScratchModel(self.likelihood)
 
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
         observed, rng = self.observed, np.random.default_rng(seed)
@@ -237,32 +244,36 @@ class RooStatsEngine(Engine):
 
         with session(), seeded(seed):
             unbounded = dict.fromkeys([p.name for p in self.parameters if not p.fixed], (-np.inf, np.inf))
-            self._stage.set(point, self._sigmas, unbounded)
-            found = frequentist.toy_statistics(self._stage, test, size, statistic(observed), values_at)
+            self._scratch.set(point, self._sigmas, unbounded)
+            found = frequentist_calculator.toy_statistics(
+                self._scratch, test, size, statistic(observed), values_at
+            )
         return found if test.function else found._replace(stops=frozenset(self._remembering.stops))
 
     def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
         # The calculator's own fit for the Asimov data is loose, so it is given ours as nominal values.
         truth = self.point(test.alternative) if prefit else self._conditional(test.alternative, start)
         with session():
-            if reason := asymptotic.obstacle(self.likelihood, fitted, truth):
-                return asymptotic.from_fits(fitted, reason)
-            self._set_stage(self._stage, self.point({test.poi: start[self.position(test.poi)]}, truth), test)
-            return asymptotic.calculated(self._stage, test, fitted)
+            if reason := asymptotic_calculator.obstacle(self.likelihood, fitted, truth):
+                return asymptotic_calculator.from_fits(fitted, reason)
+            self._set_scratch(
+                self._scratch, self.point({test.poi: start[self.position(test.poi)]}, truth), test
+            )
+            return asymptotic_calculator.calculated(self._scratch, test, fitted)
 
     def _conditional(self, fixed: Mapping[str, float], start: Array) -> Array:
         if self._last_conditional[0] != fixed:
             self._last_conditional = dict(fixed), self.fit(self.observed, fixed=fixed, start=start).values
         return self._last_conditional[1]
 
-    def _set_stage(self, stage: Stage, start: Array, test: Test) -> None:
+    def _set_scratch(self, scratch: ScratchModel, start: Array, test: Test) -> None:
         """Give the POI a range of the test's own size, and start inside it."""
         position = self.position(test.poi)
         sigma, (lower, upper) = self._sigmas[position], test.poi_bounds
         largest = max(start[position], *test.null.values(), *test.alternative.values())
         upper = min(upper, 10 * largest + 100 * sigma)
         inside = max(start[position], lower + min(sigma, upper - lower) / 10)
-        stage.set(self.point({test.poi: inside}, start), self._sigmas, {test.poi: (lower, upper)})
+        scratch.set(self.point({test.poi: inside}, start), self._sigmas, {test.poi: (lower, upper)})
 
     def crossings(
         self, data: Data, name: str, delta_nll: float, best: Minimum, sigma: float
@@ -273,8 +284,8 @@ class RooStatsEngine(Engine):
             with session():
                 reach = 20 * sigma * max(np.sqrt(2 * delta_nll), 1)
                 reaches = self.point({name: reach}, 200 * self._sigmas)  # it fails on infinite ranges
-                self._stage.set(best.values, self._sigmas, self._box(best.values, reaches))
-                found = profile.edges(self._stage, name, delta_nll)
+                self._scratch.set(best.values, self._sigmas, self._box(best.values, reaches))
+                found = profile_calculator.edges(self._scratch, name, delta_nll)
         return found or super().crossings(data, name, delta_nll, best, sigma)
 
     def _box(self, point: Array, reaches: Array) -> Bounds:
@@ -295,7 +306,10 @@ class RooStatsEngine(Engine):
         with session():
             objective = self._objective_on(self.observed)
             return np.array(
-                [bayesian.log_marginal(objective, fit, poi, region, self._sigmas) for fit in profile]
+                [
+                    bayesian_calculator.log_marginal(objective, fit, poi, region, self._sigmas)
+                    for fit in profile
+                ]
             )
 
     def chain(
@@ -309,7 +323,7 @@ class RooStatsEngine(Engine):
             )
         region, poi = self._region({}, {name: bounds}), self.position(name)
         with session(), seeded(seed):
-            return markov.sample(
+            return mcmc_calculator.sample(
                 self._objective_on(self.observed), best, poi, region, self._sigmas, size, seed
             )
 
@@ -328,26 +342,30 @@ class RooStatsEngine(Engine):
         signal = parameter.value or min(1.0, parameter.upper)
         test = Test("exclusion", {name: signal}, {name: 0.0}, (0.0, parameter.upper))
         with session():
-            stage = Stage(self.likelihood)
+            scratch = ScratchModel(self.likelihood)
             if kind in ("asymptotic", "frequentist"):
-                self._set_stage(stage, best.values, test)
+                self._set_scratch(scratch, best.values, test)
             else:
                 region = self._region({}, {})
                 covariance = positive_covariance(
                     self._objective_on(self.observed), best.values, region, self._sigmas
                 )
                 reaches = (_BAYESIAN_SIGMAS if kind == "bayesian" else 100) * np.sqrt(np.diag(covariance))
-                stage.set(best.values, self._sigmas, self._box(best.values, reaches))
+                scratch.set(best.values, self._sigmas, self._box(best.values, reaches))
             match kind:
                 case "asymptotic":
                     point = self.point(test.alternative, best.values)
-                    if reason := asymptotic.obstacle(self.likelihood, Asymptotics(0.0, 0.0), point):
+                    if reason := asymptotic_calculator.obstacle(
+                        self.likelihood, Asymptotics(0.0, 0.0), point
+                    ):
                         raise ModelError(f"AsymptoticCalculator {reason}; use the runner's own methods")
-                    made = asymptotic.configured(stage, stage.keep, test, nominal=False)
+                    made = asymptotic_calculator.configured(scratch, scratch.keep, test, nominal=False)
                 case "frequentist":
-                    made = frequentist.configured(stage, test)
+                    made = frequentist_calculator.configured(scratch, test)
                 case "profile":
-                    made = profile.configured(stage, stage.keep, name, max(0.0, parameter.lower), 0.5)
+                    made = profile_calculator.configured(
+                        scratch, scratch.keep, name, max(0.0, parameter.lower), 0.5
+                    )
                 case _:
-                    made = bayesian.configured(stage, name)
-        return outlive(made, stage)
+                    made = bayesian_calculator.configured(scratch, name)
+        return outlive(made, scratch)

@@ -8,7 +8,7 @@ import numpy as np
 from rooflow._root import as_set, label, owned, root
 from rooflow._types import Array, RootObject
 from rooflow._variables import at_centres, bin_edges, nearest_edges, variables_of
-from rooflow.engines.roostats.binned import BinnedChannel, TemplateChannel
+from rooflow.engines.roostats.binned_channels import BinnedChannel, TemplateChannel
 from rooflow.engines.roostats.channels import Channel, UnbinnedChannel
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.quadrature import steps_of

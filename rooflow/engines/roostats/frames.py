@@ -7,9 +7,9 @@ import numpy as np
 from rooflow._root import label
 from rooflow._variables import states
 from rooflow.converters.data import WEIGHT
-from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.binned_channels import BinnedChannel
 from rooflow.engines.roostats.factors import Data, Factors
-from rooflow.spec.tables import frame_of_bins
+from rooflow.spec.bin_counts import frame_of_bins
 
 
 def frame_of(factors: Factors, data: Data) -> Any:

@@ -8,7 +8,7 @@ from rooflow._types import Array
 from rooflow._variables import variables_of
 from rooflow.engines.excursions import NO_PIN, Ends, Rows
 from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.binned import TemplateChannel
+from rooflow.engines.roostats.binned_channels import TemplateChannel
 from rooflow.engines.roostats.fitter import Region, moved
 from rooflow.engines.roostats.likelihood import Likelihood, Objective
 from rooflow.engines.roostats.mirrors import deepest

@@ -7,7 +7,7 @@ import numpy as np
 
 from rooflow._root import as_set, label, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.roostats.binned import BinnedChannel, TemplateChannel
+from rooflow.engines.roostats.binned_channels import BinnedChannel, TemplateChannel
 from rooflow.engines.roostats.factors import Data, Factors
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.terms import CommonTerm

@@ -8,7 +8,7 @@ import numpy as np
 from rooflow._root import as_set, label, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.predictions import Curves
-from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.binned_channels import BinnedChannel
 from rooflow.engines.roostats.channels import Channel
 from rooflow.engines.roostats.guards import session
 from rooflow.engines.roostats.likelihood import Likelihood

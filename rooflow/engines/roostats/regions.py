@@ -8,7 +8,7 @@ import numpy as np
 from rooflow._root import label, owned
 from rooflow._types import Array
 from rooflow.engines.predictions import Predictor
-from rooflow.engines.roostats.binned import TemplateChannel
+from rooflow.engines.roostats.binned_channels import TemplateChannel
 from rooflow.engines.roostats.channels import Channel
 from rooflow.engines.roostats.factors import Reading
 from rooflow.engines.roostats.guards import session

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import Card, Definition, Imported, McStats, Row
-from rooflow.formats.datacard.edits import apply_edit
+from rooflow.formats.datacard.nuisance_edits import apply_edit
 from rooflow.formats.datacard.tokens import (
     ROW_TYPES,
     bounds,

@@ -13,7 +13,7 @@ from rooflow.formats.datacard.stored import Stored, is_histogram
 from rooflow.formats.datacard.to_spec import ParametricChannel
 from rooflow.spec import ChannelSpec, SampleSpec, ShapeShift
 from rooflow.workspace.recipe import Recipe
-from rooflow.workspace.yields import Yields
+from rooflow.workspace.yield_nodes import Yields
 
 
 def nodes_below(node: RootObject) -> list[RootObject]:

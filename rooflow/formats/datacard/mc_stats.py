@@ -10,9 +10,9 @@ from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import McStats
-from rooflow.formats.datacard.terms import Terms
+from rooflow.formats.datacard.card_terms import Terms
 from rooflow.spec import BinFactors, ChannelSpec, Normal, Parameter, Poisson, SampleSpec, ShapeShift
-from rooflow.spec.factors import common_factor
+from rooflow.spec.factor_values import common_factor
 
 GROUP = "autoMCStats"
 

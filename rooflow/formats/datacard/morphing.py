@@ -8,9 +8,9 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.formats.datacard.card import SHAPE_TYPES, McStats, Row
+from rooflow.formats.datacard.card_terms import Terms
 from rooflow.formats.datacard.shapes import Shape, ShapeFiles
 from rooflow.formats.datacard.stored import Histogram
-from rooflow.formats.datacard.terms import Terms
 from rooflow.spec import SampleSpec, ShapeShift
 
 FLOOR = 1e-9

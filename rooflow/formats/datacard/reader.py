@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from rooflow._types import FilePath
 from rooflow.errors import first_few
+from rooflow.formats.datacard.card_terms import Terms
 from rooflow.formats.datacard.grammar import parse_card
 from rooflow.formats.datacard.shapes import ShapeFiles
-from rooflow.formats.datacard.terms import Terms
 from rooflow.formats.datacard.to_spec import binned_spec, read_channels
 from rooflow.formats.datacard.tokens import number
 from rooflow.model import Model

@@ -9,11 +9,11 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.formats.datacard.card import FROM_HISTOGRAM, Card
+from rooflow.formats.datacard.card_terms import Terms
 from rooflow.formats.datacard.mc_stats import with_mc_stats
 from rooflow.formats.datacard.morphing import FLOOR, read_variations, template_sample
 from rooflow.formats.datacard.shapes import DATA, Shape, ShapeFiles
 from rooflow.formats.datacard.stored import Histogram, Stored, binned_like
-from rooflow.formats.datacard.terms import Terms
 from rooflow.spec import BinnedSpec, ChannelSpec, Parameter, SampleSpec
 from rooflow.spec.modifiers import parameters_of
 

@@ -13,6 +13,7 @@ from rooflow.converters import to_dataset, to_pandas
 from rooflow.converters.data import WEIGHT
 from rooflow.errors import ModelError
 from rooflow.formats.datacard import default_ranges
+from rooflow.formats.datacard.card_terms import MASS, Terms
 from rooflow.formats.datacard.imports import (
     check_shared_names,
     import_node,
@@ -22,7 +23,6 @@ from rooflow.formats.datacard.imports import (
     template_pdf,
 )
 from rooflow.formats.datacard.stored import Stored, is_histogram, set_mass
-from rooflow.formats.datacard.terms import MASS, Terms
 from rooflow.formats.datacard.to_spec import ParametricChannel, used_parameters
 from rooflow.spec import BinnedSpec, ChannelSpec, Normal, Parameter, SampleSpec, ShapeShift
 from rooflow.spec.validation import validate
@@ -33,7 +33,7 @@ from rooflow.workspace.ranges import Range, finite_ranges
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel, set_label
 from rooflow.workspace.rows import stacked_rows
-from rooflow.workspace.yields import Yields
+from rooflow.workspace.yield_nodes import Yields
 
 
 def parametric_model(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from rooflow._root import node_list, root
+from rooflow._root import as_set, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.histfactory.elements import NUMBER, listed
@@ -139,7 +139,7 @@ def _remove_constraint(model: RootModel, name: str) -> None:
         if isinstance(product, root().RooProdPdf):
             product.removePdfs(root().RooArgSet(constraint))
     kept = [node for node in model.config.GetGlobalObservables() if node.GetName() != f"nom_{name}"]
-    model.config.SetGlobalObservables(root().RooArgSet(node_list(kept)))
+    model.config.SetGlobalObservables(as_set(kept))
 
 
 def _apply(setting: Element, name: str, model: RootModel) -> None:

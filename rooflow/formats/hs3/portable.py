@@ -8,7 +8,7 @@ import numpy as np
 from rooflow._types import RootObject
 from rooflow.formats._json_fields import Json
 from rooflow.formats.hs3.standard_types import plain_expression
-from rooflow.formats.hs3.templates import axis_of
+from rooflow.formats.hs3.template_writer import axis_of
 from rooflow.formats.hs3.variables import POINT
 from rooflow.workspace.names import Names, safe_name
 

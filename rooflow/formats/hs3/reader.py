@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from rooflow._root import node_list, root
+from rooflow._root import as_set, root
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import ModelError, unknown
@@ -12,7 +12,7 @@ from rooflow.formats._json_fields import Json, member
 from rooflow.formats._root_readers import explained
 from rooflow.formats.hs3 import histfactory, standard_types
 from rooflow.formats.hs3.document import Document, check_keys, named_items, names, reads, texts
-from rooflow.formats.hs3.likelihood import checked_data, join
+from rooflow.formats.hs3.pairing import checked_data, join
 from rooflow.formats.hs3.variables import Variables
 from rooflow.formats.root_file.workspaces import model_of, note_unused_prior
 from rooflow.model import Model
@@ -96,7 +96,7 @@ def _configure(
             [_found(workspace.var, "parameter of interest", name) for name in pois],
         )
         for name in (SIGNAL_CONFIG, BACKGROUND_CONFIG) if auxiliary else ():
-            workspace.obj(name).SetExternalConstraints(root().RooArgSet(node_list(auxiliary)))
+            workspace.obj(name).SetExternalConstraints(as_set(auxiliary))
 
 
 def _without_likelihood(

@@ -16,7 +16,7 @@ from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.formats._json_fields import write_json
 from rooflow.formats.hs3.portable import make_portable
-from rooflow.formats.hs3.templates import (
+from rooflow.formats.hs3.template_writer import (
     ANALYSIS,
     analysis_sections,
     axis_of,
@@ -24,7 +24,7 @@ from rooflow.formats.hs3.templates import (
     templates_document,
 )
 from rooflow.model import Model
-from rooflow.workspace.edits.channels import with_channels
+from rooflow.workspace.edits import selected
 from rooflow.workspace.macros import macro_source
 from rooflow.workspace.names import Names, safe_name
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
@@ -40,13 +40,13 @@ def _parsed_json(source: Model) -> dict[str, Any]:
     """The parsed JSON of a model."""
     if (spec := source.spec) and has_standard_form(spec):
         return templates_document(spec)
-    model, channels = source.root_model, source.channels
+    model = source.root_model
     if macro_source(model.workspace) is not None:
         raise ModelError("it calls C++ macros")
     if model.data is None:
         raise ModelError("it has no data, and HS3 names the POI only beside data (see with_data)")
     with quiet():
-        return _in_own_process(lambda: _document(model, channels))
+        return _in_own_process(lambda: _document(model))
 
 
 def _in_own_process(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -78,12 +78,10 @@ def _in_own_process(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _document(model: RootModel, channels: tuple[str, ...]) -> dict[str, Any]:
+def _document(model: RootModel) -> dict[str, Any]:
     roofit = root()
-    if isinstance(model.pdf, roofit.RooProdPdf) and any(
-        isinstance(factor, roofit.RooSimultaneous) for factor in model.pdf.pdfList()
-    ):
-        model = with_channels(model, {name: name for name in channels})  # which must be the outermost pdf
+    if model.structure.category is not None and not isinstance(model.pdf, roofit.RooSimultaneous):
+        model = selected(model, model.channel_names)  # which must be the outermost pdf
     config, workspace = model.config, roofit.RooWorkspace("w")
     external = list(config.GetExternalConstraints() or ())
     _name_plainly(model.workspace)

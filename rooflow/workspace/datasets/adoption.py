@@ -8,9 +8,9 @@ from rooflow._root import as_set, label, quiet, root
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.converters import to_dataset, to_pandas
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError, naming, unknown
+from rooflow.workspace.datasets.columns import as_columns
 from rooflow.workspace.datasets.filling import set_data
-from rooflow.workspace.datasets.tables import as_columns
 from rooflow.workspace.macros import require_compiled
 from rooflow.workspace.measurements import declare_global_observables
 from rooflow.workspace.model_configs import add_model_configs, nuisance_parameters
@@ -176,12 +176,10 @@ def _check_data(dataset: RootObject, observables: list[RootObject], nodes: dict[
     """RooFit keeps rows outside a narrowed range, and floats an observable without a column."""
     frame = to_pandas(dataset)
     names = [label(node) for node in observables]
-    try:
+    with naming(f"data set {dataset.GetName()!r}"):
         to_dataset(frame, observables)
         for node in dataset.get():
             if label(node) in nodes and label(node) not in names:
                 raise ModelError(
                     f"it has a column {label(node)!r}; add that to the ModelConfig's observables"
                 )
-    except ModelError as error:
-        raise ModelError(f"data set {dataset.GetName()!r}: {error}") from None

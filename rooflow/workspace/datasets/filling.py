@@ -15,7 +15,7 @@ from rooflow.converters import to_datahist, to_dataset, to_pandas
 from rooflow.converters.data import MAX_BINS, WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
 from rooflow.workspace.attributes import BLIND, FIT_RANGE
-from rooflow.workspace.datasets.tables import as_columns, is_table_of_bins
+from rooflow.workspace.datasets.columns import as_columns, is_table_of_bins
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 from rooflow.workspace.rows import Rows, stacked_rows

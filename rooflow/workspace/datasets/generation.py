@@ -107,6 +107,11 @@ def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFr
         return frame.assign(**{WEIGHT: rng.multinomial(count, shares / shares.sum()) * 1.0 if count else 0.0})
     if not count:  # which RooFit takes to mean the expected number
         return to_pandas(root().RooDataSet("none", "", observables))
+    return to_pandas(dataset) if (dataset := drawn_events(pdf, observables, count)) else None
+
+
+def drawn_events(pdf: RootObject, observables: RootObject, count: int) -> RootObject:
+    """A RooDataSet of so many events, or None if RooFit cannot draw them."""
     _require_reachable(pdf, observables)
     for node in owned(pdf.getComponents()):
         if isinstance(node, root().RooGenericPdf):  # the default survey underrates a narrow peak
@@ -118,7 +123,7 @@ def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFr
         dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False))
     except Exception:  # PyROOT turns a C++ exception into any of several types
         return None
-    return to_pandas(dataset) if dataset and dataset.numEntries() == count else None
+    return dataset if dataset and dataset.numEntries() == count else None
 
 
 @cache

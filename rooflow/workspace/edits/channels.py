@@ -11,7 +11,7 @@ from rooflow.converters.data import WEIGHT
 from rooflow.errors import ModelError
 from rooflow.spec.matching import Groups
 from rooflow.workspace.attributes import BLIND, CHANNEL_POSITION
-from rooflow.workspace.edits.housing import housed
+from rooflow.workspace.edits.new_workspace import in_new_workspace
 from rooflow.workspace.edits.parameters import node_names
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.names import Names
@@ -76,7 +76,7 @@ def joined(
     pdf = root().RooSimultaneous(names.new("simultaneous"), "", category)
     for state, product in products.items():
         pdf.addPdf(product, state)
-    model = housed(sources, pdf, _data(pieces, category), pois, groups, notes)
+    model = in_new_workspace(sources, pdf, _data(pieces, category), pois, groups, notes)
     del pdf  # before its parts
     return model
 

@@ -7,7 +7,7 @@ from rooflow._root import LABEL_ATTRIBUTE, as_set, label, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.spec import Parameter
-from rooflow.workspace.edits.housing import housed
+from rooflow.workspace.edits.new_workspace import in_new_workspace
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.model_configs import nuisance_parameters
 from rooflow.workspace.names import Names
@@ -51,7 +51,7 @@ def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Se
         for name, parameter in changed.items():
             set_state(variables[name], parameter)
         if tuple(pois) != model.pois:
-            return housed([edited], edited.pdf, edited.data, pois, edited.groups, model.notes)
+            return in_new_workspace([edited], edited.pdf, edited.data, pois, edited.groups, model.notes)
         for config in edited.workspace.allGenericObjects():
             if isinstance(config, root().RooStats.ModelConfig) and config.GetPdf():
                 config.SetNuisanceParameters(nuisance_parameters(config))
@@ -80,7 +80,7 @@ def with_names(model: RootModel, names: Mapping[str, str]) -> RootModel:
         free = Names(node_names(edited, without=[variables[name] for name in names]))
         for old, new in names.items():
             rename(variables[old], free.new(new), new)
-        return housed([edited], pdf, data, pois, groups, model.notes)
+        return in_new_workspace([edited], pdf, data, pois, groups, model.notes)
 
 
 def with_poi_apart(model: RootModel, poi: str, names: Mapping[str, str]) -> RootModel:

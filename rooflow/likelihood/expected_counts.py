@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rooflow.likelihood.formulas import reciprocal, run_tape, unwind_tape
 from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.state import Pass, SharedLayout, State
+from rooflow.likelihood.tape_evaluation import reciprocal, run_tape, unwind_tape
 
 
 @kernel

@@ -13,7 +13,7 @@ from rooflow.engines.excursions import Effort, Ends, explore, true_minima
 from rooflow.engines.newton.deepest import new_solver
 from rooflow.engines.newton.landscape import BatchLandscape
 from rooflow.engines.protocol import Minimum
-from rooflow.likelihood.binned import BinnedLikelihood, Counts
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
 from rooflow.likelihood.layout import Signed
 from rooflow.spec import BinnedSpec, Parameter
 from rooflow.spec.linearity import nonlinear_parameters

@@ -15,7 +15,7 @@ from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Test, Toys
 from rooflow.engines.roostats.factors import Data
 from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.stage import Stage
+from rooflow.engines.roostats.scratch_model import ScratchModel
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 
@@ -84,20 +84,26 @@ def _classes() -> tuple[Any, Any]:
 
 
 def toy_statistics(
-    stage: Stage, test: Test, size: int, observed: float, values_at: Callable[[Array], Iterable[float]]
+    scratch: ScratchModel,
+    test: Test,
+    size: int,
+    observed: float,
+    values_at: Callable[[Array], Iterable[float]],
 ) -> Toys:
-    """Run the calculator at the stage's present point. ``values_at`` gives the statistics of toys there."""
+    """Run the calculator at the present point. ``values_at`` gives the statistics of toys there."""
     statistic_class, sampler_class = _classes()
-    variables = list(stage.variables.values())
+    variables = list(scratch.variables.values())
     statistic = statistic_class()
     statistic.observed = np.nan_to_num(observed)
     sampler = sampler_class(statistic, size)
     sampler.error = None
     sampler.values = lambda chosen: values_at(np.array([(chosen.find(v) or v).getVal() for v in variables]))
-    hypothesis = {name: stage.variables[name].getVal() for name in test.null or list(stage.variables)[:1]}
+    hypothesis = {name: scratch.variables[name].getVal() for name in test.null or list(scratch.variables)[:1]}
     with Keeper() as keep:
-        null, alternative = (keep(stage.config(name, hypothesis)) for name in ("null", "alternative"))
-        calculator = keep(root().RooStats.FrequentistCalculator(stage.model.data, alternative, null, sampler))
+        null, alternative = (keep(scratch.config(name, hypothesis)) for name in ("null", "alternative"))
+        calculator = keep(
+            root().RooStats.FrequentistCalculator(scratch.model.data, alternative, null, sampler)
+        )
         calculator.SetConditionalMLEsNull(as_set(variables))
         calculator.SetConditionalMLEsAlt(as_set(variables))
         calculator.SetToys(size, 0)
@@ -114,12 +120,12 @@ def toy_statistics(
     return Toys(*np.unique(np.append(values, np.full(size - len(values), np.nan)), return_counts=True))
 
 
-def configured(stage: Stage, test: Test) -> RootObject:
+def configured(scratch: ScratchModel, test: Test) -> RootObject:
     """A calculator for CLs with q-tilde, made of stock parts so that all its settings can be changed."""
-    keep, roostats, model = stage.keep, root().RooStats, stage.model
+    keep, roostats, model = scratch.keep, root().RooStats, scratch.model
     null, alternative = (
-        keep(stage.config("null", test.null)),
-        keep(stage.config("alternative", test.alternative)),
+        keep(scratch.config("null", test.null)),
+        keep(scratch.config("alternative", test.alternative)),
     )
     statistic = keep(roostats.ProfileLikelihoodTestStat(model.pdf))
     statistic.SetOneSided(True)

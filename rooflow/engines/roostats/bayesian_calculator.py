@@ -10,7 +10,7 @@ from rooflow.engines.roostats.density import density
 from rooflow.engines.roostats.fitter import Region
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.likelihood import Objective
-from rooflow.engines.roostats.stage import Stage
+from rooflow.engines.roostats.scratch_model import ScratchModel
 from rooflow.errors import FitError, ModelError
 
 MAX_NUISANCES = 4
@@ -111,11 +111,11 @@ def _reach(objective: Objective, conditional: Minimum, region: Region, direction
     raise ModelError(f"the posterior is improper, since the likelihood does not fall with {name!r}; bound it")
 
 
-def configured(stage: Stage, name: str) -> RootObject:
-    """A calculator with a flat prior, over the stage's present ranges."""
-    config = stage.keep(stage.config("bayesian", {name: stage.variables[name].getVal()}))
-    config.SetPriorPdf(stage.keep.node("RooUniform", "prior", as_set([stage.variables[name]])))
-    calculator = root().RooStats.BayesianCalculator(stage.model.data, config)
+def configured(scratch: ScratchModel, name: str) -> RootObject:
+    """A calculator with a flat prior, over the scratch model's present ranges."""
+    config = scratch.keep(scratch.config("bayesian", {name: scratch.variables[name].getVal()}))
+    config.SetPriorPdf(scratch.keep.node("RooUniform", "prior", as_set([scratch.variables[name]])))
+    calculator = root().RooStats.BayesianCalculator(scratch.model.data, config)
     calculator.SetNumIters(_CALLS.get(len(config.GetNuisanceParameters()), 0))
     calculator.SetConfidenceLevel(0.95)
     calculator.SetLeftSideTailFraction(0.0)

@@ -67,7 +67,7 @@ def with_counts(spec: BinnedSpec, data: Any) -> BinnedSpec | None:
             )
         if not hasattr(data, "axes") and np.ndim(data) > 1 and set(sizes.values()) != {np.shape(data)[-1]}:
             raise ModelError(f"the counts have the shape {np.shape(data)}; give a row for each channel")
-        data = dict(zip(sizes, np.split(counts, np.cumsum(list(sizes.values()))[:-1]), strict=True))
+        data = spec.by_channel(counts)
     if not data:
         raise ModelError("no counts are given; give those of at least one channel")
     for name in data.keys() - sizes.keys():

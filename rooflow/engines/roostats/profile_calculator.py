@@ -5,24 +5,26 @@ from math import erf, sqrt
 from rooflow._root import root
 from rooflow._types import RootObject
 from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.stage import Stage
+from rooflow.engines.roostats.scratch_model import ScratchModel
 
 
-def configured(stage: Stage, keep: Keeper, name: str, null_value: float, delta_nll: float) -> RootObject:
+def configured(
+    scratch: ScratchModel, keep: Keeper, name: str, null_value: float, delta_nll: float
+) -> RootObject:
     """The calculator for the interval within which the profile NLL rises by ``delta_nll``."""
-    config = keep(stage.config("profile", {name: null_value}))
-    calculator = root().RooStats.ProfileLikelihoodCalculator(stage.model.data, config)
+    config = keep(scratch.config("profile", {name: null_value}))
+    calculator = root().RooStats.ProfileLikelihoodCalculator(scratch.model.data, config)
     calculator.SetConfidenceLevel(erf(sqrt(delta_nll)))
     return calculator
 
 
-def edges(stage: Stage, name: str, delta_nll: float) -> tuple[float | None, float | None] | None:
+def edges(scratch: ScratchModel, name: str, delta_nll: float) -> tuple[float | None, float | None] | None:
     """The interval's edges, None where that is the end of the range; or None if the calculator fails."""
-    variable = stage.variables[name]
+    variable = scratch.variables[name]
     lower, upper = variable.getMin(), variable.getMax()
     with Keeper() as keep:
         try:
-            interval = keep(keep(configured(stage, keep, name, variable.getVal(), delta_nll)).GetInterval())
+            interval = keep(keep(configured(scratch, keep, name, variable.getVal(), delta_nll)).GetInterval())
             if not interval:
                 return None
             found = interval.LowerLimit(variable), interval.UpperLimit(variable)

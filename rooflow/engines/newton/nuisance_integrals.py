@@ -14,7 +14,7 @@ from rooflow._types import Array
 from rooflow.engines.newton.hessian import local_covariance
 from rooflow.engines.protocol import Minimum
 from rooflow.errors import FitError
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 
 _ORDERS = (4, 5, 7, 10, 15, 22, 32, 48, 72, 108)
 _MOST_NODES = 300_000

@@ -7,7 +7,7 @@ import numpy as np
 from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Bounds
-from rooflow.engines.roostats.binned import BinnedChannel
+from rooflow.engines.roostats.binned_channels import BinnedChannel
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.likelihood import Likelihood
 
@@ -22,7 +22,7 @@ def stock_obstacle(likelihood: Likelihood) -> str | None:
     return None
 
 
-class Stage:
+class ScratchModel:
     """The copy, with what is made on it in ``keep``."""
 
     def __init__(self, likelihood: Likelihood) -> None:

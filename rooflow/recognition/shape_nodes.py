@@ -7,7 +7,7 @@ import numpy as np
 from rooflow._root import label
 from rooflow._types import Array, RootObject
 from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
-from rooflow.spec import SampleSpec, ShapeShift
+from rooflow.spec import SampleSpec, ShapeShift, edits
 
 _LINEAR, _EXPONENTIAL, _POLYNOMIAL = 0, 1, 4  # PiecewiseInterpolation's codes
 
@@ -76,11 +76,4 @@ def rescaled(template: SampleSpec, scale: Array) -> SampleSpec:
         (template.floor or template.normalised) and not is_even
     ):
         raise Unrecognised(f"the clipped shape {template.name!r} is scaled by negative or uneven constants")
-    shifts = [
-        replace(m, down=m.down * scale, up=m.up * scale)
-        if isinstance(m, ShapeShift) and not template.log_morphing
-        else m
-        for m in template.modifiers
-    ]
-    floor = template.floor and template.floor * float(scale[0])
-    return replace(template, nominal=template.nominal * scale, modifiers=tuple(shifts), floor=floor)
+    return replace(edits.rescaled(template, scale), floor=template.floor and template.floor * float(scale[0]))

@@ -1,18 +1,15 @@
 """A new workspace around a pdf, with nothing else of the workspaces that the pdf came from."""
 
-import json
 from collections.abc import Sequence
 
-from rooflow._root import label, node_list, root
+from rooflow._root import label, root
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import ModelError
 from rooflow.spec.matching import Groups
-from rooflow.workspace import attributes
 from rooflow.workspace import root_model as stored
 from rooflow.workspace.macros import STORED_SOURCE, compile_macros, macro_source
 from rooflow.workspace.model_configs import add_model_configs
-from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import RootModel
 
 
@@ -21,7 +18,7 @@ def members(sources: Sequence[RootModel], role: str) -> list[RootObject]:
     return [node for source in sources for node in getattr(source.config, f"Get{role}")() or ()]
 
 
-def housed(
+def in_new_workspace(
     sources: Sequence[RootModel],
     pdf: RootObject,
     data: RootObject,
@@ -53,10 +50,8 @@ def housed(
         index = pdf.indexCat().GetName()
         observables = [*(node for node in observables if node.GetName() != index), leaves[index]]
     variables = {label(node): node for node in leaves.values()}
-    absent = {name: place for place, name in enumerate(pois) if name not in variables}
-    pdf.setStringAttribute(attributes.ABSENT_POIS, json.dumps(absent))
     stored.set_notes(pdf, notes)
-    _add_groups(workspace, pdf, groups, variables)
+    stored.set_roles(workspace, pdf, variables, pois, groups)
     tested = [variables[name] for name in pois if name in variables]
     for poi in tested:
         poi.setConstant(False)
@@ -67,13 +62,3 @@ def housed(
         if external:
             workspace.obj(name).SetExternalConstraints(root().RooArgSet(external))
     return RootModel(workspace, data_name=None if data is None else stored.OBSERVED_DATA)
-
-
-def _add_groups(
-    workspace: RootObject, pdf: RootObject, groups: Groups, variables: dict[str, RootObject]
-) -> None:
-    sets = {group: f"group_{name}" for group, name in Names().new_for_all(groups).items()}
-    for group, names in groups.items():
-        nodes = [variables[name] for name in names if name in variables]
-        workspace.defineSet(sets[group], root().RooArgSet(node_list(nodes)))
-    pdf.setStringAttribute(attributes.GROUPS, json.dumps(sets))

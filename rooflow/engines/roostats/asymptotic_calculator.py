@@ -11,7 +11,7 @@ from rooflow.engines.protocol import Asymptotics, Test
 from rooflow.engines.roostats.channels import UnbinnedChannel
 from rooflow.engines.roostats.guards import Keeper
 from rooflow.engines.roostats.likelihood import Likelihood
-from rooflow.engines.roostats.stage import Stage, stock_obstacle
+from rooflow.engines.roostats.scratch_model import ScratchModel, stock_obstacle
 
 _RELATIVE, _ABSOLUTE = 1e-3, 1e-4
 
@@ -38,13 +38,13 @@ def obstacle(likelihood: Likelihood, fitted: Asymptotics, alternative: Array) ->
     return stock_obstacle(likelihood)
 
 
-def configured(stage: Stage, keep: Keeper, test: Test, *, nominal: bool) -> RootObject:
-    """The calculator for a test. It fits at once; if ``nominal``, the stage's values make the Asimov data."""
+def configured(scratch: ScratchModel, keep: Keeper, test: Test, *, nominal: bool) -> RootObject:
+    """The calculator for a test. It fits at once; if ``nominal``, the present values make the Asimov data."""
     null, alternative = (
-        keep(stage.config("null", test.null)),
-        keep(stage.config("alternative", test.alternative)),
+        keep(scratch.config("null", test.null)),
+        keep(scratch.config("alternative", test.alternative)),
     )
-    calculator = root().RooStats.AsymptoticCalculator(stage.model.data, alternative, null, nominal)
+    calculator = root().RooStats.AsymptoticCalculator(scratch.model.data, alternative, null, nominal)
     if test.statistic == "discovery":
         calculator.SetOneSidedDiscovery(True)
     else:
@@ -53,11 +53,11 @@ def configured(stage: Stage, keep: Keeper, test: Test, *, nominal: bool) -> Root
     return calculator
 
 
-def calculated(stage: Stage, test: Test, fitted: Asymptotics) -> Asymptotics:
+def calculated(scratch: ScratchModel, test: Test, fitted: Asymptotics) -> Asymptotics:
     """The calculator's statistics if they agree with ``fitted``, and else those."""
     with Keeper() as keep:
         try:
-            result = keep(keep(configured(stage, keep, test, nominal=True)).GetHypoTest())
+            result = keep(keep(configured(scratch, keep, test, nominal=True)).GetHypoTest())
         except Exception:  # PyROOT turns a C++ exception into any of several types
             result = None
         if not result:

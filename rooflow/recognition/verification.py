@@ -13,9 +13,9 @@ import numpy as np
 
 from rooflow._root import owned, root
 from rooflow._types import Array, RootObject
-from rooflow.likelihood.binned import BinnedLikelihood
+from rooflow.likelihood.binned_likelihood import BinnedLikelihood
+from rooflow.recognition.auxiliary_terms import Measurement
 from rooflow.recognition.channels import Source
-from rooflow.recognition.constraints import Measurement
 from rooflow.recognition.scalars import Unrecognised
 from rooflow.spec import (
     BinnedSpec,

@@ -15,7 +15,7 @@ from rooflow.formats.datacard.stored import Stored, set_mass
 from rooflow.spec import Expression, Factor, FormulaFactor, Modifier, Normal, NormShift, Parameter, Poisson
 from rooflow.spec.edits import bounded
 from rooflow.spec.expression import number, variable
-from rooflow.spec.factors import LOG_NORMAL_WIDTH
+from rooflow.spec.factor_values import LOG_NORMAL_WIDTH
 from rooflow.workspace.root_model import meant_bounds
 
 MASS = "MH"
