@@ -16,7 +16,7 @@ from rooflow._types import Array, RootObject
 class Constraint(ABC):
     """A frozen dataclass that says what was measured. With these methods it works wherever RooFit does.
 
-    One on several parameters has their names in a field ``spans``, overrides `alone`, and is held by each.
+    One on several parameters has their names in a last field, ``spans``, and is held by each of them.
     """
 
     __slots__ = ()

@@ -53,7 +53,7 @@ def filled(high):
         (lambda: rf.formula("exp(-x/a)", x=(0, 9), a=2, b=(1, 0, 2)), "does not use the variable 'b'"),
         (lambda: rf.parametric(PEAK, constraints={"s": (1.2, 0.1)}), "'s' is a constant"),
         (lambda: rf.parametric(PEAK, constraints={"m": {5, 1}}), "estimate, uncertainty"),
-        (lambda: rf.parametric(PEAK, poi={"m": 4}), "by name"),
+        (lambda: rf.parametric(PEAK, poi={"m": 4}), "give names"),
         (lambda: rf.parametric(PEAK, data=filled(10), weights=[1, 2]), "replace the contents"),
     ],
 )

@@ -1,17 +1,15 @@
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyhf
 import pytest
+from reference_data import WORKSPACES
 
 import rooflow as rf
 from rooflow.cli import main
 from rooflow.engines.same_model import require_same
 from rooflow.spec import BinnedSpec, ChannelSpec, Factor, Normal, NormShift, Parameter, Poisson, SampleSpec
-
-WORKSPACES = Path(__file__).parents[2] / "workspaces"
 
 
 def two_backgrounds(stat_constraint):

@@ -3,7 +3,6 @@
 import copy
 import gzip
 import json
-from pathlib import Path
 
 import jsonpatch
 import numpy as np
@@ -12,11 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_models import as_model, random_workspace
-from reference_data import reference_file
+from reference_data import CASES, reference_file
 
 import rooflow as rf
 
-CASES = Path(__file__).parents[1] / "cases"
 SBOTTOM = "sbottom/RegionA/BkgOnly.json + patch.sbottom_1300_205_60.json"
 
 

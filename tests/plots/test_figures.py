@@ -1,13 +1,13 @@
 """What the figures show is read back from their artists."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from reference_data import WORKSPACES
 from scipy import stats
 
 import rooflow as rf
@@ -15,7 +15,6 @@ from rooflow import plots
 from rooflow.results import Grid, ProfileScan
 from rooflow.results.base import band_columns
 
-WORKSPACES = Path(__file__).parents[2] / "workspaces"
 ODD_NAME = "_$x^$ & co"
 
 

@@ -1,14 +1,12 @@
 """``--plot FILE`` on every command and method."""
 
-from pathlib import Path
-
 import matplotlib as mpl
 import pytest
+from reference_data import WORKSPACES
 
 import rooflow as rf
 from rooflow.cli import main
 
-WORKSPACES = Path(__file__).parents[2] / "workspaces"
 TOYS = "--method frequentist --toys 2000 --workers 1"
 
 

@@ -1,15 +1,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
+from reference_data import WORKSPACES
 from scipy import optimize, stats
 
 import rooflow as rf
 from rooflow.cli import main
 
-WORKSPACES = Path(__file__).parents[2] / "workspaces"
 both_engines = pytest.mark.parametrize("engine", ["newton", "roostats"])
 
 

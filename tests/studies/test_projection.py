@@ -1,12 +1,9 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
+from reference_data import WORKSPACES
 from scipy import stats
 
 import rooflow as rf
-
-WORKSPACES = Path(__file__).parents[2] / "workspaces"
 
 
 def with_events(*strings, events, **options):

@@ -175,6 +175,15 @@ def test_sharing_work_leaves_no_thread_and_no_start_method(tmp_path):
     assert python(tmp_path, code).stdout == "[8, 16, 32]\nNone 1\n"
 
 
+def test_numba_still_has_the_private_parts_that_the_cache_overrides():
+    from numba.core import caching
+
+    assert caching.CompileResultCacheImpl._locator_classes
+    assert {"load_overload", "_load_overload", "save_overload", "_impl_class"} <= set(
+        dir(caching.FunctionCache)
+    )
+
+
 def test_a_damaged_cache_heals_and_other_numba_code_is_left_alone(tmp_path):
     code = """
         import numba

@@ -1,6 +1,6 @@
 """The best fit, Z, the limit and the interval of random non-linear models, against numpy and scipy.
 
-Run as ``python tests/nonlinear_campaign.py [MODELS [FIRST_SEED]]``. The tests run a slice of it.
+Run as ``python tests/support/nonlinear_campaign.py [MODELS [FIRST_SEED]]``. The tests run a slice of it.
 """
 
 import sys

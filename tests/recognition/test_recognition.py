@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from histfactory_inputs import CONSTRAINTS, write_inputs
+from reference_specs import every_feature, random_points, reference_nll
 from stock_likelihood import nll_spread
-from test_workspace_build import every_feature, random_points, reference_nll
 
 import rooflow as rf
 from rooflow._root import quiet, root

@@ -1,14 +1,12 @@
 """Files in each version of rooflow's own formats. They are never rewritten: a new version adds new ones."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 from examples import two_bins
+from reference_data import CASES, STORED
 
 import rooflow as rf
-
-STORED = Path(__file__).parent / "stored"
 
 
 def test_workspace_version_1():
@@ -26,7 +24,7 @@ def test_checkpoint_version_1(tmp_path):
 
 def test_checkpoint_version_1_from_when_pyhfs_default_range_was_a_bound(tmp_path):
     checkpoint = shutil.copy(STORED / "checkpoint_1_pyhf.npz", tmp_path)
-    model = rf.load(Path(__file__).parent / "cases" / "shared_normsys_histosys.json")
+    model = rf.load(CASES / "shared_normsys_histosys.json")
     for toys, seed in ((10, 2), (80, 3)):
         result = rf.Frequentist(model, toys=toys, seed=seed, checkpoint=checkpoint).cls()
         assert result.null_toys.size == max(toys, 50)

@@ -8,9 +8,9 @@ from functools import cache
 import numpy as np
 import pytest
 from reference_data import reference_file
+from reference_specs import every_feature, random_points, reference_nll
 from scipy import integrate, stats
 from scipy.interpolate import CubicSpline
-from test_workspace_build import every_feature, random_points, reference_nll
 
 import rooflow as rf
 from rooflow._root import owned, quiet, root

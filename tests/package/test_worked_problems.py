@@ -7,9 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from pytest import approx  # noqa: PT013
-from reference_data import reference_file
-
-WORKSPACES = Path(__file__).parents[1] / "workspaces"
+from reference_data import WORKSPACES, reference_file
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import pytest
 
 from rooflow._root import root
 
-PROJECT = Path(__file__).parents[1]
+PROJECT = Path(__file__).parents[2]
+WORKSPACES, CASES, STORED = PROJECT / "workspaces", PROJECT / "tests/cases", PROJECT / "tests/stored"
 FOLDER = Path(os.environ.get("ROOFLOW_REFERENCE_DATA", PROJECT.parent / "shared" / "data"))
 
 

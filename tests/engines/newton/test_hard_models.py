@@ -1,18 +1,17 @@
 """Models of the kinds on which other tools are reported to fail."""
 
 import json
-from pathlib import Path
 
 import campaign
 import numpy as np
 import pytest
 from examples import both_engines
 from random_models import as_model
+from reference_data import CASES
 from scipy import optimize, stats
 
 import rooflow as rf
 
-CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 
 

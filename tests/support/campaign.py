@@ -1,6 +1,6 @@
 """Limits on random hard models, with every fit held against fits from many starts.
 
-Run as ``python tests/campaign.py [MODELS [FIRST_SEED]]``. The tests run a slice of it.
+Run as ``python tests/support/campaign.py [MODELS [FIRST_SEED]]``. The tests run a slice of it.
 """
 
 import sys

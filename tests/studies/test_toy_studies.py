@@ -149,3 +149,11 @@ def test_a_method_without_an_answer_says_why():
     assert (asymptotic.limit, asymptotic.z) == (None, 0)
     assert "beyond the bound 4.2" in asymptotic.remark
     assert profile.limit < 4.2
+
+
+def test_coverage_of_a_width_which_cannot_vanish():
+    events = np.random.default_rng(1).normal(0, 1, 200)
+    model = rf.parametric("Gaussian::g(x[-10,10], 0, width[1,0.1,5])", data=events)
+    result = rf.coverage(model, 1.0, toys=40, workers=1)
+    assert (result.points[0].failed, result.points[0].bias) == (0, pytest.approx(0, abs=4 * 0.05 / 40**0.5))
+    assert any("no size of a signal" in note for note in result.notes)
