@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from rooflow import __version__
-from rooflow.cli import build, diagnostics, grid, inference, merge, report
+from rooflow.cli import convert, diagnostics, grid, inference, merge, report
 from rooflow.errors import RooflowError, RooflowWarning
 
 
@@ -18,7 +18,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"rooflow {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (inference, diagnostics, report, grid, build, merge):
+    for module in (inference, diagnostics, report, grid, convert, merge):
         module.register(commands)
     return parser
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import rooflow
 from rooflow.cli import options
-from rooflow.cli.inference import add_model_command, add_toy_options
 from rooflow.errors import ModelError
 
 _ARGUMENTS = (
@@ -28,36 +27,32 @@ _ARGUMENTS = (
 
 def register(commands: Any) -> None:
     study = partial(_command, commands)
-    gof = study(
-        "gof", "test how well the fitted model describes the data", "goodness_of_fit", "goodness", poi=False
-    )
+    gof = study("gof", "test how well the fitted model describes the data", "goodness_of_fit", poi=False)
     gof.add_argument("--bins", type=int, metavar="N", help="put single events into this many equal bins")
     options.add_fix_option(gof)
-    add_toy_options(gof, "0 for the chi-square; default: 1000 where that is unsafe")
+    options.add_toy_options(gof, "0 for the chi-square; default: 1000 where that is unsafe")
 
     inspect = options.add_command(commands, "inspect", "list a model's parts, and odd templates", _inspect)
     options.add_model_options(inspect)
     options.add_output_options(inspect, plot=False)
 
     yields = study(
-        "yields", "tabulate the yields before and after the fit", "yields", "yields", poi=False, workers=False
+        "yields", "tabulate the yields before and after the fit", "yields", poi=False, workers=False
     )
     yields.add_argument("--prefit", dest="fit", action="store_false", help="make no fit")
 
-    pulls = study("pulls", "list the pulls and constraints", "pulls", "pulls", poi=False)
+    pulls = study("pulls", "list the pulls and constraints", "pulls", poi=False)
     pulls.add_argument("--asymmetric", action="store_true", help="find the errors from profiles")
 
-    impacts = study("impacts", "rank the nuisance parameters by their impact", "impacts", "impacts")
+    impacts = study("impacts", "rank the nuisance parameters by their impact", "impacts")
     impacts.add_argument("--top", type=int, metavar="N", help="only those that the covariance ranks first")
-    breakdown = study("breakdown", "split the uncertainty by source", "breakdown", "breakdown")
+    breakdown = study("breakdown", "split the uncertainty by source", "breakdown")
     for parser in (impacts, breakdown):
         parser.add_argument(
             "--covariance", dest="refit", action="store_false", help="use the covariance, with no refits"
         )
 
-    channels = study(
-        "compatibility", "test whether the channels agree", "compatibility", "compatibility", workers=False
-    )
+    channels = study("compatibility", "test whether the channels agree", "compatibility", workers=False)
     for parser, members in ((breakdown, "PARAMETER"), (channels, "CHANNEL")):
         parser.add_argument(
             "--group",
@@ -67,16 +62,14 @@ def register(commands: Any) -> None:
             help="a group and its members; may be repeated",
         )
 
-    check = study("check", "test the asymptotic formulas against toys", "check_asymptotics", "asymptotics")
+    check = study("check", "test the asymptotic formulas against toys", "check_asymptotics")
     check.add_argument("--tolerance", type=float, metavar="FRACTION", help="default: 0.1")
-    compare = study("compare", "answer by all four methods", "compare_methods", "comparison")
-    coverage = study("coverage", "measure coverage and bias with injected signals", "coverage", "coverage")
+    compare = study("compare", "answer by all four methods", "compare_methods")
+    coverage = study("coverage", "measure coverage and bias with injected signals", "coverage")
     coverage.add_argument(
         "--inject", dest="injected", type=float, nargs="+", metavar="VALUE", help="true values of the POI"
     )
-    elsewhere = study(
-        "global", "find the global significance over a scan", "global_significance", "global_significance"
-    )
+    elsewhere = study("global", "find the global significance over a scan", "global_significance")
     elsewhere.add_argument(
         "--scan",
         action="append",
@@ -86,16 +79,16 @@ def register(commands: Any) -> None:
         help="a parameter of the signal",
     )
     for parser in (check, compare, coverage, elsewhere):
-        add_toy_options(parser)
+        options.add_toy_options(parser)
     for parser in (check, compare):
         parser.add_argument("--cl", type=float, help="of the limits; default: 0.95")
     coverage.add_argument("--cl", type=float, help="of the intervals; default: one sigma")
 
 
 def _command(
-    commands: Any, name: str, summary: str, study: str, figure: str, *, poi: bool = True, workers: bool = True
+    commands: Any, name: str, summary: str, study: str, *, poi: bool = True, workers: bool = True
 ) -> ArgumentParser:
-    parser = add_model_command(commands, name, summary, partial(_run, study, figure, workers), poi=poi)
+    parser = options.add_model_command(commands, name, summary, partial(_run, study, workers), poi=poi)
     if workers:
         options.add_worker_options(parser)
     return parser
@@ -105,7 +98,7 @@ def _inspect(arguments: Namespace) -> None:
     options.show(rooflow.inspect(options.load_model(arguments)), arguments)
 
 
-def _run(study: str, figure: str, has_workers: bool, arguments: Namespace) -> None:
+def _run(study: str, has_workers: bool, arguments: Namespace) -> None:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     settings = {name: given[name] for name in _ARGUMENTS if name in given}
     if "group" in given:
@@ -129,8 +122,6 @@ def _run(study: str, figure: str, has_workers: bool, arguments: Namespace) -> No
     with sharing as workers:
         result = getattr(rooflow, study)(model, **settings, **workers)
     options.show(result, arguments)
-    if arguments.plot:
-        rooflow.plots.save(getattr(rooflow.plots, figure)(result), arguments.plot)
 
 
 def _steps(first: str, last: str, points: str) -> list[float]:

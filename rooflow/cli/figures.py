@@ -1,5 +1,6 @@
 """The figure that ``--plot FILE`` draws for each command's result."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -7,17 +8,34 @@ from typing import Any, cast
 import numpy as np
 
 import rooflow
-from rooflow import plots
+from rooflow import plots, results
 from rooflow._types import FilePath
 from rooflow.engines.selection import EngineName
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.plots.canvas import file_format
-from rooflow.results import CLs, Fit, GoodnessOfFit, Grid, Interval, Limit, ProfileScan, Result, Significance
+from rooflow.results import Fit, Grid, Interval, Limit, Result
+
+# The results that are drawn as they are.
+_FIGURES: dict[type, Callable[[Any], Any]] = {
+    results.AsymptoticsCheck: plots.asymptotics,
+    results.Breakdown: plots.breakdown,
+    results.CLs: plots.distributions,
+    results.Comparison: plots.comparison,
+    results.Compatibility: plots.compatibility,
+    results.Coverage: plots.coverage,
+    results.GlobalSignificance: plots.global_significance,
+    results.GoodnessOfFit: plots.goodness,
+    results.Impacts: plots.impacts,
+    results.ProfileScan: plots.scan,
+    results.Pulls: plots.pulls,
+    results.Significance: plots.distributions,
+    results.Yields: plots.yields,
+}
 
 
 def draw(result: Result, origin: Any, path: FilePath) -> None:
-    """Draw a result into a file. ``origin`` is the runner or the model that gave it, or None for a grid."""
+    """Draw a result into a file. ``origin`` is the runner or the model that gave it."""
     file_format(path)
     plots.save(_figure(result, origin), path)
 
@@ -26,8 +44,6 @@ def _figure(result: Result, origin: Any) -> Any:
     match result:
         case Fit():
             return _fit(result, origin)
-        case Significance() | CLs():
-            return plots.distributions(result)
         case Limit() | Interval() if result.method == "bayesian":
             return plots.posterior(origin.posterior(), result)
         case Limit(method="asymptotic"):
@@ -36,13 +52,9 @@ def _figure(result: Result, origin: Any) -> Any:
             return plots.cls(result)
         case Limit() | Interval():
             return _profile(result, origin)
-        case ProfileScan():
-            return plots.scan(result)
-        case GoodnessOfFit():
-            return plots.goodness(result)
         case Grid():
             return _grid(result)
-    raise TypeError(f"no figure for a {type(result).__name__}")
+    return _FIGURES[type(result)](result)
 
 
 def _fit(result: Fit, model: Model) -> Any:

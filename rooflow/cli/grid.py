@@ -61,8 +61,5 @@ def _grid(arguments: Namespace) -> int:
             f"rooflow: {result.failures} of {len(result.points)} points failed; see the column 'error'",
             file=sys.stderr,
         )
-    if arguments.plot:
-        from rooflow.cli.figures import draw
-
-        draw(result, None, arguments.plot)
+    options.draw_if_asked(result, arguments)
     return 2 if result.failures == len(result.points) else 0

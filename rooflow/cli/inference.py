@@ -25,49 +25,37 @@ _RUNNERS = {
 
 
 def register(commands: Any) -> None:
-    fit = add_model_command(commands, "fit", "fit the parameters", _fit, poi=False)
+    command = partial(options.add_model_command, commands)
+    fit = command("fit", "fit the parameters", _fit, poi=False)
     options.add_fix_option(fit)
 
-    significance = add_model_command(commands, "significance", "test the background-only hypothesis", _ask)
+    significance = command("significance", "test the background-only hypothesis", _ask)
     significance.add_argument(
         "--mu", type=float, help="the POI for the expected value; default: the nominal signal"
     )
     _add_methods(significance, "asymptotic", "frequentist")
 
-    cls = add_model_command(commands, "cls", "test one signal strength with CLs", _ask)
+    cls = command("cls", "test one signal strength with CLs", _ask)
     cls.add_argument("--mu", type=float, help="the value of the POI; default: the nominal signal")
     _add_methods(cls, "asymptotic", "frequentist")
 
-    limit = add_model_command(commands, "limit", "set an upper limit", _ask)
+    limit = command("limit", "set an upper limit", _ask)
     limit.add_argument("--cl", type=float, default=0.95, help="default: 0.95")
     _add_methods(limit, "asymptotic", "frequentist", "profile", "bayesian")
 
-    interval = add_model_command(commands, "interval", "find a two-sided interval", _ask)
+    interval = command("interval", "find a two-sided interval", _ask)
     interval.add_argument("--cl", type=float, help="default: one sigma")
     interval.add_argument(
         "--shortest", action="store_true", help="bayesian: the shortest interval, not the central one"
     )
     _add_methods(interval, "profile", "frequentist", "bayesian")
 
-    scan = add_model_command(
-        commands, "scan", "scan the profile likelihood of one or two parameters", _scan, poi=False
-    )
+    scan = command("scan", "scan the profile likelihood of one or two parameters", _scan, poi=False)
     scan.add_argument(
         "--poi", action="append", metavar="NAME", help="a parameter to scan; give it twice for contours"
     )
     scan.add_argument("--points", type=int, metavar="N", help="along each axis")
     options.add_worker_options(scan)
-
-
-def add_model_command(
-    commands: Any, name: str, summary: str, run: Any, *, poi: bool = True
-) -> ArgumentParser:
-    """A command that opens a model, fits it, and shows a result."""
-    parser = options.add_command(commands, name, summary, run)
-    options.add_model_options(parser)
-    options.add_engine_options(parser, poi=poi)
-    options.add_output_options(parser)
-    return parser
 
 
 def _add_methods(parser: ArgumentParser, *methods: str) -> None:
@@ -82,7 +70,7 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
             "--prior", choices=["flat", "1/sqrt"], help="bayesian: the POI's prior; default: flat"
         )
     toys = parser.add_argument_group("toys (--method frequentist)")
-    add_toy_options(toys)
+    options.add_toy_options(toys)
     toys.add_argument(
         "--precision", type=float, metavar="FRACTION", help="add toys until the error is this small"
     )
@@ -90,17 +78,10 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
     options.add_worker_options(parser)
 
 
-def add_toy_options(parser: Any, how_many: str = "for each hypothesis") -> None:
-    """The options of every command that draws toys."""
-    parser.add_argument("--toys", type=int, metavar="N", help=how_many)
-    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
-    parser.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
-
-
 def _fit(arguments: Namespace) -> None:
     model = options.load_model(arguments)
     fixed = options.fixed_values(arguments)
-    _report(rooflow.fit(model, engine=arguments.engine, fixed=fixed), model, arguments)
+    options.show(rooflow.fit(model, engine=arguments.engine, fixed=fixed), arguments, model)
 
 
 def _ask(arguments: Namespace) -> None:
@@ -129,7 +110,7 @@ def _ask(arguments: Namespace) -> None:
             from rooflow.runners.low_counts import with_toys_if_needed
 
             result, runner = with_toys_if_needed(result, runner, partial(answer, "frequentist"))
-        _report(result, runner, arguments)
+        options.show(result, arguments, runner)
 
 
 def _question(runner: Any, arguments: Namespace) -> Any:
@@ -145,12 +126,4 @@ def _scan(arguments: Namespace) -> None:
     model = options.load_model(arguments)
     with options.worker_options(arguments) as workers:
         runner = rooflow.ProfileLikelihood(model, engine=arguments.engine, **workers)
-        _report(runner.scan(arguments.poi, points=arguments.points), runner, arguments)
-
-
-def _report(result: Any, origin: Any, arguments: Namespace) -> None:
-    options.show(result, arguments)
-    if arguments.plot:
-        from rooflow.cli.figures import draw
-
-        draw(result, origin, arguments.plot)
+        options.show(runner.scan(arguments.poi, points=arguments.points), arguments)

@@ -24,6 +24,17 @@ def add_command(
     return parser
 
 
+def add_model_command(
+    commands: Any, name: str, summary: str, run: Any, *, poi: bool = True
+) -> ArgumentParser:
+    """A command that opens a model, fits it, and shows a result."""
+    parser = add_command(commands, name, summary, run)
+    add_model_options(parser)
+    add_engine_options(parser, poi=poi)
+    add_output_options(parser)
+    return parser
+
+
 def assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.rpartition("=")
     if not (name and equals):
@@ -107,6 +118,13 @@ def add_engine_options(parser: ArgumentParser, *, poi: bool = True) -> None:
         )
 
 
+def add_toy_options(parser: Any, how_many: str = "for each hypothesis") -> None:
+    """The options of every command that draws toys."""
+    parser.add_argument("--toys", type=int, metavar="N", help=how_many)
+    parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
+    parser.add_argument("--checkpoint", metavar="FILE", help="keep finished toys here, and resume from them")
+
+
 def add_worker_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("sharing the work")
     group.add_argument("--workers", type=int, metavar="N", help="default: all cores")
@@ -139,5 +157,14 @@ def add_output_options(parser: ArgumentParser, *, plot: bool = True) -> None:
         parser.add_argument("--plot", metavar="FILE", help="draw the result into a PDF, PNG or SVG file")
 
 
-def show(result: "Result", arguments: Namespace) -> None:
+def show(result: "Result", arguments: Namespace, origin: Any = None) -> None:
+    """Print a result, and draw it if asked to. ``origin`` is the runner or the model that gave it."""
     print(json.dumps(result.to_dict()) if arguments.json else result)
+    draw_if_asked(result, arguments, origin)
+
+
+def draw_if_asked(result: "Result", arguments: Namespace, origin: Any = None) -> None:
+    if getattr(arguments, "plot", None):
+        from rooflow.cli.figures import draw
+
+        draw(result, origin, arguments.plot)
