@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rooflow._root import quiet, root
 from rooflow._types import RootObject
-from rooflow.converters import data, results
+from rooflow.converters import data, result_frames
 from rooflow.converters.data import to_datahist, to_dataset
 from rooflow.errors import ModelError
 
@@ -37,11 +37,11 @@ def to_pandas(root_object: RootObject) -> "pd.DataFrame":
     converters = (
         (roofit.RooDataHist, data.datahist_frame),
         (roofit.RooDataSet, data.dataset_frame),
-        (roofit.RooFitResult, results.fit_frame),
-        (roofit.RooAbsCollection, results.parameter_frame),
-        (roostats.HypoTestResult, results.hypothesis_frame),
-        (roostats.HypoTestInverterResult, results.scan_frame),
-        (roostats.ConfInterval, results.interval_frame),
+        (roofit.RooFitResult, result_frames.fit_frame),
+        (roofit.RooAbsCollection, result_frames.parameter_frame),
+        (roostats.HypoTestResult, result_frames.hypothesis_frame),
+        (roostats.HypoTestInverterResult, result_frames.scan_frame),
+        (roostats.ConfInterval, result_frames.interval_frame),
     )
     if isinstance(root_object, roofit.TObject) and not roofit.addressof(root_object):
         raise ModelError("cannot convert a null ROOT object; check the name or the call that gave it")

@@ -29,7 +29,9 @@ def dataset_frame(dataset: RootObject) -> "pd.DataFrame":
 
     if isinstance(dataset.store(), root().RooCompositeDataStore):
         linked = dataset
-        dataset = _empty_dataset("flat", linked.get(), weighted=linked.isWeighted())
+        names = [node.GetName() for node in linked.get()]
+        options = {"WeightVar": _free_name(WEIGHT, names)} if linked.isWeighted() else {}
+        dataset = root().RooDataSet("flat", "flat", linked.get(), **options)
         dataset.append(linked)
     arrays = {str(name): values for name, values in dataset.to_numpy().items()}
     columns = {label(node): _shown(node, arrays[node.GetName()]) for node in dataset.get()}
@@ -174,11 +176,6 @@ def _take_bins(columns: dict[str, Any], axis: RootObject) -> bool:
     set_bin_edges(axis, edges)
     columns[name] = (low + high) / 2
     return True
-
-
-def _empty_dataset(name: str, variables: RootObject, *, weighted: bool) -> RootObject:
-    options = {"WeightVar": _free_name(WEIGHT, [node.GetName() for node in variables])} if weighted else {}
-    return root().RooDataSet(name, name, variables, **options)
 
 
 def _free_name(name: str, taken: Iterable[str]) -> str:

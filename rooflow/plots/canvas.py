@@ -1,38 +1,31 @@
-"""What all figures share: the style, the axes, users' text and saving.
+"""What all figures share: the style, the axes and saving.
 
-A plotting function is decorated with ``@styled()``, gets its axes from `axes`, `stacked` or `new_figure`,
-and passes every name that a user chose through `plain`.
+A plotting function is decorated with ``@styled()``, gets its axes from `axes`, `side_by_side` or `stacked`,
+and passes every name that a user chose through `labels.plain`.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import AutoMinorLocator
 
-from rooflow._arguments import file_path, positive_number
+from rooflow._arguments import file_path, instance, positive_number
 from rooflow._files import replacing
 from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath
 from rooflow.errors import ModelError
+from rooflow.plots.marks import COLORS
 
-# Petroff's ten colours (arXiv:2107.02270), which readers with a colour-vision deficiency can tell apart.
-COLORS = (
-    *("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"),
-    *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
-)
-BLUE, ORANGE, RED, GREY = COLORS[:4]
-GREEN, YELLOW = "#3cb44b", "#ffdf3f"  # the 1 and 2 sigma bands
 SIZE = (6.0, 4.5)  # inches
-POINTS: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 4, "elinewidth": 1, "zorder": 5}
 
 _STYLE: dict[Any, Any] = {
     "text.usetex": False,
@@ -65,14 +58,14 @@ def styled() -> Iterator[None]:
         yield
 
 
-def new_figure(size: tuple[float, float] = SIZE) -> Figure:
+def _new_figure(size: tuple[float, float]) -> Figure:
     """Make an empty figure that needs no display and is freed with its last reference."""
     figure = _Figure(figsize=size, layout="constrained")
     FigureCanvasAgg(figure)
     return figure
 
 
-def dress(ax: Axes) -> Axes:
+def _dress(ax: Axes) -> Axes:
     """Give axes inward major and minor ticks on all four sides."""
     ax.xaxis.set_minor_locator(AutoMinorLocator())
     ax.yaxis.set_minor_locator(AutoMinorLocator())
@@ -87,10 +80,22 @@ def dress(ax: Axes) -> Axes:
 def axes(ax: Axes | None = None, size: tuple[float, float] = SIZE) -> Axes:
     """Give the user's axes as they are, or those of a new figure."""
     if ax is None:
-        return dress(new_figure(size).add_subplot())
-    if not isinstance(ax, Axes):
-        raise ModelError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}; or leave it out")
-    return ax
+        return _dress(_new_figure(size).add_subplot())
+    return instance("ax", ax, Axes, "one matplotlib Axes, or leave it out")
+
+
+def _users_axes(ax: Sequence[Axes], count: int, which: str) -> list[Axes]:
+    given = [axes(one) for one in ax] if isinstance(ax, Iterable) else [ax]
+    if len(given) != count:
+        raise ModelError(f"ax must hold {count} axes ({which}), not {len(given)}; or leave it out")
+    return given
+
+
+def side_by_side(count: int, size: tuple[float, float], ax: Sequence[Axes] | None = None) -> list[Axes]:
+    """Give a row of panels: the user's, or those of a new figure."""
+    if ax is not None:
+        return _users_axes(ax, count, "one for each panel")
+    return [_dress(panel) for panel in _new_figure(size).subplots(1, count)]
 
 
 def stacked(
@@ -101,36 +106,25 @@ def stacked(
     ``ax`` holds the user's own axes instead: main, low, main, low and so on.
     """
     if ax is not None:
-        given = [ax] if isinstance(ax, Axes) else [axes(one) for one in ax]
-        if len(given) != 2 * columns:
-            raise ModelError(
-                f"ax must hold {2 * columns} axes (a main and a lower panel for each part), not {len(given)}"
-            )
+        given = _users_axes(ax, 2 * columns, "a main and a lower panel for each part")
         return list(zip(given[::2], given[1::2], strict=True))
     across, down = min(columns, 3), -(-columns // 3)
-    figure = new_figure((SIZE[0] * across, 5.4 * down))
+    figure = _new_figure((SIZE[0] * across, 5.4 * down))
     cells = figure.add_gridspec(down, across)
     pairs = []
     for index in range(columns):
         rows = cells[divmod(index, across)].subgridspec(2, 1, height_ratios=heights, hspace=0)
-        main = dress(figure.add_subplot(rows[0]))
+        main = _dress(figure.add_subplot(rows[0]))
         main.tick_params(labelbottom=False)
-        pairs.append((main, dress(figure.add_subplot(rows[1], sharex=main))))
+        pairs.append((main, _dress(figure.add_subplot(rows[1], sharex=main))))
     return pairs
 
 
-def plain(text: object) -> str:
-    r"""Escape a user's name, so that it is shown as typed.
-
-    Two dollar signs would start mathtext, and a legend leaves out a label that starts with an underscore.
-
-    Examples
-    --------
-    >>> plain("$t$ + jets")
-    '\\$t\\$ + jets'
-    """
-    escaped = re.sub(r"[\x00-\x1f\x7f]", " ", str(text)).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
+def headroom(ax: Axes, share: float) -> None:
+    """Raise the vertical axis until that share of it is free at the top, for the legend."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(top=scale.inverted().transform(np.array([low + (high - low) / (1 - share)]))[0])
 
 
 def figure_of(drawn: Figure | Axes) -> Figure:

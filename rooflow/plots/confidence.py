@@ -11,9 +11,12 @@ from rooflow import _arguments as check
 from rooflow import stats
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.plots.canvas import BLUE, ORANGE, RED, axes, styled
-from rooflow.plots.parts import headroom, line_style, named, percent, require, symbol
+from rooflow.plots.canvas import axes, headroom, styled
+from rooflow.plots.labels import percent, symbol
+from rooflow.plots.marks import BLUE, ORANGE, RED, line_style
+from rooflow.plots.result_checks import named, require
 from rooflow.results import Interval, Limit, Posterior, ProfileScan
+from rooflow.stats.intervals import ONE_SIGMA
 
 _LAMBDA = r"$-2\,\ln\lambda$"
 
@@ -60,15 +63,16 @@ def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axe
     shade
         An interval or a limit, or a mapping of names to several. By default a `Posterior`'s central 68.3%.
     """
+    shades = {} if shade is None else named(shade, object)
     if isinstance(result, Posterior):
-        for one in () if shade is None else named(shade, object).values():
+        for one in shades.values():
             if isinstance(one, Interval | Limit) and one.poi != result.poi:
                 raise ModelError(f"shade is a result for {one.poi!r}, not for {result.poi!r}; leave it out")
         # A limit has a prior that vanishes below zero.
         x, density = _density(result, 0.0 if isinstance(shade, Limit) else -np.inf)
         name, label = symbol(result.poi), f"Posterior, {result.prior} prior"
         if shade is None:
-            shade = {"68.3% central": stats.Interval(*result.central(0.682689492137086))}
+            shades = {"68.3% central": stats.Interval(*result.central(ONE_SIGMA))}
     else:
         require(result, Posterior, tuple)
         if len(result) != 2:
@@ -77,7 +81,6 @@ def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axe
         density, name, label = check.numbers("the density", result[1], len(x)), "True value", "Posterior"
     ax = axes(ax)
     ax.plot(x, density, color="black", label=label)
-    shades = {} if shade is None else named(shade, object)
     for index, (given, one) in enumerate(shades.items()):
         pieces, text = _span(one, given, x[0])
         color = (BLUE, RED, ORANGE)[index % 3]
@@ -123,7 +126,7 @@ def scan(
     result: ProfileScan | Mapping[str, ProfileScan],
     shade: Interval | Limit | None = None,
     *,
-    levels: Sequence[float] = (0.682689492137086, 0.95),
+    levels: Sequence[float] = (ONE_SIGMA, 0.95),
     ax: Axes | None = None,
 ) -> Axes:
     """-2 ln lambda against one parameter, or its contours in two, for one scan or several by name.
@@ -134,9 +137,7 @@ def scan(
     names = {tuple(one.axes) for one in scans.values()}
     if len(names) > 1:
         raise ModelError(f"the scans are over {' and over '.join(map(str, names))}; draw them separately")
-    cls = np.unique(check.numbers("levels", levels))
-    if cls[0] <= 0 or cls[-1] >= 1:
-        raise ModelError(f"the levels are {levels}; give confidence levels between 0 and 1")
+    cls = np.unique([check.fraction("a level", level) for level in check.numbers("levels", levels).tolist()])
     ax, over = axes(ax), names.pop()
     if shade is not None:
         require(shade, Interval, Limit)

@@ -12,8 +12,10 @@ from matplotlib.tri import TriAnalyzer, Triangulation
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
-from rooflow.plots.canvas import GREEN, GREY, RED, YELLOW, axes, plain, styled
-from rooflow.plots.parts import data_points, headroom, line_style, percent, require, short, symbol
+from rooflow.plots.canvas import axes, headroom, styled
+from rooflow.plots.labels import percent, plain, shortened, symbol
+from rooflow.plots.marks import GREEN, GREY, RED, YELLOW, data_points, line_style
+from rooflow.plots.result_checks import require
 from rooflow.results import Band, CLsScan, Grid, Limit
 from rooflow.results.base import band_columns
 from rooflow.stats import z_from_p
@@ -84,7 +86,10 @@ def signals(
     for index, (name, one) in enumerate(yields.items()):
         ax.stairs(one, bins, baseline=None, linewidth=1.8, label=plain(name), **line_style(index))
     if observed is not None:
-        data_points(ax, bins, check.numbers("observed", observed, size))
+        counts = check.numbers("observed", observed, size)
+        if (counts < 0).any():
+            raise check.refused("observed", observed, "counts that are not negative")
+        data_points(ax, bins, counts)
     everything = np.concatenate([background, *yields.values()])
     least = max(everything[everything > 0].min(initial=1.0), 1e-3 * background[background > 0].min(initial=1))
     ax.set(yscale="log", xlabel="Bin" if edges is None else "", ylabel="Events", xlim=bins[[0, -1]])
@@ -99,7 +104,6 @@ def signals(
 
 def _points(grid: Grid, wanted: list[str | None], where: Mapping[str, Any] | None) -> tuple[Any, list[str]]:
     """The points at the coordinates in ``where``, and the names of the axes, which must tell them apart."""
-    require(grid, Grid)
     frame, where = grid.to_pandas(), {} if where is None else where
     if not isinstance(where, Mapping):
         raise check.refused("where", where, "a mapping of coordinates to values")
@@ -182,7 +186,7 @@ def _side_by_side(ax: Axes, names: list[str], observed: Array, band: Array) -> N
     _banded(ax, sides, np.full(len(sides), np.nan), np.repeat(band, 2, axis=1))
     if len(names) <= 40:
         turn = 0 if len(names) * max(map(len, names)) < 50 else 90
-        ax.set_xticks(places, [short(name, 30) for name in names], rotation=turn, fontsize=9)
+        ax.set_xticks(places, [shortened(name, 30) for name in names], rotation=turn, fontsize=9)
         ax.tick_params(axis="x", which="minor", length=0)
 
 

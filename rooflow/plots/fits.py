@@ -12,8 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.plots.canvas import BLUE, figure_of, plain, stacked, styled
-from rooflow.plots.parts import data_points, headroom, line_style, require, short
+from rooflow.plots.canvas import figure_of, headroom, stacked, styled
+from rooflow.plots.labels import plain, shortened
+from rooflow.plots.marks import BLUE, data_points, line_style
+from rooflow.plots.result_checks import require
 from rooflow.results import GoodnessOfFit, Projection
 
 MAX_PANELS = 30
@@ -135,6 +137,6 @@ def _name_channels(main: Axes, low: Axes, sizes: list[tuple[str, int]]) -> None:
     style: dict[str, Any] = (
         {**slant, "fontsize": 8, "va": "center" if len(sizes) > 12 else "top"} if is_crowded else {}
     )
-    low.set_xticks((borders[1:] + borders[:-1]) / 2, [short(name, 30) for name, _ in sizes], **style)
+    low.set_xticks((borders[1:] + borders[:-1]) / 2, [shortened(name, 30) for name, _ in sizes], **style)
     for panel in (main, low):
         panel.tick_params(axis="x", length=0)

@@ -10,8 +10,10 @@ from matplotlib.ticker import MaxNLocator
 
 from rooflow import _arguments as check
 from rooflow.errors import ModelError
-from rooflow.plots.canvas import BLUE, ORANGE, RED, axes, figure_of, plain, stacked, styled
-from rooflow.plots.parts import headroom, line_style, marker_line, named, require
+from rooflow.plots.canvas import axes, figure_of, headroom, stacked, styled
+from rooflow.plots.labels import plain
+from rooflow.plots.marks import BLUE, ORANGE, RED, line_style, marker_line
+from rooflow.plots.result_checks import named, require
 from rooflow.results import HypothesisTest
 from rooflow.stats import ExactTest
 
@@ -34,7 +36,7 @@ def densities(null: Any, alt: Any, cut: float, *, ax: Axes | None = None) -> Axe
         size, miss, rejected, accepted = null.cdf(cut), alt.sf(cut), x <= cut, x >= cut
     ax.plot(x, null.pdf(x), color=BLUE, label="Null hypothesis")
     ax.plot(x, alt.pdf(x), color=RED, linestyle="--", label="Alternative")
-    marker_line(ax, cut, f"Cut at {cut:.4g}", 0.76)
+    marker_line(ax, cut, f"Cut at {cut:.4g}")
     for density, where, color, label in (
         (null, rejected, BLUE, rf"Size $\alpha$ = {size:.3g}"),
         (alt, accepted, RED, rf"Second-kind error $\beta$ = {miss:.3g}"),

@@ -9,7 +9,7 @@ from rooflow import plots
 from rooflow.engines.selection import select_engine
 from rooflow.errors import ModelError
 from rooflow.model import Model
-from rooflow.plots.parts import percent
+from rooflow.plots.labels import percent
 from rooflow.report import page
 from rooflow.results import Result
 from rooflow.runners.asymptotic import Asymptotic

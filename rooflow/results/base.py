@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from html import escape
 from typing import Any, NamedTuple
 
@@ -38,11 +38,27 @@ def data_frame(*content: Any, **options: Any) -> Any:
     return pd.DataFrame(*content, **options)
 
 
+def frame_of(records: Sequence[Any], kind: type, index: str) -> Any:
+    """Dataclasses as the rows of a frame, indexed by their first field, with NaN for None."""
+    first, *others = kind.__annotations__
+    rows = [[float("nan") if v is None else v for v in asdict(record).values()] for record in records]
+    return data_frame(rows, columns=[first, *others]).set_index(first).rename_axis(index)
+
+
 def figure(value: float | None, error: float | None = None) -> str:
     """A number for reading, with its error if it has one."""
     if value is None:
         return "none"
     return f"{value:.6g}" if error is None else f"{value:.5g} +- {error:.2g}"
+
+
+def pair(down: float | None, up: float | None) -> str:
+    """A shift down and a shift up, for reading."""
+    return " ".join("none" if shift is None else f"{shift:+.3g}" for shift in (down, up))
+
+
+def observed_figure(count: float | None) -> str:
+    return "no data" if count is None else figure(count)
 
 
 def p_figure(value: float | None, error: float | None, is_bound: bool) -> str:
@@ -76,7 +92,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes as JSON can hold them: numbers that are not finite become None."""
-        return {f.name: _plain(getattr(self, f.name)) for f in fields(self) if f.metadata.get("json", True)}
+        return {f.name: for_json(getattr(self, f.name)) for f in fields(self) if f.metadata.get("json", True)}
 
     def to_pandas(self) -> Any:
         """One row of the single numbers, so that the frames of many results can be concatenated."""
@@ -93,31 +109,40 @@ class Result:
         return f"{self.title()} ({self.method}, {self.engine} engine)"
 
     def __repr__(self) -> str:
-        rows = self.rows()
-        columns = max(map(len, rows), default=0)
-        widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(columns)]
-        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([self._heading(), *lines, *(f"  Note: {note}" for note in self.notes)])
+        return table_text(self._heading(), self.rows(), self.notes)
 
     def _repr_html_(self) -> str:
-        # The class keeps MathJax from typesetting names that hold dollar signs.
-        rows = "".join(
-            "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in self.rows()
-        )
-        notes = "".join(f"<p>Note: {escape(note)}</p>" for note in self.notes)
-        body = f"<b>{escape(self._heading())}</b><table>{rows}</table>{notes}"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+        return table_html(self._heading(), self.rows(), self.notes)
 
 
-def _plain(value: Any) -> Any:
+def table_text(heading: str, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()) -> str:
+    columns = max(map(len, rows), default=0)
+    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(columns)]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([heading, *lines, *(f"  Note: {note}" for note in notes)])
+
+
+def table_html(heading: str, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()) -> str:
+    lines = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
+    body = f"<b>{escape(heading)}</b><table>{lines}</table>{notes_html(notes)}"
+    # The class keeps MathJax from typesetting names that hold dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def notes_html(notes: Sequence[str]) -> str:
+    return "".join(f"<p>Note: {escape(note)}</p>" for note in notes)
+
+
+def for_json(value: Any) -> Any:
+    """A value in the types that JSON has, with None for numbers that are not finite."""
     if isinstance(value, Result):
         return value.to_dict()
     if is_dataclass(value):
-        return {f.name: _plain(getattr(value, f.name)) for f in fields(value)}
+        return {f.name: for_json(getattr(value, f.name)) for f in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return for_json(value.tolist())
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: for_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [for_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

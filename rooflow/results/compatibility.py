@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rooflow.results.base import Result, figure
-from rooflow.results.nuisances import frame_of, pair
+from rooflow.results.base import Result, figure, frame_of, pair
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,20 @@
 """What a model consists of, and what is odd in it."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from html import escape
+from itertools import starmap
 from typing import Any, Literal
 
-from rooflow.errors import unknown
-from rooflow.results.base import Result, data_frame, figure
+from rooflow import _arguments as check
+from rooflow.results.base import (
+    Result,
+    data_frame,
+    figure,
+    notes_html,
+    observed_figure,
+    table_html,
+    table_text,
+)
 
 _SHOWN = 8  # findings of each kind, when printed
 
@@ -69,37 +76,20 @@ class Inspection(Result):
             "samples": SampleSummary,
             "parameters": ParameterSummary,
         }
-        if table not in kinds:
-            raise unknown("table", table, kinds)
+        check.choice("table", table, kinds)
         return data_frame(map(asdict, getattr(self, table)), columns=list(kinds[table].__annotations__))
 
     def tables(self, *, findings: int | None = None) -> dict[str, list[Sequence[str]]]:
         """The four tables as text, each with its header, and at most so many ``findings`` of a kind."""
-        shown, seen = [], Counter[str]()
-        for finding in self.findings:
-            seen[finding.kind] += 1
-            if findings is None or seen[finding.kind] <= findings:
-                shown.append(
-                    (
-                        str(finding.kind),
-                        finding.channel,
-                        finding.sample or "",
-                        finding.parameter or "",
-                        finding.message,
-                    )
-                )
-        for kind, count in seen.items():
-            if findings is not None and count > findings:
-                shown.append(
-                    (kind, "...", "", "", f"{count - findings} more; --json or to_pandas() lists all")
-                )
+        found: list[Sequence[str]] = []
+        for kind in sorted({finding.kind for finding in self.findings}):
+            alike = [f for f in self.findings if f.kind == kind]
+            shown = alike[:findings]
+            found += [(kind, f.channel, f.sample or "", f.parameter or "", f.message) for f in shown]
+            if left_out := len(alike) - len(shown):
+                found.append((kind, "...", "", "", f"{left_out} more; --json or to_pandas() lists all"))
         channels = [
-            (
-                c.name,
-                str(c.bins or "unbinned"),
-                "no data" if c.observed is None else figure(c.observed),
-                figure(c.expected),
-            )
+            (c.name, str(c.bins or "unbinned"), observed_figure(c.observed), figure(c.expected))
             for c in self.channels
         ]
         samples = [
@@ -113,40 +103,17 @@ class Inspection(Result):
             "Channels": [("channel", "bins", "observed", "expected"), *channels],
             "Samples": [("channel", "sample", "expected", ""), *samples],
             "Parameters": [("parameter", "role", "value", "range"), *parameters],
-            "Findings": [
-                ("kind", "channel", "sample", "parameter", ""),
-                *sorted(shown, key=lambda row: row[0]),
-            ],
+            "Findings": [("kind", "channel", "sample", "parameter", ""), *found],
         }
 
-    def _parts(self) -> list[Result]:
-        tables = self.tables(findings=_SHOWN).items()
-        counts = [len(part) for part in (self.channels, self.samples, self.parameters, self.findings)]
-        return [
-            _Table(
-                method=self.method,
-                engine=self.engine,
-                heading=f"{name}: {count}",
-                cells=rows if count else [],
-            )
-            for (name, rows), count in zip(tables, counts, strict=True)
-        ]
+    def _parts(self) -> Iterator[tuple[str, Sequence[Sequence[str]]]]:
+        """The heading and the rows of each table."""
+        for name, rows in self.tables(findings=_SHOWN).items():
+            count = len(getattr(self, name.lower()))
+            yield f"{name}: {count}", rows if count else []
 
     def __repr__(self) -> str:
-        return "\n".join([*map(repr, self._parts()), *(f"Note: {note}" for note in self.notes)])
+        return "\n".join([*starmap(table_text, self._parts()), *(f"Note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        notes = (f"<p>Note: {escape(note)}</p>" for note in self.notes)
-        return "".join([*(part._repr_html_() for part in self._parts()), *notes])
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class _Table(Result):
-    heading: str
-    cells: Sequence[Sequence[str]]
-
-    def _heading(self) -> str:
-        return self.heading
-
-    def rows(self) -> Sequence[Sequence[str]]:
-        return self.cells
+        return "".join(starmap(table_html, self._parts())) + notes_html(self.notes)

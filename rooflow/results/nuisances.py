@@ -1,21 +1,10 @@
 """What the fit does to the nuisance parameters, and what they do to the POI."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from rooflow.results.base import Result, data_frame, figure
-
-
-def frame_of(records: Sequence[Any], kind: type, index: str) -> Any:
-    """Dataclasses as the rows of a frame, indexed by their first field, with NaN for None."""
-    first, *others = kind.__annotations__
-    rows = [[float("nan") if v is None else v for v in asdict(record).values()] for record in records]
-    return data_frame(rows, columns=[first, *others]).set_index(first).rename_axis(index)
-
-
-def pair(down: float | None, up: float | None) -> str:
-    return " ".join("none" if shift is None else f"{shift:+.3g}" for shift in (down, up))
+from rooflow.results.base import Result, figure, frame_of, pair
 
 
 @dataclass(frozen=True)

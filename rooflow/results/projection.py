@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.results.base import Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, figure
 from rooflow.results.fit import Fit
 
 
@@ -37,7 +37,7 @@ class Projection(Result):
     """A `Panel` for each category and observable, at the parameters of ``fit``."""
 
     panels: tuple[Panel, ...]
-    fit: Fit = field(metadata={"json": False})
+    fit: Fit = field(metadata=NOT_IN_JSON)
 
     def title(self) -> str:
         return "Projection of the fit"

@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from rooflow._types import Array
-from rooflow.results.base import NOT_IN_JSON, Result, figure, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Result, figure, frame_of, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
-from rooflow.results.nuisances import frame_of
 
 
 @dataclass(frozen=True)

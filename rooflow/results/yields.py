@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import isfinite
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
-from rooflow.results.base import Result, figure
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, for_json, observed_figure
 
 Stage: TypeAlias = Literal["prefit", "postfit"]
 Names: TypeAlias = str | Iterable[str] | None
@@ -79,7 +78,7 @@ class Yields(Result):
 
     channels: tuple[Region, ...]
     signals: tuple[str, ...]
-    predictions: dict[Stage, Prediction] = field(metadata={"json": False})
+    predictions: dict[Stage, Prediction] = field(metadata=NOT_IN_JSON)
 
     def _heading(self) -> str:
         if "postfit" not in self.predictions:
@@ -110,12 +109,8 @@ class Yields(Result):
     def _samples(self, samples: Names) -> list[str] | None:
         if samples is None:
             return None
-        names = list(check.names("samples", samples))
         known = dict.fromkeys(sample for region in self.channels for sample in region.samples)
-        for name in names:
-            if name not in known:
-                raise unknown("sample", name, known)
-        return names
+        return [check.choice("sample", name, known) for name in check.names("samples", samples)]
 
     def total(self, samples: Names = None, channels: Names = None, *, stage: Stage | None = None) -> Estimate:
         """The sum over some samples in some channels, by default all, with its error.
@@ -140,14 +135,12 @@ class Yields(Result):
         labels, groups = [], []
         for region in self.channels:
             table = np.vstack([self._places(region, region.samples), self._places(region, None)])
+            parts = np.arange(region.bins).reshape(region.bins if per_bin else 1, -1)
             for sample, rows in zip((*region.samples, None), table, strict=True):
                 counts = region.observed if sample is None else None
-                for index, part in enumerate(
-                    np.arange(region.bins).reshape(region.bins if per_bin else 1, -1)
-                ):
-                    labels.append(
-                        (region.name, sample, index, None if counts is None else float(counts[part].sum()))
-                    )
+                for index, part in enumerate(parts):
+                    count = None if counts is None else float(counts[part].sum())
+                    labels.append((region.name, sample, index, count))
                     groups.append(rows[part])
         channels, samples, bins, observed = map(list, zip(*labels, strict=True))
         columns = {"channel": channels, "sample": samples} | ({"bin": bins} if per_bin else {})
@@ -157,30 +150,22 @@ class Yields(Result):
 
     def to_pandas(self, *, per_bin: bool = False) -> Any:
         """A row for each sample in each channel, and one with no ``sample`` for the total and the data."""
-        import pandas as pd
+        return data_frame(self._table(check.flag("per_bin", per_bin))).astype({"observed": float})
 
-        return pd.DataFrame(self._table(check.flag("per_bin", per_bin))).astype({"observed": float})
+    def _records(self) -> list[dict[str, Any]]:
+        columns = self._table(per_bin=False)
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, and under ``table`` the rows of `to_pandas`."""
-        columns = self._table(per_bin=False)
-        cells = [
-            [None if isinstance(cell, float) and not isfinite(cell) else cell for cell in row]
-            for row in zip(*columns.values(), strict=True)
-        ]
-        return super().to_dict() | {"table": [dict(zip(columns, row, strict=True)) for row in cells]}
+        return super().to_dict() | {"table": for_json(self._records())}
 
     def rows(self) -> Sequence[Sequence[str]]:
-        table = self._table(per_bin=False)
         rows = [["channel", "sample", *self.predictions, "observed"]]
-        for i, (channel, sample, observed) in enumerate(
-            zip(table["channel"], table["sample"], table["observed"], strict=True)
-        ):
-            estimates = [figure(table[stage][i], table[f"{stage}_error"][i]) for stage in self.predictions]
-            if sample is None:
-                rows.append(
-                    [channel, "(total)", *estimates, "no data" if observed is None else figure(observed)]
-                )
+        for row in self._records():
+            estimates = [figure(row[stage], row[f"{stage}_error"]) for stage in self.predictions]
+            if row["sample"] is None:
+                rows.append([row["channel"], "(total)", *estimates, observed_figure(row["observed"])])
             else:
-                rows.append([channel, sample, *estimates, ""])
+                rows.append([row["channel"], row["sample"], *estimates, ""])
         return rows

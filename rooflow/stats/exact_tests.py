@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from rooflow import _arguments as check
 from rooflow._types import Array
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.stats._arrays import (
     COUNT,
     LEVEL,
@@ -25,7 +26,6 @@ from rooflow.stats._solve import first_count
 
 MAX_POPULATION = 1e6
 _POPULATION = Domain("a whole number from 0 to 1e6", 0.0, MAX_POPULATION, whole=True)
-_ALTERNATIVES = ("greater", "less", "two-sided")
 # A tail that equals alpha, such as 1/20 at 5%, must reject whichever way it was rounded.
 _ROUNDING = 1 + 1e-12
 
@@ -47,8 +47,7 @@ class ExactTest:
         self, count: ArrayLike, *, alternative: Literal["greater", "less", "two-sided"] = "greater"
     ) -> Values:
         """The probability of ``count`` or a more extreme one. Two-sided, it is twice the smaller tail."""
-        if alternative not in _ALTERNATIVES:
-            raise unknown("alternative", alternative, _ALTERNATIVES)
+        check.choice("alternative", alternative, ("greater", "less", "two-sided"))
         observed, highest = broadcast(COUNT("count", count), self._highest)
         if not self._unbounded and (impossible := observed > highest).any():
             raise ModelError(

@@ -39,9 +39,13 @@ def neyman_interval(n: ArrayLike, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
     >>> round(interval.lower, 5), round(interval.upper, 5)
     (2.08566, 7.16275)
     """
-    count, tail = broadcast(COUNT("n", n), (1 - LEVEL("cl", cl)) / 2)
-    lower = np.where(count > 0, special.gammaincinv(count, tail), 0.0)
-    return Interval(plain(lower), plain(special.gammainccinv(count + 1, tail)))
+    return Interval(*map(plain, garwood_edges(*broadcast(COUNT("n", n), LEVEL("cl", cl)))))
+
+
+def garwood_edges(count: Array, cl: Array | float = ONE_SIGMA) -> tuple[Array, Array]:
+    """The edges of `neyman_interval`, also for counts that are not whole."""
+    tail = (1 - cl) / 2
+    return np.where(count > 0, special.gammaincinv(count, tail), 0.0), special.gammainccinv(count + 1, tail)
 
 
 def neyman_belt(mean: ArrayLike, *, cl: ArrayLike = ONE_SIGMA) -> Interval:

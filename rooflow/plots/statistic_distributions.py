@@ -11,8 +11,10 @@ from scipy import special
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.plots.canvas import BLUE, RED, axes, styled
-from rooflow.plots.parts import headroom, marker_line, require, symbol
+from rooflow.plots.canvas import axes, headroom, styled
+from rooflow.plots.labels import symbol
+from rooflow.plots.marks import BLUE, RED, marker_line
+from rooflow.plots.result_checks import require
 from rooflow.results import CLs, GoodnessOfFit, HypothesisTest, Significance, ToyDistribution
 from rooflow.runners.formulas import log_tail, log_tails, straightened
 
@@ -62,7 +64,7 @@ def distributions(
         yscale="log", xlabel=xlabel, ylabel="Probability per bin", xlim=edges[[0, -1]], ylim=(least / 2, 1)
     )
     if observed is not None and np.isfinite(observed):
-        marker_line(ax, observed, f"Observed {observed:.4g}", 0.76)
+        marker_line(ax, observed, f"Observed {observed:.4g}")
     headroom(ax, 0.2)
     ax.set_yticks([tick for tick in ax.get_yticks() if least / 2 <= tick <= 1])
     ax.legend(loc="upper right", ncols=2)

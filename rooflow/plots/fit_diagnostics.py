@@ -9,23 +9,13 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from rooflow.errors import ModelError
-from rooflow.plots.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    POINTS,
-    YELLOW,
-    axes,
-    dress,
-    figure_of,
-    new_figure,
-    styled,
-)
-from rooflow.plots.diagnostics_rows import check_top, label_width, name_rows, row_axes, shortened
-from rooflow.plots.parts import require, symbol
+from rooflow.plots.canvas import axes, figure_of, side_by_side, styled
+from rooflow.plots.labels import shortened, symbol
+from rooflow.plots.marks import BLUE, GREEN, GREY, ORANGE, POINTS, YELLOW
+from rooflow.plots.named_rows import label_width, name_rows, row_axes, row_note
+from rooflow.plots.result_checks import check_top, require
 from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls
-from rooflow.results.nuisances import pair
+from rooflow.results.base import pair
 
 _PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
 _SMALL_POINTS: dict[str, Any] = POINTS | {"markersize": 3}
@@ -54,8 +44,7 @@ def pulls(result: Pulls, *, top: int | None = None, ax: Axes | None = None) -> F
     if columns == 1:
         panels = [row_axes(ax, names)]
     else:
-        figure = new_figure((columns * (2.2 + label_width(names, 7.5)), 0.8 + 0.15 * rows))
-        panels = [dress(panel) for panel in figure.subplots(1, columns)]
+        panels = side_by_side(columns, (columns * (2.2 + label_width(names, 7.5)), 0.8 + 0.15 * rows))
     reach = max(np.abs(pull).max() + 1, 2.5)
     for index, panel in enumerate(panels):
         part = slice(index * rows, (index + 1) * rows)
@@ -102,15 +91,7 @@ def impacts(result: Impacts, *, top: int | None = 20, ax: Axes | None = None) ->
     ax.errorbar(pull, rows, xerr=constraint, label="Pull", **POINTS)
     for row, p in enumerate(shown):
         if p.pull is None:
-            ax.text(
-                0.99,
-                row,
-                f"free: {p.value:.3g} ± {p.error:.2g}",
-                transform=ax.get_yaxis_transform(),
-                ha="right",
-                va="center",
-                fontsize=8,
-            )
+            row_note(ax, 0.99, row, f"free: {p.value:.3g} ± {p.error:.2g}", size=8)
     for sigma in (-1, 0, 1):
         ax.axvline(sigma, color="black", linewidth=0.6, linestyle="--" if sigma else "-")
     span = max(np.nan_to_num(np.abs(pull) + constraint).max() + 0.2, 2.2)
@@ -151,15 +132,8 @@ def correlations(result: Fit, *, top: int | None = 20, ax: Axes | None = None) -
     if len(names) <= _NUMBERED:
         for row, column in np.argwhere(np.abs(matrix - np.eye(len(names))) >= 0.05):
             value = matrix[row, column]
-            ax.text(
-                column,
-                row,
-                f"{value:.2f}",
-                ha="center",
-                va="center",
-                fontsize=7,
-                color="white" if abs(value) > 0.6 else "black",
-            )
+            color = "white" if abs(value) > 0.6 else "black"
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7, color=color)
     if len(names) < len(frame):
         ax.set_title(f"The {len(names)} most correlated of {len(frame)} parameters", loc="right")
     return ax
@@ -174,15 +148,7 @@ def breakdown(result: Breakdown, *, ax: Axes | None = None) -> Axes:
     down, up = np.array([(part.down, part.up) for part in parts]).T
     ax.barh(range(len(parts)), up - down, 0.65, left=down, color=[GREY, BLUE, *[ORANGE] * (len(parts) - 2)])
     for row, part in enumerate(parts):
-        ax.text(
-            0.985,
-            row,
-            f"{part.down:+.3g} {part.up:+.3g}",
-            transform=ax.get_yaxis_transform(),
-            ha="right",
-            va="center",
-            fontsize=9,
-        )
+        row_note(ax, 0.985, row, pair(part.down, part.up))
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_xlim(1.15 * down.min(), up.max() + 0.55 * (up.max() - down.min()))
     ax.set_xlabel(f"Uncertainty of {symbol(result.poi)} = {result.best:.3g}")
@@ -206,8 +172,7 @@ def compatibility(result: Compatibility, *, ax: Axes | None = None) -> Axes:
     low, high = np.nanmin(shown), np.nanmax(shown)
     ax.set(xlim=(low - 0.08 * (high - low), high + 0.08 * (high - low)), xlabel=symbol(result.poi))
     for row, s in enumerate(result.channels):
-        label = f"{s.value:.3g} {pair(s.error_down, s.error_up)}"
-        ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
+        row_note(ax, 1.02, row, f"{s.value:.3g} {pair(s.error_down, s.error_up)}", align="left")
     ax.set_title(f"Combined: {common.value:.3g}", loc="left")
     ax.set_title(f"p = {result.p_value:.2g}", loc="right")
     return ax

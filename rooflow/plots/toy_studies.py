@@ -1,40 +1,21 @@
 """Figures of the studies with toys."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rooflow.errors import ModelError
-from rooflow.plots.canvas import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    POINTS,
-    RED,
-    axes,
-    dress,
-    figure_of,
-    new_figure,
-    plain,
-    styled,
-)
-from rooflow.plots.diagnostics_rows import name_rows, row_axes, shortened
-from rooflow.plots.parts import headroom, percent, require, symbol
+from rooflow.plots.canvas import axes, figure_of, headroom, side_by_side, styled
+from rooflow.plots.labels import percent, plain, shortened, symbol
+from rooflow.plots.marks import BLUE, GREEN, ORANGE, POINTS, RED
+from rooflow.plots.named_rows import name_rows, row_axes
+from rooflow.plots.result_checks import require
 from rooflow.results import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance
 
 _LIMIT_POINTS: dict[str, Any] = POINTS | {"fmt": "<", "markersize": 7}
 _NAMED = 30  # the most hypotheses whose names fit on an axis
-
-
-def _panels(ax: Sequence[Axes] | None, count: int, size: tuple[float, float]) -> list[Axes]:
-    if ax is None:
-        return [dress(panel) for panel in new_figure(size).subplots(1, count)]
-    if not isinstance(ax, Sized) or len(ax) != count:
-        raise ModelError(f"ax must hold {count} axes for this figure; or leave it out")
-    return [axes(panel) for panel in ax]
 
 
 @styled()
@@ -42,7 +23,7 @@ def coverage(result: Coverage, *, ax: Sequence[Axes] | None = None) -> Figure:
     """Coverage, bias and median significance against the injected signal. ``ax`` is three axes."""
     require(result, Coverage)
     frame = result.to_pandas().sort_index()
-    covering, bias, significance = panels = _panels(ax, 3, (12, 3.8))
+    covering, bias, significance = panels = side_by_side(3, (12, 3.8), ax)
 
     def draw(panel: Axes, column: str, **style: Any) -> None:
         panel.errorbar(frame.index, frame[column], frame[f"{column}_error"], **POINTS | style)
@@ -67,7 +48,7 @@ def coverage(result: Coverage, *, ax: Sequence[Axes] | None = None) -> Figure:
 def global_significance(result: GlobalSignificance, *, ax: Sequence[Axes] | None = None) -> Figure:
     """The local significance of each hypothesis, and the toys' tail of the largest. ``ax`` is two axes."""
     require(result, GlobalSignificance)
-    local, tail = _panels(ax, 2, (11, 4.5))
+    local, tail = side_by_side(2, (11, 4.5), ax)
     z = [test.z for test in result.hypotheses]
     if result.values:
         local.plot(result.values, z, color="black", marker="o", markersize=3, linewidth=1.2)
@@ -124,10 +105,8 @@ def asymptotics(result: AsymptoticsCheck, *, ax: Axes | None = None) -> Axes:
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each method's interval and its observed and expected limit."""
     require(result, Comparison)
-    ax, frame = (
-        name_rows(axes(ax, (7, 3.4)), [answer.method for answer in result.answers]),
-        result.to_pandas(),
-    )
+    ax = name_rows(axes(ax, (7, 3.4)), [answer.method for answer in result.answers])
+    frame = result.to_pandas()
     rows, limit = np.arange(len(frame)), f"{percent(result.cl)} limit"
     ax.hlines(rows, frame["lower"], frame["upper"], color=BLUE, linewidth=9, label="68% interval")
     ax.errorbar(frame["limit"], rows, xerr=frame["limit_error"].fillna(0), label=limit, **_LIMIT_POINTS)

@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, Patch, Rectangle
 
 from rooflow import _arguments as check
-from rooflow._root import label, root
+from rooflow._root import as_set, label, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.plots.canvas import axes, styled
-from rooflow.plots.parts import require, short
+from rooflow.plots.labels import shortened
+from rooflow.plots.result_checks import require
 
 MAX_NODES = 150
 _FILLS = {
@@ -83,11 +84,10 @@ def graph(model: Model, *, depth: int | None = None, ax: Axes | None = None) -> 
 def _nodes(model: Model, depth: int | None) -> dict[str, _Node]:
     """The nodes by their names in the workspace, starting with the likelihood."""
     stored = model.root_model
-    config = stored.config
     sets = {
-        "Observable": config.GetObservables(),
-        "Global observable": config.GetGlobalObservables(),
-        "Parameter of interest": config.GetParametersOfInterest(),
+        "Observable": as_set(stored.structure.observables),
+        "Global observable": as_set(stored.structure.global_observables.values()),
+        "Parameter of interest": stored.config.GetParametersOfInterest(),
     }
     nodes: dict[str, _Node] = {}
     front, steps = [stored.pdf], 0
@@ -106,7 +106,7 @@ def _nodes(model: Model, depth: int | None) -> dict[str, _Node]:
 
 
 def _caption(node: RootObject, sets: dict[str, RootObject]) -> tuple[str, str]:
-    name = short(label(node), 40)
+    name = shortened(label(node), 40)
     for role, members in sets.items():
         if members and members.contains(node):
             return name, role

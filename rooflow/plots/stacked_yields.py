@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from rooflow import _arguments as check
-from rooflow._types import Array
-from rooflow.plots.canvas import COLORS, POINTS, RED, figure_of, plain, stacked, styled
-from rooflow.plots.diagnostics_rows import shortened
-from rooflow.plots.parts import require
+from rooflow.plots.canvas import figure_of, stacked, styled
+from rooflow.plots.labels import plain, shortened
+from rooflow.plots.marks import COLORS, POINTS, RED, count_errors
+from rooflow.plots.result_checks import require
 from rooflow.results.yields import Region, Stage, Yields
 
 _BACKGROUND_COLORS = tuple(color for color in COLORS if color != RED)
@@ -68,15 +68,6 @@ def _layers(result: Yields) -> list[tuple[str, list[str], str]]:
     return layers
 
 
-def _count_errors(counts: Array) -> Array:
-    """The central 68% Poisson interval, as distances below and above."""
-    from scipy.special import gammaincinv
-
-    counts = np.maximum(counts, 0)
-    lower = np.where(counts > 0, gammaincinv(counts, 0.158655), 0)
-    return np.abs([counts - lower, gammaincinv(counts + 1, 0.841345) - counts])
-
-
 def _draw(
     result: Yields,
     region: Region,
@@ -110,8 +101,7 @@ def _draw(
     if region.observed is None:
         low.text(0.02, 0.92, "blind, or no data", transform=low.transAxes, va="top", fontsize=10)
     else:
-        centres, variances = (edges[1:] + edges[:-1]) / 2, region.variances
-        bars = _count_errors(region.observed) if variances is None else np.sqrt([variances, variances])
+        centres, bars = (edges[1:] + edges[:-1]) / 2, count_errors(region.observed, region.variances)
         main.errorbar(centres, region.observed, bars, label="Data", **POINTS)
         low.errorbar(centres, region.observed / scale, bars / scale, **POINTS)
         top = max(top, (region.observed + bars[1]).max())

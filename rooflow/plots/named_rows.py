@@ -5,15 +5,9 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from rooflow import _arguments as check
 from rooflow.errors import ModelError
-from rooflow.plots.canvas import axes, plain
-
-
-def shortened(name: str, length: int = 48) -> str:
-    """A user's name for a label. A long one loses its middle, since its ends tell it from others."""
-    half = length // 2
-    return plain(name if len(name) <= length else f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}")
+from rooflow.plots.canvas import axes
+from rooflow.plots.labels import shortened
 
 
 def label_width(names: Sequence[str], points: float) -> float:
@@ -27,16 +21,14 @@ def name_rows(ax: Axes, names: Sequence[str], points: float = 10, slots: int = 0
     ax.yaxis.set_minor_locator(NullLocator())
     ax.tick_params(axis="y", length=0, labelsize=points)
     ax.set_ylim(max(len(names), slots) - 0.5, -0.5)
-    ax.barh(
-        range(1, len(names), 2),
-        1,
-        1,
-        color="black",
-        alpha=0.04,
-        transform=ax.get_yaxis_transform(),
-        zorder=0.5,
-    )
+    odd_rows = range(1, len(names), 2)
+    ax.barh(odd_rows, 1, 1, color="black", alpha=0.04, transform=ax.get_yaxis_transform(), zorder=0.5)
     return ax
+
+
+def row_note(ax: Axes, x: float, row: int, text: str, *, size: float = 9, align: str = "right") -> None:
+    """Write in a row, at the fraction ``x`` of the axes' width."""
+    ax.text(x, row, text, transform=ax.get_yaxis_transform(), ha=align, va="center", fontsize=size)
 
 
 def row_axes(ax: Axes | None, names: Sequence[str], *, margin: float = 1.2, width: float = 5) -> Axes:
@@ -44,7 +36,3 @@ def row_axes(ax: Axes | None, names: Sequence[str], *, margin: float = 1.2, widt
     if not names:
         raise ModelError("the result has no rows, so there is nothing to draw")
     return name_rows(axes(ax, (width + label_width(names, 10), margin + 0.28 * max(len(names), 4))), names)
-
-
-def check_top(top: int | None) -> int | None:
-    return None if top is None else check.whole_number("top", top, 1)
