@@ -81,8 +81,7 @@ def engine_as_stored(
 
 def without_signal(model: Model, pois: Iterable[Parameter]) -> dict[str, float]:
     """Zero for each POI, except for those that cannot vanish, such as a mass."""
-    samples = [s for channel in spec.channels for s in channel.samples] if (spec := model.spec) else []
-    factors = {m.parameter for sample in samples for m in sample.modifiers if isinstance(m, Factor)}
+    factors = {m.parameter for m in spec.modifiers if isinstance(m, Factor)} if (spec := model.spec) else ()
     return {p.name: 0.0 for p in pois if p.lower <= 0 <= p.upper or p.name in factors}
 
 

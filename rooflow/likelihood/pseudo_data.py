@@ -19,7 +19,7 @@ def generate_counts(
     for name in values.keys() - point.keys():
         raise unknown("parameter", name, point)
     means = BinnedLikelihood(spec).expected(np.array(list({**point, **values}.values()), float)).bins
-    if not 0 < means.sum() < np.inf or (events is not None and not events >= 0):
+    if not 0 < means.sum() < np.inf:
         raise ModelError(
             f"cannot draw {events or 'any'} events where {means.sum():g} are expected; check the values"
         )

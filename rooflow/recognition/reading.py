@@ -14,7 +14,7 @@ from rooflow.recognition.auxiliary_terms import Measurement, read_constraints
 from rooflow.recognition.channels import Source, read_channel, template_source
 from rooflow.recognition.counts import read_counts
 from rooflow.recognition.scalars import Scalars, Unrecognised, foreign
-from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier
+from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier, SampleSpec
 from rooflow.spec.validation import validate
 from rooflow.workspace.macros import require_compiled
 from rooflow.workspace.root_model import PARAMETER_SET, RootModel, as_parameter
@@ -133,24 +133,16 @@ def _variables(
 
 
 def _with_known_names(spec: BinnedSpec, known: BinnedSpec) -> BinnedSpec:
-    modifiers = (m for channel in known.channels for sample in channel.samples for m in sample.modifiers)
-    sets = {m.parameters: m for m in modifiers if isinstance(m, BinFactors)}
+    sets = {m.parameters: m for m in known.modifiers if isinstance(m, BinFactors)}
 
     def named(modifier: Modifier, *, as_bin: bool) -> Modifier:
         if isinstance(modifier, Factor) and as_bin:
             return sets.get((modifier.parameter,), modifier)
         return sets.get(modifier.parameters, modifier) if isinstance(modifier, BinFactors) else modifier
 
-    channels = []
-    for channel in spec.channels:
-        samples = [
-            replace(
-                s,
-                modifiers=tuple(
-                    named(m, as_bin=len(s.nominal) == 1 and s.errors is None) for m in s.modifiers
-                ),
-            )
-            for s in channel.samples
-        ]
-        channels.append(replace(channel, samples=tuple(samples)))
+    def renamed(sample: SampleSpec) -> SampleSpec:
+        as_bin = len(sample.nominal) == 1 and sample.errors is None
+        return replace(sample, modifiers=tuple(named(m, as_bin=as_bin) for m in sample.modifiers))
+
+    channels = (replace(c, samples=tuple(map(renamed, c.samples))) for c in spec.channels)
     return replace(spec, channels=tuple(channels))

@@ -74,7 +74,7 @@ def _move(variables: Sequence[RootObject], point: Array) -> None:
 def _reaches(spec: BinnedSpec) -> dict[str, float]:
     """For the parameter of each shift, where its last joint is."""
     reaches: dict[str, float] = {}
-    for modifier in (m for channel in spec.channels for sample in channel.samples for m in sample.modifiers):
+    for modifier in spec.modifiers:
         if isinstance(modifier, NormShift | ShapeShift):
             reaches[modifier.parameter] = max(reaches.get(modifier.parameter, 1.0), modifier.width or 1.0)
     return reaches

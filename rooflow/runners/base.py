@@ -101,6 +101,11 @@ def bound_notes(stops: Iterable[Stop]) -> tuple[str, ...]:
     return stop_notes(ordered)
 
 
+def about(method: str, engine: Engine, *notes: str | None) -> dict[str, Any]:
+    """The fields that every result has."""
+    return {"method": method, "engine": engine.name, "notes": tuple(dict.fromkeys(filter(None, notes)))}
+
+
 class Runner:
     """A method applied to a model as it is now. Later changes to the model do not reach the runner."""
 
@@ -152,9 +157,7 @@ class Runner:
         return float(value)
 
     def _about(self, *notes: str | None) -> dict[str, Any]:
-        """The fields that every result has."""
-        said = dict.fromkeys(note for note in (*self.notes, *notes) if note)
-        return {"method": self.method, "engine": self.engine.name, "notes": tuple(said)}
+        return about(self.method, self.engine, *self.notes, *notes)
 
     def _blinded(self, result: AnyResult) -> AnyResult:
         """Without what would pass for an observation, where channels are blind."""

@@ -64,6 +64,11 @@ class BinnedSpec:
     notes: tuple[str, ...] = ()
 
     @property
+    def modifiers(self) -> list[Modifier]:
+        """Those of all samples."""
+        return [m for channel in self.channels for sample in channel.samples for m in sample.modifiers]
+
+    @property
     def channel_names(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.channels)
 

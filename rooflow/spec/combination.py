@@ -37,8 +37,7 @@ class Plan(NamedTuple):
 
 def local_parameters(spec: BinnedSpec) -> set[str]:
     """The constrained parameters of single bins, such as the statistical errors of templates."""
-    modifiers = [m for channel in spec.channels for sample in channel.samples for m in sample.modifiers]
-    per_bin = {name for m in modifiers if isinstance(m, BinFactors) for name in parameters_of(m)}
+    per_bin = {name for m in spec.modifiers if isinstance(m, BinFactors) for name in parameters_of(m)}
     per_bin |= {name for channel in spec.channels for name in channel.pooled_errors if name}
     return {p.name for p in spec.parameters if p.name in per_bin and (p.constraint or p.fixed)}
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from math import inf, isfinite, log, sqrt
 from typing import Any, ClassVar, Self
@@ -83,9 +83,13 @@ class CompiledConstraint(SingleConstraint):
         """The kernel's scale above and below the centre."""
 
     @property
-    @abstractmethod
     def numbers(self) -> tuple[float, ...]:
         """Arguments that make the same constraint."""
+        return tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+
+    @property
+    def centre(self) -> float:
+        return self.observed
 
     def expected(self, values: Array) -> Array:
         """The measurement that puts the centre at a value."""
@@ -132,10 +136,6 @@ class Normal(CompiledConstraint):
         return self.observed, *self.scales
 
     @property
-    def centre(self) -> float:
-        return self.observed
-
-    @property
     def width(self) -> float:
         return sum(self.scales) / 2
 
@@ -178,10 +178,6 @@ class Poisson(CompiledConstraint):
     @property
     def scales(self) -> tuple[float, float]:
         return self.scale, self.scale
-
-    @property
-    def numbers(self) -> tuple[float, ...]:
-        return self.observed, self.scale
 
     @property
     def centre(self) -> float:
@@ -231,14 +227,6 @@ class LogNormal(CompiledConstraint):
     @property
     def scales(self) -> tuple[float, float]:
         return np.log(self.kappa), np.log(self.kappa)
-
-    @property
-    def numbers(self) -> tuple[float, ...]:
-        return self.observed, self.kappa
-
-    @property
-    def centre(self) -> float:
-        return self.observed
 
     @property
     def width(self) -> float:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,6 @@ def fixed_parameters(
         for pattern, value in item.items() if isinstance(item, Mapping) else [(item, None)]:
             for name in matching("parameter", pattern, known, groups, spared=pois):
                 p = changed.get(name, known[name])
-                if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
-                    raise ModelError(f"{name!r} is to be fixed at {value!r}; give a finite number")
                 if value is not None and not p.lower <= float(value) <= p.upper:
                     raise ModelError(
                         f"{name!r} is to be fixed at {value}, outside its bounds [{p.lower:g}, {p.upper:g}]; "
@@ -40,10 +37,7 @@ def fixed_parameters(
 
 def bounded(parameter: Parameter, lower: float | None, upper: float | None) -> Parameter:
     """The parameter with other bounds, and its value within them."""
-    try:
-        low, high = -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
-    except (TypeError, ValueError):
-        raise ModelError(f"the bounds of {parameter.name!r} must be numbers or None") from None
+    low, high = -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
     if not low < high:
         raise ModelError(f"the range [{low:g}, {high:g}] of {parameter.name!r} is empty; give lower < upper")
     value = min(max(parameter.value, low), high)
@@ -206,8 +200,7 @@ def channels_reading(spec: BinnedSpec, parameter: str) -> list[str]:
 
 def with_poi_apart(spec: BinnedSpec, poi: str, names: Mapping[str, str]) -> BinnedSpec:
     """The spec in which, by channel, the POIs of these names take the place of one."""
-    modifiers = (m for channel in spec.channels for sample in channel.samples for m in sample.modifiers)
-    if any(poi in parameters_of(m) for m in modifiers if not isinstance(m, Factor | FormulaFactor)):
+    if any(poi in parameters_of(m) for m in spec.modifiers if not isinstance(m, Factor | FormulaFactor)):
         raise ModelError(
             f"{poi!r} is not a factor on samples, so channels cannot each have their own; choose another POI"
         )

@@ -113,13 +113,7 @@ def _are_harmless(spec: BinnedSpec, forms: dict[SampleSpec, _Form], products: se
 
 def undefined_below_zero(spec: BinnedSpec) -> set[str]:
     """The parameters of which a formula takes the root, the logarithm or a fractional power."""
-    pending = [
-        modifier.expression
-        for channel in spec.channels
-        for sample in channel.samples
-        for modifier in sample.modifiers
-        if isinstance(modifier, FormulaFactor)
-    ]
+    pending = [m.expression for m in spec.modifiers if isinstance(m, FormulaFactor)]
     names: set[str] = set()
     while pending:
         expression = pending.pop()

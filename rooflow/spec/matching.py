@@ -1,7 +1,7 @@
 """Which parameters, channels or samples a name, a group, a per-bin family or a glob means."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
@@ -30,8 +30,6 @@ def matching(
 ) -> list[str]:
     """The names meant by names, groups, per-bin families, globs or lists of these. Globs skip ``spared``."""
     if not isinstance(patterns, str):
-        if not isinstance(patterns, Iterable):
-            raise ModelError(f"{patterns!r} is not the name of a {kind}; give names as text")
         return list(dict.fromkeys(n for p in patterns for n in matching(kind, p, names, groups, spared)))
     if patterns in names:
         return [patterns]

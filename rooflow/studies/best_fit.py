@@ -1,16 +1,18 @@
 """The fit to the data that the diagnostics take apart."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
-from rooflow.engines.stops import Stop, at_bound
+from rooflow.engines.stops import Stop, at_bound, watching
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, no_effect
+from rooflow.runners.base import Runner, about, beyond_bound, bound_notes, no_effect
 from rooflow.runners.fitting import fit_on
+from rooflow.runners.workers import Workers
 
 _CLEAR_OF_ZERO = 3  # in errors
 
@@ -52,11 +54,21 @@ class BestFit:
             raise no_effect(name)
         return best, name
 
+    def refits(
+        self, pool: Workers, function: Callable[[Any, Any], Any], shared: Any, jobs: Sequence[Any], what: str
+    ) -> tuple[list[Any], set[Stop]]:
+        """`Workers.map`, and the stops of all fits that the jobs made."""
+        found = pool.map(_watched, (function, shared), jobs, what, threads=self.engine.thread_safe)
+        return [result for result, _ in found], {stop for _, stops in found for stop in stops}
+
     def refit_notes(self, stops: set[Stop]) -> tuple[str, ...]:
-        """Notes on what held further fits, but not this one."""
-        return bound_notes(stops - self.engine.stops(self.point))
+        """Notes on what held further fits, but not this one. Many a refit empties a free factor."""
+        return bound_notes(stop for stop in stops - self.engine.stops(self.point) if stop.value)
 
     def about(self, method: str, *notes: str | None) -> dict[str, Any]:
-        """The fields that every result has."""
-        said = dict.fromkeys(note for note in (*self.notes, *notes) if note)
-        return {"method": method, "engine": self.engine.name, "notes": tuple(said)}
+        return about(method, self.engine, *self.notes, *notes)
+
+
+def _watched(work: tuple[Callable[[Any, Any], Any], Any], job: Any) -> tuple[Any, set[Stop]]:
+    with watching() as stops:
+        return work[0](work[1], job), stops

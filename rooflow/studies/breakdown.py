@@ -18,7 +18,6 @@ from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
 from rooflow.spec.matching import matching
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.refits import refits
 
 
 def breakdown(
@@ -68,7 +67,7 @@ def breakdown(
     jobs = [(held, _parabolic(best, name, held)) for held in members]
     if refit:
         shared = best.engine, best.minimum, name
-        errors, stops = refits(pool, _profiled, shared, jobs, "breakdown", threads=best.engine.thread_safe)
+        errors, stops = best.refits(pool, _profiled, shared, jobs, "breakdown")
         notes += best.refit_notes(stops)
     else:
         errors = [np.full(2, error) for _, error in jobs]

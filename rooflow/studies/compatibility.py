@@ -77,7 +77,7 @@ def compatibility(
             _strength(label, separate.engine, separate.minimum, own, errors[own])
             for label, own in pois.items()
         )
-    held = separate.refit_notes({stop for stop in stops if stop.value})
+    held = separate.refit_notes(stops)
     return Compatibility(
         poi=name,
         combined=combined,

@@ -16,7 +16,15 @@ from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.distribution import binomial
 from rooflow.results.toy_studies import Coverage, Injection
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level, checked_fit, fit_to_data
+from rooflow.runners.base import (
+    Runner,
+    about,
+    beyond_bound,
+    bound_notes,
+    check_level,
+    checked_fit,
+    fit_to_data,
+)
 from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA
@@ -118,9 +126,7 @@ def coverage(
         toys=min(each.toys for each in thrown),
         seed=scheduler.seed,
         estimates=estimates,
-        method="toys",
-        engine=fitter.name,
-        notes=(*dict.fromkeys(notes), *toy_notes(thrown), *[note] * clipped),
+        **about("toys", fitter, *notes, *toy_notes(thrown), note if clipped else None),
     )
 
 

@@ -15,7 +15,6 @@ from rooflow.results.nuisances import Impact, Impacts
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 from rooflow.studies.pulls import pull_of
-from rooflow.studies.refits import refits
 
 
 def impacts(
@@ -72,7 +71,7 @@ def impacts(
         jobs.append((other, allowed, np.nan_to_num(best.covariance[place] / best.covariance[place, place])))
     if refit:
         shared = fitter, best.point, target
-        found, stops = refits(pool, _refitted, shared, jobs, "impacts", threads=fitter.thread_safe)
+        found, stops = best.refits(pool, _refitted, shared, jobs, "impacts")
         notes += best.refit_notes({stop for stop in stops if stop.name != name})
     else:
         found = [shifts * slopes[target] for _, shifts, slopes in jobs]

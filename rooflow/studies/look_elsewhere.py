@@ -17,7 +17,7 @@ from rooflow.engines.stops import at_bound, watching
 from rooflow.errors import FitError, ModelError, naming
 from rooflow.model import Model
 from rooflow.results.toy_studies import GlobalSignificance, LocalTest
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, fit_to_data
+from rooflow.runners.base import Runner, about, beyond_bound, bound_notes, fit_to_data
 from rooflow.runners.tail_formulas import log_tail
 from rooflow.runners.toy_scheduler import ToyScheduler, check_toys, toy_counts, toy_notes
 from rooflow.runners.toy_tails import PValue
@@ -152,9 +152,7 @@ def global_significance(
         **toy_counts([thrown]),
         seed=scheduler.seed,
         null_toys=maxima,
-        method="toys",
-        engine=first.engine.name,
-        notes=(*dict.fromkeys(note for r in runners for note in r.notes), *notes),
+        **about("toys", first.engine, *(note for r in runners for note in r.notes), *notes),
     )
 
 

@@ -12,7 +12,6 @@ from rooflow.results.nuisances import Pull, Pulls
 from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.refits import refits
 
 _MEASURED = 0.99  # the constraint above which the tension is a ratio of two rounding errors
 
@@ -57,8 +56,8 @@ def pulls(
     if asymmetric:
         if best.engine.weighted:
             raise ModelError("weighted events have no profile errors; leave out asymmetric")
-        shared, threads = (best.engine, best.minimum), best.engine.thread_safe
-        found, stops = refits(pool, _profile_errors, shared, list(errors.items()), "errors", threads=threads)
+        shared = best.engine, best.minimum
+        found, stops = best.refits(pool, _profile_errors, shared, list(errors.items()), "errors")
         sides = {name: ends for name, (ends, _) in zip(errors, found, strict=True)}
         notes = [*(note for _, note in found), *best.refit_notes(stops)]
     return Pulls(

@@ -13,6 +13,8 @@ def add_model_configs(
     observables: Sequence[RootObject],
     global_observables: Collection[RootObject],
     pois: Sequence[RootObject],
+    conditional: Sequence[RootObject] = (),
+    external: Sequence[RootObject] = (),
 ) -> None:
     """Import the signal and the background-only ModelConfig.
 
@@ -25,6 +27,10 @@ def add_model_configs(
         config.SetPdf(pdf)
         config.SetObservables(as_set(observables))
         config.SetGlobalObservables(as_set(global_observables))
+        if conditional:
+            config.SetConditionalObservables(as_set(conditional))
+        if external:
+            config.SetExternalConstraints(as_set(external))
         config.SetParametersOfInterest(as_set(pois))
         config.SetNuisanceParameters(nuisance_parameters(config))
         snapshot = owned(as_set(pois).snapshot())

@@ -8,8 +8,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from rooflow._root import LABEL_ATTRIBUTE, as_set, owned, quiet, root
-from rooflow._root import label as label
+from rooflow._root import LABEL_ATTRIBUTE, as_set, label, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import unknown

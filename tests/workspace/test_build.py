@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from reference_specs import channel_yields, every_feature, random_points, reference_nll
 
-from rooflow._root import owned, quiet, root
+from rooflow._root import label, owned, quiet, root
 from rooflow.spec import (
     BinnedSpec,
     ChannelSpec,
@@ -19,7 +19,6 @@ from rooflow.spec import (
 from rooflow.workspace import attributes, root_model
 from rooflow.workspace.build import build_workspace
 from rooflow.workspace.factory import run_factory
-from rooflow.workspace.root_model import label
 
 
 def stock_nlls(model, points):

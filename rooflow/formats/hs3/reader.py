@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from rooflow._root import as_set, root
+from rooflow._root import root
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import ModelError, unknown
@@ -17,7 +17,7 @@ from rooflow.formats.hs3.variables import Variables
 from rooflow.formats.root_file.workspaces import model_of, note_unused_prior
 from rooflow.model import Model
 from rooflow.workspace.model_configs import add_model_configs
-from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, RootModel
+from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 
 _POI_KEYS = ("parameters_of_interest", "parameter_of_interest")  # the standard spells it both ways
 _ANALYSIS_KEYS = ("likelihood", *_POI_KEYS, "domain", "domains", "init", "prior", "aux_likelihood_terms")
@@ -94,9 +94,8 @@ def _configure(
             [nodes[name] for name in observables if name in nodes],
             [nodes[name] for name in dict.fromkeys(measured) if name in nodes],
             [_found(workspace.var, "parameter of interest", name) for name in pois],
+            external=auxiliary,
         )
-        for name in (SIGNAL_CONFIG, BACKGROUND_CONFIG) if auxiliary else ():
-            workspace.obj(name).SetExternalConstraints(as_set(auxiliary))
 
 
 def _without_likelihood(

@@ -65,8 +65,7 @@ def _is_built_in(modifier: Modifier) -> bool:
 
 def _shifts(spec: BinnedSpec) -> set[str]:
     """The parameters whose modifiers imply a unit Gaussian."""
-    modifiers = (m for channel in spec.channels for sample in channel.samples for m in sample.modifiers)
-    return {parameters_of(m)[0] for m in modifiers if _is_built_in(m)}
+    return {parameters_of(m)[0] for m in spec.modifiers if _is_built_in(m)}
 
 
 def templates_document(spec: BinnedSpec) -> Json:

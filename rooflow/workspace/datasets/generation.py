@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,9 +15,10 @@ from rooflow._variables import states
 from rooflow.converters import to_pandas
 from rooflow.converters.data import VARIANCE, WEIGHT
 from rooflow.errors import ModelError
+from rooflow.workspace.edits.parameters import set_value
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.measurements import require_finite_ranges
-from rooflow.workspace.root_model import RootModel, meant_bounds
+from rooflow.workspace.root_model import RootModel
 from rooflow.workspace.rows import Rows, stacked_rows
 from rooflow.workspace.structure import ChannelPdf
 
@@ -51,7 +51,7 @@ def generate(
     source = checked_copy(model)
     require_finite_ranges(source.pdf, source.config.GetObservables())
     for name, value in (values or {}).items():
-        _set_value(source.variable(name), value)
+        set_value(source.variable(name), value)
     structure, rng, frames = source.structure, np.random.default_rng(seed), {}
     index = structure.category
     order: list[str | None] = [None] if index is None else list(states(index))
@@ -157,11 +157,3 @@ def seeded(seed: int) -> Iterator[None]:
         yield
     finally:
         generator.__assign__(state)
-
-
-def _set_value(variable: RootObject, value: float) -> None:
-    lower, upper = meant_bounds(variable)
-    if not (isinstance(value, Real) and math.isfinite(value) and lower <= value <= upper):
-        raise ModelError(f"{label(variable)!r} is given {value!r}; give a number in [{lower:g}, {upper:g}]")
-    variable.setRange(min(variable.getMin(), float(value)), max(variable.getMax(), float(value)))
-    variable.setVal(float(value))

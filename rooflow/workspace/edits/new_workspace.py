@@ -13,11 +13,6 @@ from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.root_model import RootModel
 
 
-def members(sources: Sequence[RootModel], role: str) -> list[RootObject]:
-    """What the models' ModelConfigs list as ``Observables``, ``GlobalObservables`` and so on."""
-    return [node for source in sources for node in getattr(source.config, f"Get{role}")() or ()]
-
-
 def in_new_workspace(
     sources: Sequence[RootModel],
     pdf: RootObject,
@@ -32,7 +27,7 @@ def in_new_workspace(
         workspace.Import(root().TNamed(STORED_SOURCE, macros))
         compile_macros(workspace)  # each part has been compiled, and is skipped by its guard
     is_whole = len(sources) == 1 and pdf is sources[0].pdf
-    external = members(sources, "ExternalConstraints") if is_whole else []
+    external = sources[0].structure.external if is_whole else []
     for node in (pdf, *external):
         if workspace.Import(node, RecycleConflictNodes=True, Silence=True):
             raise ModelError(f"RooFit cannot copy the pdf {label(node)!r}; edit the workspace by hand")
@@ -42,7 +37,8 @@ def in_new_workspace(
     leaves = {n.GetName(): n for top in (pdf, *external) for n in variables_of(workspace.pdf(top.GetName()))}
 
     def own(role: str) -> list[RootObject]:
-        names = dict.fromkeys(node.GetName() for node in members(sources, role))
+        listed = (node for source in sources for node in getattr(source.config, f"Get{role}")() or ())
+        names = dict.fromkeys(node.GetName() for node in listed)
         return [leaves[name] for name in names if name in leaves]
 
     observables = own("Observables")
@@ -55,10 +51,6 @@ def in_new_workspace(
     tested = [variables[name] for name in pois if name in variables]
     for poi in tested:
         poi.setConstant(False)
-    add_model_configs(workspace, pdf, observables, own("GlobalObservables"), tested)
-    for name in (stored.SIGNAL_CONFIG, stored.BACKGROUND_CONFIG):
-        if conditional := own("ConditionalObservables"):
-            workspace.obj(name).SetConditionalObservables(root().RooArgSet(conditional))
-        if external:
-            workspace.obj(name).SetExternalConstraints(root().RooArgSet(external))
+    roles = own("GlobalObservables"), tested, own("ConditionalObservables"), external
+    add_model_configs(workspace, pdf, observables, *roles)
     return RootModel(workspace, data_name=None if data is None else stored.OBSERVED_DATA)
