@@ -16,8 +16,27 @@ def variables_of(node: RootObject) -> list[RootObject]:
     return list(found)
 
 
+def range_variables(observable: RootObject) -> list[RootObject]:
+    """The variables on which the ends of an observable's range depend."""
+    if not (
+        isinstance(observable, root().RooRealVar) and (ends := observable.getBinning()).isParameterized()
+    ):
+        return []
+    return [*variables_of(ends.lowBoundFunc()), *variables_of(ends.highBoundFunc())]
+
+
+def set_observable(node: RootObject, value: float) -> None:
+    """Set a real variable's value, or a category's index."""
+    if node.isCategory():
+        node.setIndex(int(value))
+    else:
+        node.setVal(value)
+
+
 def states(category: RootObject) -> dict[str, int]:
     """A category's states and their indices, in the order of a RooDataHist's bins."""
+    if not isinstance(category, root().RooCategory):
+        return {str(name): int(index) for name, index in category}
     cursor, indices = root().RooCategory(category), {}
     for position in range(cursor.size()):
         cursor.setBin(position)

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import pairwise
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from rooflow import _arguments as check
 from rooflow._arguments import file_path, is_number
@@ -12,10 +15,10 @@ from rooflow.converters.data import WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.workspace import roles
-from rooflow.workspace.attributes import FIT_RANGE
 from rooflow.workspace.datasets.columns import as_columns
-from rooflow.workspace.datasets.filling import set_data
+from rooflow.workspace.datasets.filling import set_data, take_global_observables
 from rooflow.workspace.factory_language import Call, Program, Variable
+from rooflow.workspace.fit_ranges import set_fit_intervals
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
 from rooflow.workspace.measurements import declare_global_observables, require_finite_ranges
@@ -24,6 +27,7 @@ from rooflow.workspace.root_model import RootModel
 
 Names: TypeAlias = str | Sequence[str] | None
 Pair: TypeAlias = Sequence[float]
+Intervals: TypeAlias = Pair | Sequence[Pair]
 
 # A range that ends this many widths from a single reading cuts off 3e-5 of its Gaussian.
 _HARMLESS_TRUNCATION = 4
@@ -37,7 +41,8 @@ def parametric(
     global_observables: Names = None,
     constraints: Names | Mapping[str, Pair] = None,
     weights: Weights = None,
-    fit_range: Pair | Mapping[str, Pair] | None = None,
+    fit_range: Intervals | Mapping[str, Intervals] | None = None,
+    conditional: Names = None,
     macros: FilePath | Sequence[FilePath] | None = None,
 ) -> Model:
     """Build a model from RooFit factory strings. The last pdf that is not under `constraints` is the model.
@@ -62,7 +67,11 @@ def parametric(
     weights
         The name of a column, or an array. By default the column ``weight``, if there is one.
     fit_range
-        ``(low, high)``, or a mapping from observables to such: only the data in there are fitted.
+        ``(low, high)`` or a list of those, or a mapping from observables to such. Only the data in there
+        are fitted.
+    conditional
+        Observables that the model does not describe, such as an error for each event. A variable that has
+        only a range and a column in the data is one too, if ``observables`` leaves it out.
     macros
         C++ files whose functions formulas may call. They are compiled now, and stored in the workspace.
 
@@ -89,11 +98,16 @@ def parametric(
     observed = _chosen("observable", observables, leaves) or roles.likely_observables(
         program, pdf, measured, listed
     )
-    columns = None
+    given = _chosen("conditional observable", conditional, leaves)
+    observed, columns = [name for name in observed if name not in given], None
     if data is not None:
-        columns = as_columns(data, [*leaves, weights if isinstance(weights, str) else WEIGHT], observed)
+        columns = as_columns(
+            data, [*leaves, weights if isinstance(weights, str) else WEIGHT], [*observed, *given]
+        )
         if observables is None:
-            observed = roles.observables_among(program, pdf, columns, observed)
+            observed = roles.observables_among(program, pdf, columns, observed, given)
+        bare = [name for name in leaves if name in columns and not roles.has_value(program, name)]
+        given += [name for name in bare if name not in (*observed, *given)]
     elif weights is not None:
         raise ModelError("weights are given without data; give the data too")
     if not observed:
@@ -101,8 +115,9 @@ def parametric(
     pois = _chosen(
         "parameter", poi, [name for name in leaves if isinstance(program.definitions[name], Variable)]
     )
+    observed = [*observed, *given]
     _check_distinct(observed, measured, pois)
-    roles.check_structure(program, pdf, observed)
+    roles.check_structure(program, pdf, observed, given)
 
     with quiet():
         nodes, strings = fill_workspace(workspace, program, functions)
@@ -130,11 +145,13 @@ def parametric(
         _check_yields(nodes[pdf], [nodes[name] for name in program.reached([pdf])])
         if fit_range is not None:
             _set_fit_range({label(node): node for node in axes if not node.isCategory()}, fit_range)
+        tested, conditions = ([nodes[name] for name in names] for names in (pois, given))
         add_model_configs(
-            workspace, nodes[pdf], axes, structure.global_observables.values(), [nodes[n] for n in pois]
+            workspace, nodes[pdf], axes, structure.global_observables.values(), tested, conditions
         )
         model = RootModel(workspace, data_name=None, factory_strings=strings)
         if columns is not None:
+            take_global_observables(model, data)
             model = set_data(model, columns, weights, binned=False)
             _check_single_readings(model)
     return Model(model)
@@ -212,21 +229,28 @@ def _check_yields(pdf: RootObject, nodes: Iterable[RootObject]) -> None:
                 raise ModelError(f"in {label(node)!r}, {plain!r} have no yield but others do; give all one")
 
 
-def _set_fit_range(observables: Mapping[str, RootObject], fit_range: Pair | Mapping[str, Pair]) -> None:
+def _set_fit_range(
+    observables: Mapping[str, RootObject], fit_range: Intervals | Mapping[str, Intervals]
+) -> None:
     if not isinstance(fit_range, Mapping):
         if len(observables) != 1:
             raise ModelError(f"fit_range must map observables ({', '.join(observables)}) to (low, high)")
         fit_range = dict.fromkeys(observables, fit_range)
     _chosen("observable", list(fit_range), list(observables))
-    for name, node in observables.items():
-        whole = node.getMin(), node.getMax()
-        low, high = _pair(fit_range.get(name, whole), f"the fit range of {name!r}", "(low, high)")
-        if not whole[0] <= low < high <= whole[1]:
-            raise ModelError(
-                f"the fit range ({low:g}, {high:g}) of {name!r} is empty or exceeds its range "
-                f"[{whole[0]:g}, {whole[1]:g}]; choose one within"
-            )
-        node.setRange(FIT_RANGE, low, high)
+    for name, given in fit_range.items():
+        node, subject = observables[name], f"the fit range of {name!r}"
+        is_list = isinstance(given, Sequence | np.ndarray) and len(given) and not any(map(is_number, given))
+        listed = given if is_list and not isinstance(given, str) else [given]
+        intervals = sorted(_pair(each, subject, "(low, high), or a list of those") for each in listed)
+        for low, high in intervals:
+            if not node.getMin() <= low < high <= node.getMax():
+                raise ModelError(
+                    f"the fit range ({low:g}, {high:g}) of {name!r} is empty or exceeds its range "
+                    f"[{node.getMin():g}, {node.getMax():g}]; choose one within"
+                )
+        if any(second[0] < first[1] for first, second in pairwise(intervals)):
+            raise ModelError(f"the intervals of {subject} overlap; join them")
+        set_fit_intervals(node, intervals)
 
 
 def _check_single_readings(model: RootModel) -> None:

@@ -23,21 +23,30 @@ Table: TypeAlias = "pd.DataFrame | Mapping[str, ArrayLike]"
 Weights: TypeAlias = str | ArrayLike | None
 
 
-def dataset_frame(dataset: RootObject) -> "pd.DataFrame":
-    """A row per event."""
-    import pandas as pd
-
-    if isinstance(dataset.store(), root().RooCompositeDataStore):
+def dataset_arrays(dataset: RootObject) -> tuple[dict[str, NDArray[Any]], Array | None]:
+    """The columns by label, categories as indices; and the weights. They may be ROOT's own memory."""
+    is_linked = isinstance(dataset.store(), root().RooCompositeDataStore)
+    if is_linked:
         linked = dataset
         names = [node.GetName() for node in linked.get()]
         options = {"WeightVar": _free_name(WEIGHT, names)} if linked.isWeighted() else {}
         dataset = root().RooDataSet("flat", "flat", linked.get(), **options)
         dataset.append(linked)
-    arrays = {str(name): values for name, values in dataset.to_numpy().items()}
-    columns = {label(node): _shown(node, arrays[node.GetName()]) for node in dataset.get()}
-    if dataset.isWeighted():
-        columns[_free_name(WEIGHT, columns)] = arrays[dataset.weightVar().GetName()]
-    return pd.DataFrame(columns)
+    is_lasting = not is_linked and isinstance(dataset.store(), root().RooVectorDataStore)
+    arrays = {str(name): values for name, values in dataset.to_numpy(copy=not is_lasting).items()}
+    columns = {label(node): arrays[node.GetName()] for node in dataset.get()}
+    return columns, arrays[dataset.weightVar().GetName()] if dataset.isWeighted() else None
+
+
+def dataset_frame(dataset: RootObject) -> "pd.DataFrame":
+    """A row per event."""
+    import pandas as pd
+
+    arrays, weights = dataset_arrays(dataset)
+    columns = {label(node): shown(node, arrays[label(node)]) for node in dataset.get()}
+    if weights is not None:
+        columns[_free_name(WEIGHT, columns)] = weights
+    return pd.DataFrame(columns, copy=True)
 
 
 def datahist_frame(histogram: RootObject) -> "pd.DataFrame":
@@ -50,7 +59,7 @@ def datahist_frame(histogram: RootObject) -> "pd.DataFrame":
     for node, edges, position in zip(histogram.get(), all_edges, positions, strict=True):
         name = label(node)
         if edges is None:
-            columns[name] = _shown(node, np.array(list(states(node).values()))[position])
+            columns[name] = shown(node, np.array(list(states(node).values()))[position])
         else:
             low, high = edges[position], edges[position + 1]
             columns |= {name: (low + high) / 2, f"{name}_low": low, f"{name}_high": high}
@@ -183,7 +192,8 @@ def _free_name(name: str, taken: Iterable[str]) -> str:
     return _free_name(name + "_", taken) if name in taken else name
 
 
-def _shown(node: RootObject, values: NDArray[Any]) -> Any:
+def shown(node: RootObject, values: NDArray[Any]) -> Any:
+    """A column for a frame, in which a category has the names of its states."""
     import pandas as pd
 
     if not node.isCategory():

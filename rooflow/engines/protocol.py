@@ -81,6 +81,8 @@ class Engine(ABC):
     pois: tuple[str, ...]
     observed: Data
     has_calculators: bool = False
+    evaluates_densities: bool = False
+    """Whether RooFit computes its predictions. Such engines draw the same toys, and share checkpoints."""
     thread_safe: bool = False
     is_quick: bool = False
     """Whether thousands of fits are a matter of seconds, so that they may be made unasked."""
@@ -155,6 +157,22 @@ class Engine(ABC):
     @abstractmethod
     def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
         """The inverse Hessian over all parameters: 0 for fixed ones, NaN for undetermined ones."""
+
+    def rough_variance(self, data: Data, point: Array, name: str) -> float:
+        """One parameter's, as a scale for searches."""
+        return float(self.covariance(data, point)[(self.position(name),) * 2])
+
+    def doubtful_errors(self, fixed: Iterable[str] = ()) -> list[str]:
+        """The parameters whose errors in the last `covariance` must be held against their profiles."""
+        return self.nonlinear(fixed)
+
+    def unused(self, point: Array) -> set[str]:
+        """The parameters of the functions that a point does not choose."""
+        return set()
+
+    def remarks(self, best: Minimum) -> tuple[str, ...]:
+        """What else a user must know about a fit to the observed data."""
+        return ()
 
     @abstractmethod
     def nll(self, data: Data, points: Array) -> Array:

@@ -33,7 +33,7 @@ def require_same(model: Model, copy: Model, images: Mapping[str, Image] | None =
     if model.spec is None and model.root_model.data is None:
         events = _some_events(model)
         model, copy = model.with_data(events), copy.with_data(events)
-    first, second = (engine_as_stored(each, "auto")[0] for each in (model, copy))
+    first, second = (engine_as_stored(each, "auto") for each in (model, copy))
     floating = [p for p in first.parameters if not p.fixed]
     moved = [
         (p, (images or {}).get(p.name, Image(p.name))) for p in floating if images is None or p.name in images

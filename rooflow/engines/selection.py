@@ -14,8 +14,6 @@ from rooflow.model import Model
 from rooflow.spec import BinnedSpec, Factor, Parameter
 
 EngineName: TypeAlias = Literal["auto", "newton", "roostats"]
-WITH_DENSITIES: EngineName = "roostats"
-"""The engine that has `Engine.distributions`."""
 
 
 def check_model(model: object) -> None:
@@ -30,53 +28,48 @@ def check_engine(choice: object) -> None:
 
 
 def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
-    """An engine on the model as it is now, with notes if it is blind or ``auto`` had to pass over Newton.
+    """An engine on the model as it is now, with the model's notes, and one if it is blind.
 
     Blind channels hold their expectation at the background-only fit to the other channels. Adding
     them leaves that minimum where it was, so expected results rest on the open channels alone.
     """
-    engine, notes = engine_as_stored(model, choice)
-    notes = (*model.notes, *notes)
+    engine = engine_as_stored(model, choice)
     if not (blind := model.blind_channels):
-        return engine, notes
+        return engine, model.notes
     spec, all_blind = model.spec, len(blind) == len(model.channels)
     values = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
     if not all_blind:
-        values |= _fitted(engine_as_stored(model.masked(blind), choice)[0], values)
-    if spec:
-        engine = engine_as_stored(Model(_filled(spec, values)), choice, has_stand_ins=True)[0]
-    else:
-        from rooflow.engines.roostats.blind import BlindEngine
-
-        engine = BlindEngine(model.root_model, values)
+        values |= _fitted(engine_as_stored(model.masked(blind), choice), values)
+    engine = engine_as_stored(Model(_filled(spec, values)) if spec else model, choice, stand_ins=values)
     source = "the stored values" if all_blind else "a fit to the other channels"
     note = f"blind: {', '.join(blind)}; the background expected from {source} stands in for the data"
-    return engine, (*notes, note)
+    return engine, (*model.notes, note)
 
 
 def engine_as_stored(
-    model: Model, choice: EngineName = "auto", *, has_stand_ins: bool = False
-) -> tuple[Engine, tuple[str, ...]]:
-    """An engine to which blind channels are simply empty."""
+    model: Model, choice: EngineName = "auto", *, stand_ins: Mapping[str, float] | None = None
+) -> Engine:
+    """An engine to which blind channels are simply empty, or hold their expectation at ``stand_ins``."""
     check_model(model)
     check_engine(choice)
-    notes: tuple[str, ...] = ()
-    if choice != "roostats":
-        try:
-            layout_of(spec := model.require_spec())
-        except ModelError as obstacle:
-            if choice == "newton":
-                raise ModelError(
-                    f"the Newton engine cannot run this model: {obstacle}; use the engine 'roostats'"
-                ) from None
-            notes = (f"run on RooStats: {obstacle}",)
-        else:
-            from rooflow.engines.newton.engine import NewtonEngine
+    if choice == "roostats":
+        from rooflow.engines.roostats import RooStatsEngine
 
-            return NewtonEngine(spec, has_stand_ins), ()
-    from rooflow.engines.roostats import RooStatsEngine
+        return RooStatsEngine(model.root_model, stand_ins)
+    try:
+        layout_of(spec := model.require_spec())
+    except ModelError:
+        return engine_on_densities(model, stand_ins)
+    from rooflow.engines.newton.engine import NewtonEngine
 
-    return RooStatsEngine(model.root_model, has_stand_ins), notes
+    return NewtonEngine(spec, stand_ins is not None)
+
+
+def engine_on_densities(model: Model, stand_ins: Mapping[str, float] | None = None) -> Engine:
+    """Newton on the model's workspace, even where it has a spec. It has `Engine.distributions`."""
+    from rooflow.engines.densities.engine import DensityEngine
+
+    return DensityEngine(model.root_model, stand_ins)
 
 
 def without_signal(model: Model, pois: Iterable[Parameter]) -> dict[str, float]:
@@ -96,7 +89,7 @@ def _fitted(engine: Engine, fixed: Mapping[str, float]) -> dict[str, float]:
 
 
 def _filled(spec: BinnedSpec, values: Mapping[str, float]) -> BinnedSpec:
-    engine = engine_as_stored(Model(spec))[0]
+    engine = engine_as_stored(Model(spec))
     counts = engine.expected_counts(engine.point({n: v for n, v in values.items() if n in engine.positions}))
     assert counts is not None
     parts = spec.by_channel(counts)

@@ -16,6 +16,7 @@ from rooflow.spec import ChannelSpec, Expression, SampleSpec
 from rooflow.spec.validation import MAX_BINS, check_size
 from rooflow.workspace import attributes
 from rooflow.workspace.constraint_forms import factors, summands
+from rooflow.workspace.fit_ranges import has_fit_range
 from rooflow.workspace.structure import ChannelPdf
 
 
@@ -39,9 +40,7 @@ class Source(ChannelPdf):
 def template_source(channel: ChannelPdf) -> Source:
     """A sum of templates, on the bins of its observables."""
     pdf, observables = channel.pdf, channel.observables
-    if not observables or any(
-        not node.isCategory() and node.hasRange(attributes.FIT_RANGE) for node in observables
-    ):
+    if not observables or any(map(has_fit_range, observables)):
         raise Unrecognised(f"{label(pdf)!r} has no observable, or is fitted in a part of its range")
     if not pdf.canBeExtended() or len(pdf.funcList()) != len(pdf.coefList()):
         raise Unrecognised(f"{label(pdf)!r} predicts no number of events")

@@ -18,7 +18,6 @@ from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier, S
 from rooflow.spec.validation import validate
 from rooflow.workspace.macros import require_compiled
 from rooflow.workspace.root_model import PARAMETER_SET, RootModel, as_parameter
-from rooflow.workspace.rows import Rows
 from rooflow.workspace.structure import Structure
 
 _specs: WeakKeyDictionary[RootModel, BinnedSpec] = WeakKeyDictionary()
@@ -47,13 +46,13 @@ def recognise(model: RootModel) -> BinnedSpec:
 
 
 def _read(model: RootModel) -> BinnedSpec:
-    structure, data, pois = model.structure, model.data, model.pois
+    structure, pois = model.structure, model.pois
     if not structure.observables or len(model.config.GetConditionalObservables() or ()):
         raise Unrecognised("it has no observables, or conditional ones")
     sources, declared = _sources(structure), structure.global_observables.keys()
     scalars = Scalars(declared | {node.GetName() for node in structure.observables}, pois)
     formulas: dict[str, Expression] = {}
-    counts = read_counts(Rows(data, structure.category), sources) if data else [None] * len(sources)
+    counts = read_counts(model.rows, sources) if model.rows else [None] * len(sources)
     channels = tuple(read_channel(s, c, scalars, formulas) for s, c in zip(sources, counts, strict=True))
     measurements = read_constraints(structure.outer_constraints, scalars, declared, model.measured_values)
     variables = _variables(model, scalars, measurements, declared)

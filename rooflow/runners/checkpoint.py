@@ -63,11 +63,16 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, engine: Engine) -> "Fingerprint":
         table = [(p.name, float(p.value), *_ends(p), bool(p.fixed)) for p in engine.parameters]
-        digest = hashlib.sha256(json.dumps([engine.name, table]).encode()).hexdigest()
+        digest = hashlib.sha256(
+            json.dumps(["roostats" if engine.evaluates_densities else engine.name, table]).encode()
+        ).hexdigest()
         return cls(digest, _probes(engine, engine.point({}), _STEPS))
 
     def matches(self, other: "Fingerprint") -> bool:
-        return self.digest == other.digest and np.allclose(self.probes, other.probes, rtol=1e-10, atol=1e-10)
+        """The NLLs may differ by a constant, and by what condensing events or integrating bins leaves."""
+        ours, theirs = (np.subtract(each.probes, each.probes[0]) for each in (self, other))
+        rounding = 1e-10 * np.abs(self.probes).max()
+        return self.digest == other.digest and np.allclose(ours, theirs, rtol=1e-6, atol=1e-7 + rounding)
 
 
 def likelihoods_digest(likelihoods: Iterable[tuple[Engine, Mapping[str, float]]], settings: object) -> str:

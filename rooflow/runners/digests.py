@@ -22,14 +22,11 @@ def _of_counts(counts: Array) -> DataDigest:
 
 
 def _of_workspace(model: RootModel) -> dict[str, DataDigest]:
-    from rooflow.workspace.rows import Rows
-
-    structure = model.structure
-    if model.data is None:
+    structure, rows, digests = model.structure, model.rows, {}
+    if rows is None:
         return dict.fromkeys(structure.channels, DataDigest(None, 0.0, 0.0))
-    rows, digests = Rows(model.data, structure.category), {}
     for name, channel in structure.channels.items():
         columns, weights, _ = rows.events(channel)
         events = float(weights.sum())
-        digests[name] = DataDigest(None, events, float(columns.sum(axis=0) @ weights) / (events or 1.0))
+        digests[name] = DataDigest(None, events, float((columns @ weights).sum()) / (events or 1.0))
     return digests

@@ -39,15 +39,16 @@ def fit_on(
     if minimum.nll == inf:
         raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
     floating = [i for i, p in enumerate(engine.parameters) if not p.fixed and p.name not in fixed]
-    covariance, remarks = checked_covariance(engine, minimum, fixed)
+    minimum, covariance, remarks = checked_covariance(engine, minimum, fixed)
     covariance = covariance[np.ix_(floating, floating)]
     values = dict(zip(engine.positions, minimum.values.tolist(), strict=True))
     parameters = [engine.parameters[i] for i in floating]
     errors = dict(zip((p.name for p in parameters), np.sqrt(np.diag(covariance)).tolist(), strict=True))
     bounded = tuple(p.name for p in parameters if at_bound(p, values[p.name]) is not None)
 
-    notes += bound_notes(engine.stops(minimum.values, fixed)) + remarks
-    if undetermined := [name for name, error in errors.items() if np.isnan(error) and name not in bounded]:
+    notes += bound_notes(engine.stops(minimum.values, fixed)) + remarks + engine.remarks(minimum)
+    excused = engine.unused(minimum.values).union(bounded)
+    if undetermined := [name for name, error in errors.items() if np.isnan(error) and name not in excused]:
         for name in set(undetermined) & set(engine.pois):
             raise no_effect(name)
         notes += (

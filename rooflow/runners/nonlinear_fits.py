@@ -10,16 +10,20 @@ from rooflow.errors import FitError
 from rooflow.runners.profile import Profile
 
 _RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
+_OTHER_MINIMUM = 1e-3
 _MOST_RIVALS = 4
 _MOST_CHECKED = 8
 
 
 def checked_covariance(
-    engine: Engine, best: Minimum, fixed: Mapping[str, float]
-) -> tuple[Array, tuple[str, ...]]:
-    """The inverse Hessian, with the profile's error wherever that is far from the parabola's; and notes."""
+    engine: Engine, best: Minimum, fixed: Mapping[str, float], *, moves: int = 3
+) -> tuple[Minimum, Array, tuple[str, ...]]:
+    """The fit, or a deeper one that a profile has met; its covariance; and notes.
+
+    That is the inverse Hessian, with the profile's error wherever that is far from the parabola's.
+    """
     covariance, notes = engine.covariance(engine.observed, best.values, fixed=fixed), []
-    for name in [] if engine.weighted else engine.nonlinear(fixed)[:_MOST_CHECKED]:
+    for name in [] if engine.weighted else engine.doubtful_errors(fixed)[:_MOST_CHECKED]:
         place = engine.position(name)
         error = float(np.sqrt(covariance[place, place]))
         profile = Profile(engine, engine.observed, name, best=best, held=fixed)
@@ -28,13 +32,15 @@ def checked_covariance(
         except FitError:
             notes.append(f"the error of {name!r} could not be checked against its profile")
             continue
+        if moves and profile.best.nll < best.nll - _OTHER_MINIMUM:
+            return checked_covariance(engine, profile.best, fixed, moves=moves - 1)
         if corrected is not None:
             row = np.nan_to_num(covariance[place] * corrected / error)
             covariance[place], covariance[:, place], covariance[place, place] = row, row, corrected**2
             notes.append(
                 f"the profile of {name!r} is no parabola: its error is the mean distance to the 1 sigma edges"
             )
-    return covariance, (*notes, *_other_minima(engine, best, fixed, covariance))
+    return best, covariance, (*notes, *_other_minima(engine, best, fixed, covariance))
 
 
 def _other_minima(engine: Engine, best: Minimum, fixed: Mapping[str, float], covariance: Array) -> list[str]:

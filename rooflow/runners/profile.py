@@ -145,7 +145,7 @@ class Profile:
             return False
         moved = self.engine.point({self.name: other}, self._fits[value].values)
         nll = self.engine.nll(self.data, moved[None])[0]
-        return bool(nll < self._fits[other].nll * (1 - 1e-8) - _OTHER_MINIMUM)
+        return bool(nll + 1e-8 * abs(nll) + _OTHER_MINIMUM < self._fits[other].nll)
 
     def _follow(self, line: list[float]) -> None:
         """Carry the minimum at the first value to the next ones, for as long as it is the deeper."""
@@ -214,7 +214,7 @@ class Profile:
 
     def sigma(self) -> float:
         """A scale for searches: the parabolic error, or failing that the parameter's own size."""
-        variance = self.engine.covariance(self.data, self.best.values)[self.position, self.position]
+        variance = self.engine.rough_variance(self.data, self.best.values, self.name)
         if 0 < variance < inf and (self.is_simple or self._is_near(sqrt(variance))):
             return sqrt(variance)
         return (self.is_simple and abs(self.estimate)) or self._size

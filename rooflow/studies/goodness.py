@@ -11,7 +11,7 @@ from rooflow import _arguments as check
 from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.residuals import Block, squares
-from rooflow.engines.selection import EngineName, select_engine
+from rooflow.engines.selection import EngineName, check_model, select_engine
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results.goodness import GoodnessOfFit, Residual
@@ -72,7 +72,9 @@ def goodness_of_fit(
     """
     toys = optional_toys(toys)
     asked = {} if fixed is None else check.numbers_by_name("fixed", fixed)
-    chosen, notes = engine_without_blind(model, engine)
+    seen, left_out = without_blind(model)
+    chosen, notes = select_engine(seen, engine)
+    notes += left_out
     if chosen.weighted:
         raise ModelError("the data are weighted, so the counts are not Poisson; test unweighted data")
     scheduler = ToyScheduler(chosen, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint)
@@ -115,14 +117,14 @@ def open_channels(model: Model) -> Model:
     return model.masked(blind) if (blind := model.blind_channels) else model
 
 
-def engine_without_blind(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:
-    """An engine on the channels that have data, and its notes."""
-    if not (isinstance(model, Model) and (blind := model.blind_channels)):
-        return select_engine(model, choice)
+def without_blind(model: Model) -> tuple[Model, tuple[str, ...]]:
+    """The channels that have data, and a note if there are others."""
+    check_model(model)
+    if not (blind := model.blind_channels):
+        return model, ()
     if len(blind) == len(model.channels):
         raise ModelError("all channels are blind, so there are no data to compare with; give the model data")
-    engine, notes = select_engine(open_channels(model), choice)
-    return engine, (*notes, f"the blind channels are left out: {', '.join(blind)}")
+    return open_channels(model), (f"the blind channels are left out: {', '.join(blind)}",)
 
 
 def _totals(found: list[Block]) -> Array:

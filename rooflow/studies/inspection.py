@@ -28,7 +28,7 @@ def inspect(model: Model) -> Inspection:
     >>> [(finding.kind, finding.parameter) for finding in inspect(model).findings]
     [('one-sided', 'jes')]
     """
-    engine = engine_as_stored(model)[0]
+    engine = engine_as_stored(model)
     priors, pois, known = engine.priors.by_name(), model.pois, model.parameters
     notes = [
         f"the POI {name!r} scales nothing in this model"

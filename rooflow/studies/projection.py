@@ -9,13 +9,13 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.predictions import Distribution
 from rooflow.engines.residuals import poisson_deviances
-from rooflow.engines.selection import WITH_DENSITIES
+from rooflow.engines.selection import engine_on_densities
 from rooflow.errors import ModelError, unknown
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.results.projection import Panel, Projection
 from rooflow.studies.given_fits import check_fit
-from rooflow.studies.goodness import engine_without_blind, open_channels
+from rooflow.studies.goodness import without_blind
 from rooflow.studies.postfit import fit_of_open_channels, postfit_state
 
 MAX_BINS = 10_000
@@ -51,7 +51,8 @@ def projection(
         check.name("observable", observable)
     if fit is not None:
         check.instance("fit", fit, Fit, "what rooflow.fit returned, or leave it out")
-    engine, notes = engine_without_blind(model, WITH_DENSITIES)
+    seen, left_out = without_blind(model)
+    engine, notes = engine_on_densities(seen), (*seen.notes, *left_out)
     if not (wanted := engine.distributions()):
         raise NoDistribution(
             "the model has only single counts or readings, so there is no distribution to show"
@@ -65,9 +66,9 @@ def projection(
             f"bins names other observables than {observable!r}, which alone is shown; remove them"
         )
     notes += check_fit(model, engine.parameters, fit) if fit else ()
-    fit = fit or fit_of_open_channels(model, WITH_DENSITIES)
+    fit = fit or fit_of_open_channels(model, "auto")
     assert fit
-    after = postfit_state(open_channels(model), engine, fit)
+    after = postfit_state(seen, engine, fit)
     panels = tuple(
         _panel(each, after.point, bins) for each in wanted if observable in (None, each.observable)
     )

@@ -52,7 +52,7 @@ def yields(
     >>> round(value, 2), round(error**2, 2)
     (57.0, 57.0)
     """
-    stored = engine_as_stored(model)[0]
+    stored = engine_as_stored(model)
     check_engine(engine)
     if not isinstance(fit, Fit | bool | np.bool_):
         raise check.refused("fit", fit, "True, False, or what rooflow.fit returned")

@@ -9,4 +9,4 @@ NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down 
 GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
 ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
 NOTES = "rooflow.notes"  # on the top pdf: how the input was read
-FIT_RANGE = "fit"  # a named range of the observables
+FIT_RANGE = "rooflow.fit_range"  # on an observable: its intervals

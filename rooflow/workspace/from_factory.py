@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from rooflow._root import as_set, root
 from rooflow._types import RootObject
 from rooflow.spec.expression import Expression
 from rooflow.workspace.factory import run_factory
@@ -34,11 +35,34 @@ def fill_workspace(
             if math.isinf(definition.bounds[1]):
                 node.removeMax()
         elif isinstance(definition, Call) and definition.kind == "FCONV":
-            nodes[str(definition.arguments[0])].setBins(_CONVOLUTION_POINTS, "cache")
-            node.setBufferFraction(1.0)  # the transform is cyclic: tails must not come in at the other end
+            observable = nodes[str(definition.arguments[0])]
+            _sample_finely(node, observable)
+            node.setShift(_grid_offset(observable), (observable.getMin() + observable.getMax()) / 2)
         elif isinstance(definition, Call) and definition.kind in ("EXPR", "Voigtian", "EffProd"):
             _normalise_accurately(node)
     return nodes, strings
+
+
+def _sample_finely(convolution: RootObject, observable: RootObject) -> None:
+    observable.setBins(_CONVOLUTION_POINTS, "cache")
+    convolution.setBufferFraction(1.0)  # the transform is cyclic: tails must not come in at the other end
+
+
+def _grid_offset(observable: RootObject) -> float:
+    """How far RooFit displaces a convolution, by taking a point of its grid for zero. Two Gaussians tell."""
+    roofit, low, high = root(), observable.getMin(), observable.getMax()
+    centre, width = (low + high) / 2, (high - low) / 20
+    x = roofit.RooRealVar("x", "", low, high)
+    numbers = [roofit.RooConstVar(f"number_{i}", "", value) for i, value in enumerate((centre, 0.0, width))]
+    parts = [roofit.RooGaussian(f"part_{i}", "", x, numbers[i], numbers[2]) for i in (0, 1)]
+    both, normalisation, heights = roofit.RooFFTConvPdf("both", "", x, *parts), as_set([x]), []
+    _sample_finely(both, x)
+    both.setExpensiveObjectCache(cache := roofit.RooExpensiveObjectCache())  # the global one goes by names
+    for side in (-1, 1):
+        x.setVal(centre + side * width)
+        heights.append(both.getVal(normalisation))
+    del both, cache  # before the parts
+    return width * math.log(heights[0] / heights[1])
 
 
 def _normalise_accurately(pdf: RootObject) -> None:

@@ -1,7 +1,7 @@
 """Completes the global observables, and keeps counts and measurements from being truncated."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from math import inf
 
 from rooflow._root import label, root
@@ -40,15 +40,26 @@ def complete_measurements(workspace: RootObject, structure: Structure, pois: Col
 
 
 def declare_global_observables(
-    workspace: RootObject, pdf: RootObject, observables: Iterable[RootObject], declared: Iterable[RootObject]
+    workspace: RootObject,
+    pdf: RootObject,
+    observables: Iterable[RootObject],
+    declared: Iterable[RootObject],
+    external: Sequence[RootObject] = (),
 ) -> Structure:
     """`complete_measurements` of a new model, in which it must be clear what each factor measures."""
-    structure, measured = Structure(pdf, observables, declared), []
+    structure, measured = Structure(pdf, observables, declared, external), []
     uses = Counter(node.GetName() for factor in structure.factors for node in variables_of(factor))
+    own = {factor.GetName() for factor in structure.factors}
     for term in structure.outer_constraints:
-        if _lacks_measurement(term, structure) and not isinstance(term, root().RooUniform):
+        if term.ClassName() == "RooHistConstraint":  # which holds the simulated counts
+            measured += [node for node in variables_of(term) if "_nominal_bin_" in node.GetName()]
+        elif (
+            term.GetName() in own and _lacks_measurement(term, structure) and term.ClassName() != "RooUniform"
+        ):
             measured.append(_measurement(workspace, term, uses))
-    structure = Structure(pdf, structure.observables, [*structure.global_observables.values(), *measured])
+    structure = Structure(
+        pdf, structure.observables, [*structure.global_observables.values(), *measured], external
+    )
     complete_measurements(workspace, structure)
     return structure
 

@@ -61,22 +61,22 @@ def likely_observables(
         if call.kind in PDFS or call.kind == "SIMUL":
             may_constrain = own in constraints or call.kind in ("Gaussian", "Lognormal", "Gamma")
             for name in references(call.arguments[:1]):
-                is_constrained = name in as_parameter or (name in in_formulas and _has_value(program, name))
+                is_constrained = name in as_parameter or (name in in_formulas and has_value(program, name))
                 if not _is_constant(program, name) and not (may_constrain and is_constrained):
                     found.add(name)
     for call in calls.values():
         leaves = _axis(program, call)
-        bare = [name for name in leaves if not _has_value(program, name)]
+        bare = [name for name in leaves if not has_value(program, name)]
         if found.isdisjoint(leaves) and len(bare) == 1 and bare[0] not in as_parameter:
             found.add(bare[0])
     return [name for name in program.leaves([pdf]) if name in found and name not in measured]
 
 
 def observables_among(
-    program: Program, pdf: str, columns: Collection[str], likely: Sequence[str]
+    program: Program, pdf: str, columns: Collection[str], likely: Sequence[str], given: Collection[str]
 ) -> list[str]:
     """The variables that have a column in the data, unless that may be a coincidence."""
-    matched = [name for name in program.leaves([pdf]) if name in columns]
+    matched = [name for name in program.leaves([pdf]) if name in columns and name not in given]
     if not matched:
         wanted = ", ".join(map(repr, likely)) or "any variable of the model"
         found = ", ".join(repr(name[:60]) for name in list(columns)[:20]) or "none of its variables"
@@ -86,7 +86,7 @@ def observables_among(
     calls = _calls(program, pdf).values()
     counts = {name for call in calls if call.kind == "Poisson" for name in references(call.arguments[:1])}
     in_formulas = {name for call in calls if call.kind == "EXPR" for name in _axis(program, call)}
-    bare = [name for name in program.leaves([pdf]) if name in in_formulas and not _has_value(program, name)]
+    bare = [name for name in program.leaves([pdf]) if name in in_formulas and not has_value(program, name)]
     for name in matched:
         if likely and name not in likely and name not in counts and name not in bare:
             raise ModelError(
@@ -94,7 +94,7 @@ def observables_among(
                 f"say which is meant with observables={list(likely)!r}"
             )
     for name in bare:
-        if name not in matched:
+        if name not in matched and name not in given:
             raise ModelError(
                 f"{name!r} has only a range, like an observable, but the data have no such column; "
                 "add the column, or give it a start value to make it a parameter"
@@ -102,7 +102,7 @@ def observables_among(
     return matched
 
 
-def check_structure(program: Program, pdf: str, observables: Sequence[str]) -> None:
+def check_structure(program: Program, pdf: str, observables: Sequence[str], given: Collection[str]) -> None:
     """Refuse a model that RooFit would fit as something other than it appears to be."""
     leaves = program.leaves([pdf])
     for name in leaves:
@@ -124,9 +124,10 @@ def check_structure(program: Program, pdf: str, observables: Sequence[str]) -> N
                 "constraint, list it under constraints"
             )
     for name in observables:
-        if name not in described:
+        if name not in described and name not in given:
             raise ModelError(
-                f"observable {name!r} has no pdf of its own; multiply by one, as in PROD(pdf|{name}, its_pdf)"
+                f"observable {name!r} has no pdf of its own; multiply by one, as in "
+                f"PROD(pdf|{name}, its_pdf), or list it under conditional"
             )
     reached = set(calls)
     for name in program.pdfs():
@@ -152,7 +153,7 @@ def _axis(program: Program, call: Call) -> list[str]:
     return program.leaves(call.arguments[:1]) if call.kind in PDFS or call.kind == "SIMUL" else []
 
 
-def _has_value(program: Program, name: str) -> bool:
+def has_value(program: Program, name: str) -> bool:
     definition = program.definitions[name]
     return isinstance(definition, Variable) and definition.value is not None
 

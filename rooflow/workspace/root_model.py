@@ -15,6 +15,7 @@ from rooflow.errors import unknown
 from rooflow.spec import BinnedSpec, DefaultRange, Parameter
 from rooflow.workspace.attributes import ABSENT_POIS, GROUPS, NOTES, POSITION
 from rooflow.workspace.names import Names
+from rooflow.workspace.rows import Rows
 from rooflow.workspace.structure import Structure
 
 SIGNAL_CONFIG = "ModelConfig"
@@ -111,6 +112,11 @@ class RootModel:
             config.GetExternalConstraints() or (),
         )
 
+    @cached_property
+    def rows(self) -> Rows | None:
+        """The data, read once as `structure` is."""
+        return Rows(data, self.structure.category) if (data := self.data) else None
+
     @property
     def measured_values(self) -> dict[str, float]:
         """The global observables that the data carry. Their values go before the workspace's."""
@@ -130,7 +136,7 @@ class RootModel:
     def blind_channels(self) -> tuple[str, ...]:
         return tuple(name for name, channel in self.structure.channels.items() if channel.is_blind)
 
-    @property
+    @cached_property
     def config(self) -> RootObject:
         return self.workspace.obj(self.config_name)
 

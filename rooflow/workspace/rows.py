@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rooflow._root import label, root
+from rooflow._root import as_set, label, owned, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import states
-from rooflow.converters.data import WEIGHT, datahist_frame, dataset_frame
+from rooflow._variables import set_observable, states, variables_of
+from rooflow.converters.data import WEIGHT, datahist_frame, dataset_arrays, dataset_frame, shown
 from rooflow.errors import ModelError
 from rooflow.workspace.structure import ChannelPdf
 
@@ -31,30 +31,51 @@ class Rows:
     def __init__(self, dataset: RootObject, category: RootObject) -> None:
         self.dataset, self._category = dataset, category
         self.is_histogram = isinstance(dataset, root().RooDataHist)
-        self._frame = frame = (datahist_frame if self.is_histogram else dataset_frame)(dataset)
-        self.weights, self.variances = np.ones(len(frame)), None
+        self.variances: Array | None = None
+        self._columns: dict[str, Any]
         if self.is_histogram:
+            frame = datahist_frame(dataset)
+            self._columns = {label(node): frame[label(node)] for node in dataset.get()}
             self.weights, variances = frame.iloc[:, -2].to_numpy(), frame.iloc[:, -1].to_numpy()
             # Adding a count to an empty bin as one weighted entry leaves its square as the variance.
             counted = 0.0, self.weights, self.weights**2
             if not np.any([np.isclose(variances, each, atol=0) for each in counted], axis=0).all():
                 self.variances = variances
-        elif dataset.isWeighted():
-            self.weights = frame.iloc[:, -1].to_numpy()
+        else:
+            self._columns, weights = dataset_arrays(dataset)
+            self.weights = np.ones(dataset.numEntries()) if weights is None else weights.copy()
         if not np.isfinite(self.weights).all():
             raise ModelError(
                 f"data {dataset.GetName()!r} have weights that are not finite; remove those rows"
             )
 
     def _column(self, node: RootObject) -> Array:
-        if label(node) not in self._frame:
+        if label(node) not in self._columns:
             raise ModelError(f"data {self.dataset.GetName()!r} have no column {label(node)!r}; add it")
-        column = self._frame[label(node)]
-        return np.asarray(column.map(states(node)) if node.isCategory() else column, float)
+        column = self._columns[label(node)]
+        if not node.isCategory():
+            return np.asarray(column, float)
+        indices, stored = states(node), states(self.dataset.get()[node.GetName()])
+        if self.is_histogram or indices != stored:  # the data can number the states otherwise
+            column = (column if self.is_histogram else shown(self.dataset.get()[node.GetName()], column)).map(
+                indices
+            )
+        return np.asarray(column, float)
 
     @cached_property
     def _indices(self) -> Array:
-        return self._column(self._category)
+        """Those of the category, which in a nested model is a function of the data's categories."""
+        if label(self._category) in self._columns or self._category.isFundamental():
+            return self._column(self._category)
+        inputs = variables_of(self._category)
+        distinct, rows = np.unique([self._column(node) for node in inputs], axis=1, return_inverse=True)
+        before, indices = owned(as_set(inputs).snapshot()), []
+        for values in distinct.T.tolist():
+            for node, value in zip(inputs, values, strict=True):
+                set_observable(node, value)
+            indices.append(self._category.getCurrentIndex())
+        as_set(inputs).assign(before)
+        return np.array(indices, float)[rows.ravel()]
 
     def chosen(self, state: str | None) -> Any:
         """Which rows belong to a state."""
@@ -68,7 +89,8 @@ class Rows:
     def frame(self, channel: ChannelPdf) -> "pd.DataFrame":
         """A column for each of the channel's observables, then the weights."""
         names = [label(node) for node in channel.observables]
-        frame = self._frame[names].assign(**{WEIGHT: self.weights}).iloc[self.chosen(channel.state)]
+        frame = (datahist_frame if self.is_histogram else dataset_frame)(self.dataset)
+        frame = frame[names].assign(**{WEIGHT: self.weights}).iloc[self.chosen(channel.state)]
         if self.is_histogram:  # which has bins in the other channels' observables too
             return frame.groupby(names, as_index=False, observed=True)[[WEIGHT]].sum()
         return frame
@@ -86,8 +108,17 @@ def stacked_rows(
     parts = []
     for state, frame in frames.items():
         missing = {name: value for name, value in fillers.items() if name not in frame}
-        parts.append(frame.assign(**missing | ({} if category is None else {label(category): state})))
+        parts.append(frame.assign(**missing | _labels(category, state)))
     kinds = {label(n): pd.CategoricalDtype(list(states(n))) for n in observables if n.isCategory()}
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)[
         list(fillers)
     ].astype(kinds)
+
+
+def _labels(category: RootObject, state: str | None) -> dict[str, str]:
+    """The columns that put a row into a state. A nested model's states are named like {a;b}."""
+    if category is None or state is None:
+        return {}
+    if isinstance(category, root().RooSuperCategory):
+        return dict(zip(map(label, category.inputCatList()), state.strip("{}").split(";"), strict=True))
+    return {label(category): state}

@@ -10,10 +10,11 @@ from rooflow._root import Log, owned, quiet, root
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, RooflowError, unknown
 from rooflow.workspace.file_records import has_whole_index
+from rooflow.workspace.fit_ranges import adopt_named_ranges
 from rooflow.workspace.root_model import RootModel
 
 FORMAT_KEY = "rooflow_format"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _INNER_NAME = "workspace.root"
 _READ_FAULT = re.compile(r"R__unzip|(?:Error|Fatal) in <T(?:File|Key|Buffer|Directory|StreamerInfo)")
@@ -49,7 +50,7 @@ def _file_content(workspace: RootObject) -> bytearray | None:
 def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
     """The workspace of that name in a file, or its only one. Errors leave the file's name to the caller."""
     with opened(path) as (file, log):
-        _check_version(file)
+        version = _version(file)
         _check_classes(file)
         keys = dict(_workspace_keys(file))
         if not keys:
@@ -67,6 +68,8 @@ def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
         workspace = owned(keys[name or next(iter(keys))].ReadObj())
         if not workspace or _READ_FAULT.search(log.text()):
             raise _damaged("its workspace cannot be read")
+        if version == 1:
+            adopt_named_ranges(workspace)
         return workspace
 
 
@@ -97,15 +100,18 @@ def _damaged(fault: str) -> ModelError:
     return ModelError(f"{fault}, so it is damaged or not a ROOT file; copy or write it again")
 
 
-def _check_version(file: RootObject) -> None:
-    if key := file.GetKey(FORMAT_KEY):
-        stamp = owned(key.ReadObj()) if key.GetClassName() == "TNamed" else None
-        if not stamp:
-            raise _damaged("its format version cannot be read")
-        if stamp.GetTitle() != str(FORMAT_VERSION):
-            raise ModelError(
-                f"it has rooflow's format {stamp.GetTitle()[:20]!r}, not {FORMAT_VERSION}; update rooflow"
-            )
+def _version(file: RootObject) -> int | None:
+    """None for a file that rooflow did not write."""
+    if not (key := file.GetKey(FORMAT_KEY)):
+        return None
+    stamp = owned(key.ReadObj()) if key.GetClassName() == "TNamed" else None
+    if not stamp:
+        raise _damaged("its format version cannot be read")
+    if stamp.GetTitle() not in ("1", str(FORMAT_VERSION)):
+        raise ModelError(
+            f"it has rooflow's format {stamp.GetTitle()[:20]!r}, not {FORMAT_VERSION}; update rooflow"
+        )
+    return int(stamp.GetTitle())
 
 
 def _check_classes(file: RootObject) -> None:

@@ -1,13 +1,13 @@
 """What a workspace's likelihood is made of. Nothing else walks its products and simultaneous pdfs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from rooflow._root import as_set, label, owned, root
 from rooflow._types import RootObject
-from rooflow._variables import states, variables_of
+from rooflow._variables import range_variables, states, variables_of
 from rooflow.spec import Constraint
 from rooflow.workspace.attributes import BLIND, CHANNEL_POSITION
 from rooflow.workspace.constraint_forms import form_of
@@ -46,6 +46,12 @@ class ChannelPdf:
         return has_histogram and self.pdf.isBinnedDistribution(as_set(self.observables))
 
 
+def conditional_observables(channel: ChannelPdf, declared: Collection[str]) -> list[RootObject]:
+    """Those that a channel does not describe: the ``declared`` ones, and those that bound another."""
+    given = {*declared, *(node.GetName() for each in channel.observables for node in range_variables(each))}
+    return [node for node in channel.observables if node.GetName() in given]
+
+
 class Structure:
     """The channels and constraints of a pdf. It is outdated by any change to the pdf's graph."""
 
@@ -65,6 +71,9 @@ class Structure:
         """The products and simultaneous pdfs that join the `factors`."""
         self.factors = list({factor.GetName(): factor for factor in self._walk(pdf)}.values())
         """The factors of the likelihood, each once."""
+        self._external_factors = [
+            factor for whole in self.external for factor in self._walk(whole, is_own=False)
+        ]
         top = self._unconstrained(pdf)
         self.category = top.indexCat() if isinstance(top, root().RooSimultaneous) else None
         """The category that tells the channels apart, or None."""
@@ -79,7 +88,7 @@ class Structure:
         ]
         """The pdf of each state in the order of their indices, or the whole pdf."""
 
-    def _walk(self, pdf: RootObject) -> Iterator[RootObject]:
+    def _walk(self, pdf: RootObject, *, is_own: bool = True) -> Iterator[RootObject]:
         if isinstance(pdf, root().RooProdPdf):
             parts = self._parts[pdf.GetName()] = list(pdf.pdfList())
         elif isinstance(pdf, root().RooSimultaneous):
@@ -87,9 +96,10 @@ class Structure:
         else:
             yield pdf
             return
-        self.joints.append(pdf)
+        if is_own:
+            self.joints.append(pdf)
         for part in parts:
-            yield from self._walk(part)
+            yield from self._walk(part, is_own=is_own)
 
     def describes_data(self, pdf: RootObject) -> bool:
         """Whether a pdf is more than a constraint."""
@@ -105,7 +115,8 @@ class Structure:
         return self._unconstrained(parts[0]) if len(parts) == 1 else pdf
 
     def _channel(self, state: str | None, pdf: RootObject) -> ChannelPdf:
-        own = {node.GetName() for node in owned(pdf.getObservables(self._observed))}
+        read = owned(pdf.getObservables(self._observed))
+        own = {each.GetName() for node in read for each in (node, *range_variables(node))}
         return ChannelPdf(state, pdf, [node for node in self.observables if node.GetName() in own])
 
     def split(self, channel: ChannelPdf) -> list[ChannelPdf]:
@@ -131,7 +142,7 @@ class Structure:
     @cached_property
     def outer_constraints(self) -> list[RootObject]:
         """The `factors` and external pdfs that describe no data."""
-        pdfs = {pdf.GetName(): pdf for pdf in (*self.factors, *self.external)}
+        pdfs = {pdf.GetName(): pdf for pdf in (*self.factors, *self._external_factors)}
         return [pdf for pdf in pdfs.values() if not self.describes_data(pdf)]
 
     @cached_property

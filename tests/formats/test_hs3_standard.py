@@ -118,7 +118,7 @@ class Standard:
 
 def assert_parallel(model, reference, points):
     """The model's NLL and the reference differ by a constant."""
-    engine = engine_as_stored(model, "auto")[0]
+    engine = engine_as_stored(model, "auto")
     ours = engine.nll(engine.observed, np.array([engine.point(point) for point in points], float))
     assert np.ptp(ours) > 0.1
     assert np.ptp(ours - [reference(**point) for point in points]) < 1e-6  # RooFit integrates to 1e-7

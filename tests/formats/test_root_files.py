@@ -101,10 +101,10 @@ def test_a_saved_model_gives_the_same_limit_and_toys(tmp_path):
     assert toys[0] == toys[1] > 0
 
 
-def test_a_parametric_model_opens_on_roostats(tmp_path):
+def test_a_parametric_model_opens_and_is_fitted(tmp_path):
     rf.parametric("Gaussian::g(x[-10,10],m[0,-5,5],1)", data={"x": [0.5, 1.5]}).save(tmp_path / "g.root")
     result = rf.fit(rf.load(tmp_path / "g.root"))
-    assert (result.engine, result.values["m"]) == ("roostats", pytest.approx(1, abs=1e-3))
+    assert (result.engine, result.values["m"]) == ("newton", pytest.approx(1, abs=1e-3))
 
 
 def test_macros_are_compiled_only_on_request(tmp_path):
@@ -137,8 +137,8 @@ def test_several_workspaces_and_data_sets_are_listed_and_chosen(tmp_path, capsys
 def test_a_file_without_a_workspace_or_from_a_later_rooflow_is_refused(tmp_path):
     with pytest.raises(ModelError, match="no RooWorkspace, but TNamed"):
         rf.load(write(tmp_path / "a.root", note=root().TNamed("note", "")))
-    later = write(tmp_path / "b.root", w=counting().workspace, rooflow_format=root().TNamed("v", "2"))
-    with pytest.raises(ModelError, match=r"format '2'.*update rooflow"):
+    later = write(tmp_path / "b.root", w=counting().workspace, rooflow_format=root().TNamed("v", "3"))
+    with pytest.raises(ModelError, match=r"format '3'.*update rooflow"):
         rf.load(later)
 
 

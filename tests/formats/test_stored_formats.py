@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from examples import two_bins
 from reference_data import CASES, STORED
@@ -28,3 +29,19 @@ def test_checkpoint_version_1_from_when_pyhfs_default_range_was_a_bound(tmp_path
     for toys, seed in ((10, 2), (80, 3)):
         result = rf.Frequentist(model, toys=toys, seed=seed, checkpoint=checkpoint).cls()
         assert result.null_toys.size == max(toys, 50)
+
+
+EVENTS = np.arange(0.05, 10, 0.1) ** 2 / 10
+
+
+@pytest.mark.parametrize("name", ["workspace_1_fit_range.root", "fit_range_0_1_0.hs3"])
+def test_a_fit_range_from_when_it_was_a_named_range(name):
+    fit = rf.fit(rf.load(STORED / name), fixed={"c": 0})
+    assert fit.values["n"] == pytest.approx(((EVENTS > 2) & (EVENTS < 8)).sum() / 0.6, rel=1e-5)
+
+
+def test_checkpoint_version_1_of_a_pdf_on_bins(tmp_path):
+    checkpoint = shutil.copy(STORED / "checkpoint_1_parametric.npz", tmp_path)
+    string = "SUM::m(s[5,0,50]*Gaussian(x[0,10],5,0.5), n[100,0,2000]*Exponential(x, c[-0.1,-1,1]))"
+    model = rf.parametric(string, data=EVENTS, poi="s").binned(10)
+    assert rf.Frequentist(model, toys=10, seed=2, checkpoint=checkpoint).cls().null_toys.size == 30

@@ -169,7 +169,7 @@ def test_constraints_of_any_form_give_their_centres_and_widths():
         data=[72],
         poi="s",
     )
-    found = engine_as_stored(model)[0].priors.by_name()
+    found = engine_as_stored(model).priors.by_name()
     wanted = {"a": (25, 2.5), "b": (5, 5 * log(1.2)), "c": (2, 0.5), "d": (1, sqrt(0.29))}
     assert found == {name: pytest.approx(pair, rel=1e-4) for name, pair in wanted.items()}
 

@@ -50,7 +50,7 @@ def test_samples_add_up_with_pooled_mc_errors():
 
 @pytest.mark.parametrize("model", [two_regions(), rf.counting(25, (17.3, 1.3), {"zz": (6.8, 0.3)})])
 def test_a_workspace_gives_the_yields_of_its_spec(model):
-    newton, roostats = (engine_as_stored(model, engine)[0] for engine in ("newton", "roostats"))
+    newton, roostats = (engine_as_stored(model, engine) for engine in ("newton", "roostats"))
     spec, workspace = newton.predictor(), roostats.predictor()
     assert [(r.name, r.samples, list(r.observed)) for r in workspace.regions] == [
         (r.name, r.samples, list(r.observed)) for r in spec.regions

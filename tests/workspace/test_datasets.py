@@ -115,7 +115,7 @@ def test_binned(peak):
         (lambda m: generate(parametric("EXPR::f('x-5', x[0,9])").root_model, 9), "positive"),
         (lambda m: generate(parametric("Gaussian(x[0,9], 20, 1)").root_model, 1), "outside the range"),
         (lambda m: generate(m, 10**9), "whole number"),
-        (lambda m: generate(m, values={"mean": 11}), r"in \[0, 10\]"),
+        (lambda m: generate(m, values={"mean": 11}), r"outside its range \[0, 10\]"),
         (lambda m: generate(m, values={"x": 1}), "unknown parameter"),
         (lambda m: with_data(m, [11]), "outside"),
     ],

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array
+from rooflow.engines.hessian import invert_hessian
 from rooflow.engines.newton import sampling
-from rooflow.engines.newton.hessian import invert_hessian
 from rooflow.engines.newton.sample_yields import SampleYields
 from rooflow.engines.newton.search_plan import Search
 from rooflow.engines.predictions import DEFAULT_BINS, Predictor
@@ -177,9 +177,12 @@ class NewtonEngine(Engine):
         return Toys(values, repeats if repeats.size else np.ones(size, np.int64), frozenset(stops))
 
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
-        from rooflow.engines.newton.nuisance_integrals import integrate_nuisances
+        from rooflow.engines.newton.local_spread import local_covariance
+        from rooflow.engines.nuisance_integrals import integrate_nuisances
 
-        return integrate_nuisances(self.likelihood, profile, *self._ranges({name: 0.0}, None))
+        lower, upper = self._ranges({name: 0.0}, None)
+        spread = partial(local_covariance, self.likelihood, lower=lower, upper=upper)
+        return integrate_nuisances(self.likelihood.nll, spread, profile, lower, upper)
 
     def chain(
         self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int

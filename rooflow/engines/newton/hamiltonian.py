@@ -5,8 +5,9 @@ from typing import TypeAlias
 import numpy as np
 
 from rooflow._types import Array
+from rooflow.engines.mode_jumps import Jumps
 from rooflow.engines.newton.fisher import add_multiple, dot
-from rooflow.engines.newton.hessian import local_covariance, off_cusps
+from rooflow.engines.newton.local_spread import local_covariance, off_cusps
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import Signed
@@ -99,34 +100,6 @@ def _advance(
     return accepted / len(momenta)
 
 
-class _Jumps:
-    """Metropolis moves that carry a point from the neighbourhood of one mode to that of another."""
-
-    def __init__(
-        self, likelihood: BinnedLikelihood, modes: list[Array], covariances: list[Array], ranges: Ranges
-    ) -> None:
-        self._likelihood, self._modes, self._ranges = likelihood, modes, ranges
-        self._floating = ranges[0] < ranges[1]
-        self._factors = [np.linalg.cholesky(covariance) for covariance in covariances]
-        self._inverses = [np.linalg.inv(factor) for factor in self._factors]
-        self._log_volumes = [np.log(np.diag(factor)).sum() for factor in self._factors]
-
-    def attempt(self, x: Array, rng: np.random.Generator) -> Array:
-        """The pair of modes is drawn without regard to ``x``, so the way back is as likely."""
-        points, floating = np.tile(self._modes[0], (2, 1)), self._floating
-        points[0, floating] = x
-        for _ in self._modes:
-            source, target = rng.permutation(len(self._modes))[:2]
-            offset = self._inverses[source] @ (points[0] - self._modes[source])[floating]
-            points[1, floating] = self._modes[target][floating] + self._factors[target] @ offset
-            if ((self._ranges[0] <= points[1]) & (points[1] <= self._ranges[1]))[floating].all():
-                here, there = self._likelihood.nll(points)
-                gain = here - there + self._log_volumes[target] - self._log_volumes[source]
-                if rng.random() < np.exp(min(gain, 0.0)):
-                    points[0] = points[1]
-        return points[0, floating]
-
-
 def sample_posterior(
     likelihood: BinnedLikelihood, modes: list[Array], ranges: Ranges, wanted: int, size: int, seed: int
 ) -> Array:
@@ -141,7 +114,7 @@ def sample_posterior(
     if len(modes) > 1:
         # Leaps must be stable in the narrowest mode.
         covariance = np.linalg.inv(np.mean([np.linalg.inv(own) for own in covariances], axis=0))
-        jumps = _Jumps(likelihood, modes, covariances, ranges)
+        jumps = Jumps(likelihood.nll, modes, covariances, ranges)
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
 
     def advance() -> tuple[Array, float]:

@@ -7,10 +7,10 @@ from scipy.special import ndtri
 
 from rooflow._root import root
 from rooflow._types import Array, RootObject
+from rooflow.engines.densities.event_channels import UnbinnedChannel
+from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.protocol import Asymptotics, Test
-from rooflow.engines.roostats.channels import UnbinnedChannel
-from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.likelihood import Likelihood
 from rooflow.engines.roostats.scratch_model import ScratchModel, stock_obstacle
 
 _RELATIVE, _ABSOLUTE = 1e-3, 1e-4

@@ -4,12 +4,12 @@ import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
+from rooflow.engines.densities.curvature import spread_at
+from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.densities.objective import Objective
+from rooflow.engines.densities.region import Region
 from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.curvature import positive_covariance
 from rooflow.engines.roostats.density import density
-from rooflow.engines.roostats.fitter import Region
-from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.likelihood import Objective
 from rooflow.engines.roostats.scratch_model import ScratchModel
 from rooflow.errors import FitError, ModelError
 
@@ -19,17 +19,15 @@ _TAIL = 12.0  # the rise of the NLL at which a range ends
 _SCAN_POINTS = 128
 
 
-def log_marginal(
-    objective: Objective, conditional: Minimum, poi: int, region: Region, sigmas: Array
-) -> float:
+def log_marginal(objective: Objective, conditional: Minimum, poi: int, region: Region) -> float:
     """ln of the likelihood at a conditional fit's POI, integrated over the floating parameters."""
     if len(region.free) > MAX_NUISANCES:
         raise ModelError(f"at most {MAX_NUISANCES} nuisance parameters can be integrated; sample instead")
     if not len(region.free) or conditional.nll == np.inf:
         return -conditional.nll
     point, likelihood = conditional.values, objective.likelihood
-    order, directions, ranges = _coordinates(objective, conditional, region, sigmas)
-    likelihood.variables.set(point)
+    order, directions, ranges = _coordinates(objective, conditional, region)
+    objective(point)
     with Keeper() as keep:
         offsets = [keep.node("RooRealVar", "offset", 0.0, *ends) for ends in ranges]
         values = []
@@ -46,7 +44,7 @@ def log_marginal(
         pinned = keep.node(
             "RooFormulaVar", "pinned", "@0+0*@1", [keep.node("RooConstVar", "value", point[poi]), held]
         )
-        pdf, data = density(keep, objective, conditional.nll, [*order, poi], [*values, pinned])
+        pdf, data, finish = density(keep, objective, point, [*order, poi], [*values, pinned])
         prior = keep.node("RooUniform", "prior", as_set([held]))
         try:
             calculator = keep(
@@ -56,7 +54,7 @@ def log_marginal(
             posterior = calculator.GetPosteriorFunction()
             volume = posterior.getVal() if posterior else np.nan
         finally:
-            likelihood.variables.read()
+            finish()
     if not 0 < volume < np.inf:
         name = likelihood.parameters[poi].name
         raise FitError(f"BayesianCalculator could not integrate at {name} = {point[poi]:g}; sample instead")
@@ -64,7 +62,7 @@ def log_marginal(
 
 
 def _coordinates(
-    objective: Objective, conditional: Minimum, region: Region, sigmas: Array
+    objective: Objective, conditional: Minimum, region: Region
 ) -> tuple[list[int], Array, list[tuple[float, float]]]:
     """An order of the parameters, a direction for each, and the range along it that holds the likelihood.
 
@@ -72,7 +70,8 @@ def _coordinates(
     direction alone: the bound is then a face of the box, and not a step within it.
     """
     point = conditional.values
-    covariance = positive_covariance(objective, point, region, sigmas)
+    covariance = np.zeros((len(point), len(point)))
+    covariance[np.ix_(region.free, region.free)] = spread_at(objective, point, region)
 
     def reach(direction: Array, index: int) -> tuple[float, float]:
         return -_reach(objective, conditional, region, -direction, index), _reach(

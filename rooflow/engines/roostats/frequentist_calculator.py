@@ -4,7 +4,7 @@ The stock sampler generates at bin centres and ignores fit ranges; the stock sta
 fits, and lets minimiser noise decide ties. Both are replaced through RooStats' own extension points.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -12,44 +12,12 @@ import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.protocol import Test, Toys
-from rooflow.engines.roostats.factors import Data
-from rooflow.engines.roostats.guards import Keeper
+from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.protocol import Test
 from rooflow.engines.roostats.scratch_model import ScratchModel
-from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 
-_MAX_REMEMBERED = 100_000
-_MAX_NUMBERS = 32
 _LIVE_TOYS = 1000
-
-
-class Remembering:
-    """A statistic that is computed once for each small data set. Those of few counts recur often."""
-
-    def __init__(self) -> None:
-        self._question: object = None
-        self._known: dict[bytes, float] = {}
-        self.stops: set[Stop] = set()
-        """What held the fits behind the values that are known."""
-
-    def wrapped(self, question: object, statistic: Callable[..., float]) -> Callable[[Data], float]:
-        """``statistic`` with a memory, which lasts while the same ``question`` is asked."""
-        if question != self._question:
-            self._question, self._known, self.stops = question, {}, set()
-
-        def remembered(data: Data) -> float:
-            parts = [data.measured, *(array for events in data.events for array in events[:2])]
-            if sum(part.size for part in parts) > _MAX_NUMBERS:
-                return statistic(data, stops=self.stops)
-            key = b"".join(part.tobytes() + bytes([part.size]) for part in parts)
-            if key not in self._known:
-                if len(self._known) >= _MAX_REMEMBERED:
-                    self._known.clear()
-                self._known[key] = statistic(data, stops=self.stops)
-            return self._known[key]
-
-        return remembered
 
 
 @cache
@@ -58,7 +26,7 @@ def _classes() -> tuple[Any, Any]:
         """The calculator asks it about the observed data alone, since the sampler evaluates the toys."""
 
         def Evaluate(self, data: RootObject, null: RootObject) -> float:
-            return self.observed
+            return 0.0
 
         def GetVarName(self) -> RootObject:
             return root().TString("statistic")
@@ -66,7 +34,7 @@ def _classes() -> tuple[Any, Any]:
     class Sampler(root().RooStats.ToyMCSampler):  # type: ignore[misc]
         def GetSamplingDistributionsSingleWorker(self, point: RootObject) -> RootObject:
             try:
-                values = np.fromiter(self.values(point) if self.GetNToys() else (), float, self.GetNToys())
+                values = np.fromiter(self.values if self.GetNToys() else (), float, self.GetNToys())
             except BaseException as error:  # which must not unwind the calculator
                 self.error, values = error, np.zeros(0)
             values = values[~np.isnan(values)]  # the calculator sorts them
@@ -83,21 +51,14 @@ def _classes() -> tuple[Any, Any]:
     return Statistic, Sampler
 
 
-def toy_statistics(
-    scratch: ScratchModel,
-    test: Test,
-    size: int,
-    observed: float,
-    values_at: Callable[[Array], Iterable[float]],
-) -> Toys:
-    """Run the calculator at the present point. ``values_at`` gives the statistics of toys there."""
+def toy_statistics(scratch: ScratchModel, test: Test, size: int, statistics: Iterable[float]) -> Array:
+    """Run the calculator at the present point, where toys have these ``statistics``. Failed ones are NaN."""
     statistic_class, sampler_class = _classes()
     variables = list(scratch.variables.values())
     statistic = statistic_class()
-    statistic.observed = np.nan_to_num(observed)
     sampler = sampler_class(statistic, size)
     sampler.error = None
-    sampler.values = lambda chosen: values_at(np.array([(chosen.find(v) or v).getVal() for v in variables]))
+    sampler.values = statistics
     hypothesis = {name: scratch.variables[name].getVal() for name in test.null or list(scratch.variables)[:1]}
     with Keeper() as keep:
         null, alternative = (keep(scratch.config(name, hypothesis)) for name in ("null", "alternative"))
@@ -117,7 +78,7 @@ def toy_statistics(
             )
         distribution = result.GetNullDistribution()
         values = np.array(distribution.GetSamplingDistribution()) if distribution else np.zeros(0)
-    return Toys(*np.unique(np.append(values, np.full(size - len(values), np.nan)), return_counts=True))
+    return np.append(values, np.full(size - len(values), np.nan))
 
 
 def configured(scratch: ScratchModel, test: Test) -> RootObject:

@@ -7,12 +7,12 @@ import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
+from rooflow.engines.densities.curvature import spread_at
+from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.densities.objective import Objective
+from rooflow.engines.densities.region import Region
 from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.curvature import positive_covariance
 from rooflow.engines.roostats.density import density
-from rooflow.engines.roostats.fitter import Region
-from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.likelihood import Objective
 from rooflow.errors import FitError
 
 _SPAN = 1e6  # sigmas, where RooStats wants finite ranges
@@ -64,27 +64,24 @@ def _proposal_class() -> Any:
     return Proposal
 
 
-def sample(
-    objective: Objective, best: Minimum, poi: int, region: Region, sigmas: Array, size: int, seed: int
-) -> Array:
+def sample(objective: Objective, best: Minimum, poi: int, region: Region, size: int, seed: int) -> Array:
     """The POI along a chain. A random walk needs steps in proportion to the number of parameters."""
     free = region.free
     start = np.clip(best.values, region.lower, region.upper)
-    covariance = positive_covariance(objective, start, region, sigmas)[np.ix_(free, free)]
+    covariance = spread_at(objective, start, region)
     span = _SPAN * np.sqrt(np.diag(covariance))
     lower, upper = (
         np.maximum(region.lower[free], start[free] - span),
         np.minimum(region.upper[free], start[free] + span),
     )
     warm_up, steps = 100 * len(free), size * len(free)
-    peak = objective(start)
     with Keeper() as keep:
         values = [
             keep.node("RooRealVar", "value", *numbers)
             for numbers in zip(start[free], lower, upper, strict=True)
         ]
         wanted = values[free.tolist().index(poi)]
-        pdf, data = density(keep, objective, peak, free.tolist(), values)
+        pdf, data, finish = density(keep, objective, start, free.tolist(), values)
         proposal = _proposal_class()()
         proposal.names = [value.GetName() for value in values]
         proposal.walk = _Walk(start[free], covariance, lower, upper, seed)
@@ -100,7 +97,7 @@ def sample(
         try:
             interval = keep(calculator.GetInterval())
         finally:
-            objective.likelihood.variables.read()
+            finish()
         if not interval:
             raise FitError(
                 "MCMCCalculator gave no chain; check that the likelihood is finite at the best fit"

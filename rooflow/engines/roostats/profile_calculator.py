@@ -4,7 +4,7 @@ from math import erf, sqrt
 
 from rooflow._root import root
 from rooflow._types import RootObject
-from rooflow.engines.roostats.guards import Keeper
+from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.roostats.scratch_model import ScratchModel
 
 

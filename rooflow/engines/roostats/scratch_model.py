@@ -1,19 +1,22 @@
 """A copy of a model on which RooStats' calculators run. They change whatever they touch."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
+from rooflow.engines.densities.binned_channels import BinnedChannel
+from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.protocol import Bounds
-from rooflow.engines.roostats.binned_channels import BinnedChannel
-from rooflow.engines.roostats.guards import Keeper
-from rooflow.engines.roostats.likelihood import Likelihood
 
 
 def stock_obstacle(likelihood: Likelihood) -> str | None:
     """Why a calculator that builds its own NLL from the workspace would get another likelihood."""
+    if likelihood.discrete:
+        return "profiles no choice of functions"
     for channel in likelihood.factors.channels:
         if channel.ranged:
             return "knows no fit range"
@@ -35,6 +38,7 @@ class ScratchModel:
         self.variables = {
             parameter.name: workspace.var(node.GetName())
             for parameter, node in zip(likelihood.parameters, likelihood.variables.nodes, strict=True)
+            if not node.isCategory()
         }
         self._measured = root().RooArgSet(self.model.config.GetObservables())
         self._measured.add(self.model.config.GetGlobalObservables())
@@ -43,13 +47,33 @@ class ScratchModel:
     def set(self, point: Array, sigmas: Array, bounds: Bounds) -> None:
         """Undo what calculators did, and move to a point. ``bounds`` override the meant ones."""
         self._measured.assign(self._as_stored)
-        for parameter, value, sigma in zip(self._parameters, point, sigmas, strict=True):
-            variable = self.variables[parameter.name]
+        for variable, parameter, value, sigma in zip(
+            self.variables.values(), self._parameters, point, sigmas, strict=False
+        ):
             lower, upper = bounds.get(parameter.name, (parameter.lower, parameter.upper))
             variable.setRange(lower, upper)
             variable.setVal(np.clip(value, lower, upper))
             variable.setError(min(sigma, (upper - lower) / 4))
-            variable.setConstant(parameter.fixed and parameter.name not in bounds)
+            variable.setConstant((parameter.fixed and parameter.name not in bounds) or bool(lower == upper))
+
+    def minimum(self) -> Array:
+        """Where RooMinimizer ends on RooFit's own NLL. The indices of fixed choices keep their values."""
+        if not all(variable.isConstant() for variable in self.variables.values()):
+            # PyROOT turns a C++ exception into any of several types.
+            with Keeper() as keep, suppress(Exception):
+                config = keep(self.config("fit", {}))
+                minimizer = keep(root().RooMinimizer(keep(config.createNLL(self.model.data).release())))
+                minimizer.setPrintLevel(-1)
+                minimizer.setPrintEvalErrors(-1)
+                minimizer.setEps(1e-3)
+                minimizer.minimize("Minuit2", "Migrad")
+            root().RooAbsReal.setEvalErrorLoggingMode(root().RooAbsReal.Ignore)
+        return np.array(
+            [
+                self.variables[p.name].getVal() if p.name in self.variables else p.value
+                for p in self._parameters
+            ]
+        )
 
     def config(self, name: str, hypothesis: Mapping[str, float]) -> RootObject:
         """A ModelConfig whose POIs and snapshot are the hypothesis. No two in use may share a name."""

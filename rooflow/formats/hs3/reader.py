@@ -11,11 +11,13 @@ from rooflow.errors import ModelError, unknown
 from rooflow.formats._json_fields import Json, member
 from rooflow.formats._root_readers import explained
 from rooflow.formats.hs3 import histfactory, standard_types
-from rooflow.formats.hs3.document import Document, check_keys, named_items, names, reads, texts
+from rooflow.formats.hs3.document import Document, check_keys, named_items, names, reads, scalar, texts
 from rooflow.formats.hs3.pairing import checked_data, join
+from rooflow.formats.hs3.template_writer import ANALYSIS
 from rooflow.formats.hs3.variables import Variables
 from rooflow.formats.root_file.workspaces import model_of, note_unused_prior
 from rooflow.model import Model
+from rooflow.workspace.fit_ranges import RANGE_NAME, has_fit_range, set_fit_intervals
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 
@@ -36,7 +38,12 @@ def read_hs3(source: Json, *, config: str | None = None, data: str | None = None
     variables = Variables(document, analysis, nominal)
     likelihood = document.item("likelihoods", "likelihood", member(analysis, "likelihood", str))
     joined = join(document, likelihood, variables)
+    fitted = named_items(document.items["domains"].get(RANGE_NAME, {}), "axes")
     workspace = _imported(document, variables)
+    if analysis.get("name") == ANALYSIS:  # rooflow's own file, in which that domain is no leftover of a fit
+        for name, axis in fitted.items():
+            if (node := workspace.var(name)) and not has_fit_range(node):
+                set_fit_intervals(node, [(scalar(axis, "min"), scalar(axis, "max"))])
     pdf, *auxiliary = (
         _found(workspace.pdf, "distribution", name)
         for name in (joined.pdf, *joined.auxiliary, *names(analysis, "aux_likelihood_terms"))

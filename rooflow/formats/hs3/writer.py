@@ -25,6 +25,7 @@ from rooflow.formats.hs3.template_writer import (
 )
 from rooflow.model import Model
 from rooflow.workspace.edits import selected
+from rooflow.workspace.fit_ranges import RANGE_NAME
 from rooflow.workspace.macros import macro_source
 from rooflow.workspace.names import Names, safe_name
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
@@ -152,4 +153,6 @@ def _add_analysis(document: dict[str, Any], model: RootModel, external: list[Roo
     ranges = {f"{ANALYSIS}_{role}": list(map(axis_of, nodes or ())) for role, nodes in roles.items()}
     pois = [node.GetName() for node in roles["parameters_of_interest"] or ()]
     sections = analysis_sections(pdfs, data, [pdf.GetName() for pdf in external], pois, ranges)
-    document |= sections | {"domains": [*(document.get("domains") or ()), *sections["domains"]]}
+    # A fit range is an attribute of its observable. The named range may be the leftover of a fit.
+    domains = [domain for domain in document.get("domains") or () if domain["name"] != RANGE_NAME]
+    document |= sections | {"domains": [*domains, *sections["domains"]]}

@@ -186,6 +186,11 @@ def _range(node: Node) -> tuple[float, float]:
     return low.number(), high.number()
 
 
+def _intervals(node: Node) -> list[tuple[float, float]]:
+    are_several = any(isinstance(item.content, list) for item in node.items())
+    return [_range(item) for item in node.items()] if are_several else [_range(node)]
+
+
 def _parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
     def file(item: Node) -> Path:
         path = folder / item.text()
@@ -216,7 +221,10 @@ def _parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
             item
         ),
         "weights": lambda item: item.text() if isinstance(item.content, str) else item.numbers(),
-        "fit_range": lambda item: (_by_name(_range) if isinstance(item.content, dict) else _range)(item),
+        "fit_range": lambda item: (_by_name(_intervals) if isinstance(item.content, dict) else _intervals)(
+            item
+        ),
+        "conditional": _names,
         "macros": macros,
     }
     options = _arguments(node, readers, "factory")

@@ -1,16 +1,16 @@
 """Makes a model of a workspace that was built elsewhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rooflow._root import as_set, label, quiet, root
 from rooflow._types import RootObject
-from rooflow._variables import variables_of
+from rooflow._variables import range_variables, variables_of
 from rooflow.converters import to_dataset, to_pandas
 from rooflow.errors import ModelError, naming, unknown
 from rooflow.workspace.datasets.columns import as_columns
-from rooflow.workspace.datasets.filling import set_data
+from rooflow.workspace.datasets.filling import set_data, take_global_observables
 from rooflow.workspace.macros import require_compiled
 from rooflow.workspace.measurements import declare_global_observables
 from rooflow.workspace.model_configs import add_model_configs, nuisance_parameters
@@ -57,11 +57,12 @@ def adopt(workspace: RootObject, config: Any = None, data: Any = None) -> RootMo
         data_name = None if is_given else _data_name(copy, data)
         stored = copy.data(data_name) if data_name else None
         config_name, pdf = _config_and_pdf(copy, config)
-        nodes = {label(node): node for node in variables_of(pdf)}
-        declared = _declared(copy, config_name, "Observables", pdf)
+        external = list(copy.obj(config_name).GetExternalConstraints() or ()) if config_name else []
+        nodes = {label(node): node for top in (pdf, *external) for node in _variables_behind(top)}
+        declared = _declared(copy, config_name, "Observables", nodes.values())
         columns = as_columns(data, [*nodes, "weight"], [label(node) for node in declared]) if is_given else {}
         present = [label(node) for node in stored.get()] if stored else list(columns)
-        measured = _declared(copy, config_name, "GlobalObservables", pdf)
+        measured = _declared(copy, config_name, "GlobalObservables", nodes.values())
         if stored and stored.getGlobalObservables():
             measured += [nodes[label(node)] for node in stored.getGlobalObservables() if label(node) in nodes]
         observables = declared or [node for name, node in nodes.items() if name in present]
@@ -73,10 +74,15 @@ def adopt(workspace: RootObject, config: Any = None, data: Any = None) -> RootMo
         _check_values(nodes.values(), observables)
         model = _configured(copy, config_name, pdf, observables, measured, data_name)
         if is_given:
+            take_global_observables(model, data)
             return set_data(model, columns, None, binned=False)
         if stored:
             _check_data(stored, observables, nodes)
         return model
+
+
+def _variables_behind(pdf: RootObject) -> list[RootObject]:
+    return [each for node in variables_of(pdf) for each in (node, *range_variables(node))]
 
 
 def _pick(kind: str, names: Sequence[str], usual: Sequence[str], option: str) -> str:
@@ -122,10 +128,12 @@ def _config_and_pdf(workspace: RootObject, wanted: Any) -> tuple[str | None, Roo
     return name if configs else None, pdf
 
 
-def _declared(workspace: RootObject, config: str | None, role: str, pdf: RootObject) -> list[RootObject]:
-    """The variables that a ModelConfig gives a role, as far as the pdf has them."""
+def _declared(
+    workspace: RootObject, config: str | None, role: str, nodes: Iterable[RootObject]
+) -> list[RootObject]:
+    """The variables that a ModelConfig gives a role, as far as they are among the nodes."""
     members = getattr(workspace.obj(config), f"Get{role}")() if config else None
-    used = {node.GetName() for node in variables_of(pdf)}
+    used = {node.GetName() for node in nodes}
     return [node for node in members or () if node.GetName() in used]
 
 
@@ -137,7 +145,8 @@ def _configured(
     measured: list[RootObject],
     data_name: str | None,
 ) -> RootModel:
-    structure = declare_global_observables(workspace, pdf, observables, measured)
+    external = workspace.obj(config_name).GetExternalConstraints() if config_name else None
+    structure = declare_global_observables(workspace, pdf, observables, measured, list(external or ()))
     _check_index(structure)
     measured = list(structure.global_observables.values())
     if config_name is None:

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from rooflow._root import label, owned, quiet, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import bin_edges, nearest_edges, set_bin_edges
+from rooflow._variables import bin_edges, nearest_edges, set_bin_edges, states
 from rooflow.converters import to_datahist, to_dataset, to_pandas
 from rooflow.converters.data import MAX_BINS, WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
-from rooflow.workspace.attributes import BLIND, FIT_RANGE
+from rooflow.workspace.attributes import BLIND
 from rooflow.workspace.datasets.columns import as_columns, is_table_of_bins
+from rooflow.workspace.fit_ranges import fit_intervals, has_fit_range, set_fit_intervals
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 from rooflow.workspace.rows import Rows, stacked_rows
@@ -27,10 +28,29 @@ def with_data(model: RootModel, data: Any, weights: Weights = None) -> RootModel
     """The model with other data, in any form that `as_columns` takes. A binned model bins events."""
     edited = checked_copy(model)
     names = [label(node) for node in edited.config.GetObservables()]
-    columns = as_columns(data, [*names, weights if isinstance(weights, str) else WEIGHT], names)
+    take_global_observables(edited, data)
+    # Blinding or selecting a lone channel gives it a category, which its events need not name.
+    index = edited.structure.category
+    implied = {label(index): next(iter(states(index)))} if index is not None and index.size() == 1 else {}
+    is_positional = isinstance(data, np.ndarray) and data.shape[1:] == (len(names),)
+    needed = [name for name in names if is_positional or name not in implied]
+    columns = as_columns(data, [*names, weights if isinstance(weights, str) else WEIGHT], needed)
+    for name in implied.keys() - columns.keys() if needed and needed[0] in columns else ():
+        columns[name] = np.full(np.size(columns[needed[0]]), implied[name])
     for channel in edited.structure.channels.values():
         channel.pdf.setAttribute(BLIND, False)
     return set_data(edited, columns, weights, binned=isinstance(model.data, root().RooDataHist))
+
+
+def take_global_observables(model: RootModel, data: Any) -> None:
+    """Give a model's own workspace the values of the global observables that a RooFit data set carries."""
+    known = {label(node): node for node in model.structure.global_observables.values()}
+    stored = model.data.getGlobalObservables() if model.data else None
+    for node in (data.getGlobalObservables() if isinstance(data, root().RooAbsData) else None) or ():
+        if variable := known.get(label(node)):
+            variable.setVal(node.getVal())
+            if stored and (copy := stored.find(variable.GetName())):
+                copy.setVal(node.getVal())
 
 
 def set_data(model: RootModel, columns: dict[str, Any], weights: Weights, *, binned: bool) -> RootModel:
@@ -75,7 +95,8 @@ def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
     edited = checked_copy(model)
     if _is_made_of_templates(edited):
         raise ModelError(
-            "the model is made of histograms, whose bins are fixed; rebin them and build it again"
+            "the model is made of histograms, whose bins are fixed; rebin them and build it again, or put "
+            "its events into them with model.with_data(model.data)"
         )
     if not model.data:
         raise ModelError("the model has no data to bin; give it some with with_data first")
@@ -137,7 +158,7 @@ def _among(wanted: Array, edges: Array, subject: str) -> Array:
 
 
 def _align_fit_range(observable: RootObject) -> None:
-    if observable.hasRange(FIT_RANGE):
-        limits = np.array([observable.getMin(FIT_RANGE), observable.getMax(FIT_RANGE)])
+    if has_fit_range(observable):
         subject = f"the ends of the fit range of {label(observable)!r}"
-        observable.setRange(FIT_RANGE, *_among(limits, bin_edges(observable), subject))
+        edges = bin_edges(observable)
+        set_fit_intervals(observable, [_among(ends, edges, subject) for ends in fit_intervals(observable)])

@@ -1,7 +1,7 @@
 """Data sets drawn from a model."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rooflow._root import as_set, label, owned, quiet, root
-from rooflow._types import RootObject
+from rooflow._types import Array, RootObject
 from rooflow._variables import states
 from rooflow.converters import to_pandas
 from rooflow.converters.data import VARIANCE, WEIGHT
@@ -19,8 +19,8 @@ from rooflow.workspace.edits.parameters import set_value
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.measurements import require_finite_ranges
 from rooflow.workspace.root_model import RootModel
-from rooflow.workspace.rows import Rows, stacked_rows
-from rooflow.workspace.structure import ChannelPdf
+from rooflow.workspace.rows import Events, Rows, stacked_rows
+from rooflow.workspace.structure import ChannelPdf, conditional_observables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,9 +59,16 @@ def generate(
         replace(part, observables=[node for node in part.observables if node is not index])
         for part in sorted(structure.by_state, key=lambda part: order.index(part.state))
     ]
+    given = {node.GetName() for node in source.config.GetConditionalObservables() or ()}
     with quiet() as log, seeded(int(rng.integers(1, 2**31))):
         for part, count in zip(parts, _counts(source, parts, events, rng), strict=True):
-            if (frame := _drawn(part, count, rng)) is None or "ERROR" in log.text():
+            conditions = conditional_observables(part, given)
+            frame = (
+                _drawn_given(source, part, conditions, count, rng)
+                if conditions and count
+                else _drawn(part, count, rng)
+            )
+            if frame is None or "ERROR" in log.text():
                 raise ModelError(
                     f"cannot generate from pdf {label(part.pdf)!r}; check that it is positive and finite at "
                     "these parameter values, and that its observables have finite ranges"
@@ -110,9 +117,52 @@ def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFr
     return to_pandas(dataset) if (dataset := drawn_events(pdf, observables, count)) else None
 
 
-def drawn_events(pdf: RootObject, observables: RootObject, count: int) -> RootObject:
-    """A RooDataSet of so many events, or None if RooFit cannot draw them."""
-    _require_reachable(pdf, observables)
+def _drawn_given(
+    model: RootModel, part: ChannelPdf, conditions: list[RootObject], count: int, rng: np.random.Generator
+) -> "pd.DataFrame | None":
+    events = model.rows.events(replace(part, observables=conditions)) if model.rows else None
+    columns = resampled(*conditions_in(events, conditions), count, rng)
+    described = as_set(node for node in part.observables if not any(node is each for each in conditions))
+    dataset = drawn_events(part.pdf, described, count, as_dataset(conditions, columns))
+    return to_pandas(dataset) if dataset else None
+
+
+def conditions_in(events: Events | None, conditions: Sequence[RootObject]) -> tuple[Array, Array]:
+    """The columns of the conditional observables in the data, and the share of each event."""
+    if events is None or not events.weights.sum() > 0:
+        raise ModelError(
+            f"the model does not describe {label(conditions[0])!r}, whose values must come from data; "
+            "give it some events"
+        )
+    return events.columns, events.weights / events.weights.sum()
+
+
+def resampled(columns: Array, shares: Array, count: int, rng: np.random.Generator) -> Array:
+    """So many of the events: each once if that is their number, and else drawn with replacement."""
+    if count == len(shares) and not np.ptp(shares):
+        return columns
+    if shares.min() < 0:
+        raise ModelError(
+            "conditional observables cannot be drawn from events with negative weights; give them a pdf"
+        )
+    return columns[:, rng.choice(len(shares), count, p=shares)]
+
+
+def as_dataset(observables: Sequence[RootObject], columns: Array) -> RootObject:
+    """A RooDataSet of columns that need no checks."""
+    pairs = zip(observables, columns, strict=True)
+    arrays = {
+        node.GetName(): column.astype(np.int32) if node.isCategory() else column for node, column in pairs
+    }
+    return root().RooDataSet.from_numpy(arrays, observables)
+
+
+def drawn_events(
+    pdf: RootObject, observables: RootObject, count: int, conditions: RootObject = None
+) -> RootObject:
+    """A RooDataSet of so many events, or None if RooFit draws none. ``conditions`` has a row for each."""
+    if conditions is None:
+        _require_reachable(pdf, observables)
     for node in owned(pdf.getComponents()):
         if isinstance(node, root().RooGenericPdf):  # the default survey underrates a narrow peak
             _register_samplers()
@@ -120,7 +170,8 @@ def drawn_events(pdf: RootObject, observables: RootObject, count: int) -> RootOb
             survey.setRealValue("nSample", 5000)
             survey.setRealValue("nCell1D", 100)
     try:
-        dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False))
+        given = {} if conditions is None else {"ProtoData": conditions}
+        dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False, **given))
     except Exception:  # PyROOT turns a C++ exception into any of several types
         return None
     return dataset if dataset and dataset.numEntries() == count else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rooflow._root import label, root
 from rooflow._types import RootObject
-from rooflow._variables import variables_of
+from rooflow._variables import range_variables, variables_of
 from rooflow.errors import ModelError
 from rooflow.spec.matching import Groups
 from rooflow.workspace import root_model as stored
@@ -34,7 +34,8 @@ def in_new_workspace(
     if data is not None:
         workspace.Import(data, Rename=stored.OBSERVED_DATA)
     pdf = workspace.pdf(pdf.GetName())
-    leaves = {n.GetName(): n for top in (pdf, *external) for n in variables_of(workspace.pdf(top.GetName()))}
+    read = [node for top in (pdf, *external) for node in variables_of(workspace.pdf(top.GetName()))]
+    leaves = {each.GetName(): each for node in read for each in (node, *range_variables(node))}
 
     def own(role: str) -> list[RootObject]:
         listed = (node for source in sources for node in getattr(source.config, f"Get{role}")() or ())

@@ -14,9 +14,10 @@ from scipy.interpolate import CubicSpline
 
 import rooflow as rf
 from rooflow._root import owned, quiet, root
+from rooflow.engines.densities.engine import DensityEngine
+from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.engines.protocol import Asymptotics, Test
 from rooflow.engines.roostats import RooStatsEngine
-from rooflow.engines.roostats.likelihood import Objective
 from rooflow.spec import BinnedSpec, ChannelSpec, Factor, Normal, NormShift, Parameter, SampleSpec
 from rooflow.workspace.build import build_workspace
 from rooflow.workspace.root_model import RootModel
@@ -430,15 +431,15 @@ def test_weighted_events_get_the_sandwich_covariance():
 def test_many_events_need_few_full_evaluations(monkeypatch):
     total = "SUM::model(s[10000,0,1e6]*peak, b[50000,0,1e6]*fall)"
     model = rf.parametric(*MIXTURE, total, data={"x": mixture_events(100_000)}, poi="s")
-    engine, sizes, evaluate = engine_of(model), [], Objective.__call__
+    engine, sizes, evaluate = DensityEngine(model.root_model), [], Vectorised.view
 
-    def counting(self, point):
-        sizes.append(len(self.data.events[0].weights))
-        return evaluate(self, point)
+    def counting(self, columns):
+        sizes.append(columns.shape[1])
+        return evaluate(self, columns)
 
-    monkeypatch.setattr(Objective, "__call__", counting)
+    monkeypatch.setattr(Vectorised, "view", counting)
     values = best_values(engine)
-    assert sizes.count(100_000) <= 10
+    assert 0 < sum(sizes) < 200_000
     with quiet():
         nll = owned(model.root_model.pdf.createNLL(model.root_model.data, Offset="initial"))
         minimizer = root().RooMinimizer(nll)

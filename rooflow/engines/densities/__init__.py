@@ -1,0 +1,1 @@
+"""Newton steps on any workspace: RooFit gives the densities, and rooflow sums the likelihood."""

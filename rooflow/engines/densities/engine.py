@@ -1,0 +1,269 @@
+"""The engine protocol on densities that RooFit evaluates."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from rooflow._root import label
+from rooflow._types import Array
+from rooflow.engines.densities import regions, sampling
+from rooflow.engines.densities.blocks import blocks
+from rooflow.engines.densities.constraint_peaks import with_other_constraints
+from rooflow.engines.densities.curvature import covariance_at, fisher_variances, for_weights, spread_at
+from rooflow.engines.densities.descent import settle
+from rooflow.engines.densities.factors import Data
+from rooflow.engines.densities.frames import frame_of
+from rooflow.engines.densities.guards import session
+from rooflow.engines.densities.likelihood import Likelihood
+from rooflow.engines.densities.marginals import Marginal, real_axes
+from rooflow.engines.densities.objective import Objective
+from rooflow.engines.densities.region import Region
+from rooflow.engines.densities.search import Search
+from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
+from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
+from rooflow.engines.residuals import Block
+from rooflow.errors import ModelError
+from rooflow.workspace.datasets.generation import seeded
+from rooflow.workspace.root_model import RootModel
+
+_TOY_TOLERANCE = 3e-7
+_KEPT_OBJECTIVES = 3  # beside that of the observed data
+
+
+class DensityEngine(Engine):
+    """Newton steps on its own copy of any workspace.
+
+    With ``stand_ins``, the blind channels hold their expectation at those values.
+    """
+
+    name = "newton"
+    evaluates_densities = True
+
+    def __init__(self, model: RootModel, stand_ins: Mapping[str, float] | None = None) -> None:
+        self._stand_ins, self.blind = stand_ins, stand_ins is not None
+        with session():
+            self.likelihood = Likelihood(model)
+            self.parameters, self.pois = self.likelihood.parameters, self.likelihood.pois
+            self._search = Search(self.likelihood)
+            if stand_ins is not None:
+                self.likelihood.factors.observed = sampling.with_stand_ins(
+                    self.likelihood, self.observed, self.point(stand_ins)
+                )
+        observed = self.likelihood.factors.observed
+        self.weighted = observed is not None and any(e.variances is not None for e in observed.events)
+        self._objectives: list[Objective] = []
+        self._sampler: tuple[bytes, sampling.Sampler] | None = None
+        self._remembering = sampling.Remembering()
+        self._doubts: list[int] = []
+        self._toy: Data | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with session():
+            return type(self), (self.likelihood.intact(), self._stand_ins)
+
+    @property
+    def observed(self) -> Data:
+        if self.likelihood.factors.observed is None:
+            raise ModelError("the model has no data; give it some with with_data")
+        return self.likelihood.factors.observed
+
+    def _region(self, fixed: Iterable[str], bounds: Bounds) -> Region:
+        floats, lower, upper = (each.copy() for each in self._search.ranges)
+        for name, ends in bounds.items():
+            position = self.position(name)
+            floats[position], lower[position], upper[position] = True, *ends
+        for position in map(self.position, fixed):
+            floats[position], lower[position], upper[position] = False, -np.inf, np.inf
+        return Region((floats & (lower < upper)).nonzero()[0], lower, upper)
+
+    def _objective(self, data: Data) -> Objective:
+        for objective in self._objectives:
+            if objective.data is data:
+                objective.walls = False
+                return objective
+        others = [each for each in self._objectives if each.data is not self.likelihood.factors.observed]
+        if len(others) >= _KEPT_OBJECTIVES:
+            self._objectives.remove(others[0])
+        self._objectives.append(Objective(self.likelihood, data))
+        if data is self._toy:
+            self._objectives[-1].tolerance = _TOY_TOLERANCE
+        return self._objectives[-1]
+
+    def _positions(self, names: Iterable[str] | None) -> frozenset[int]:
+        return frozenset(map(self.position, names or ()))
+
+    def nonlinear(self, fixed: Iterable[str] = ()) -> list[str]:
+        return [self.parameters[position].name for position in self._search.nonlinear(self._positions(fixed))]
+
+    def _fit(
+        self, data: Data, fixed: Mapping[str, float] | None, bounds: Bounds | None, start: Array | None
+    ) -> Minimum:
+        region, first = self._region(fixed or (), bounds or {}), self.point(fixed or {}, self._search.stored)
+        if start is not None:
+            first[region.free] = start[region.free]
+        with session():
+            objective = self._objective(data)
+            return self._search.deepest(
+                objective, first, region, self._positions(fixed), is_cold=start is None
+            )
+
+    def minima(
+        self,
+        data: Data,
+        best: Minimum,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Bounds | None = None,
+    ) -> list[Minimum]:
+        with session():
+            region = self._region(fixed or (), bounds or {})
+            return self._search.minima(self._objective(data), best, region, self._positions(fixed))
+
+    def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
+        region, point = self._region(fixed or (), {}), self.point(fixed or {}, point)
+        with session():
+            objective = self._objective(data)
+            settle(objective, point, region)
+            covariance, self._doubts = covariance_at(objective, point, region)
+            if any(events.variances is not None for events in data.events):
+                return for_weights(objective, point, region, covariance)
+        return covariance
+
+    def rough_variance(self, data: Data, point: Array, name: str) -> float:
+        region, position = self._region((), {}), self.position(name)
+        with session():
+            variances = fisher_variances(self._objective(data), point, region)
+        found = variances[region.free == position]
+        return float(found[0]) if found.size and found[0] > 0 else super().rough_variance(data, point, name)
+
+    def doubtful_errors(self, fixed: Iterable[str] = ()) -> list[str]:
+        return list(dict.fromkeys([*(self.parameters[i].name for i in self._doubts), *self.nonlinear(fixed)]))
+
+    def unused(self, point: Array) -> set[str]:
+        return (
+            {self.parameters[i].name for i in self.likelihood.idle(point)}
+            if self.likelihood.choices
+            else set()
+        )
+
+    def remarks(self, best: Minimum) -> tuple[str, ...]:
+        with session():
+            objective = self._objective(self.observed)
+            objective(best.values)
+            notes = [
+                f"pdf {label(channel.pdf)!r} {what} in its range, and the result depends on that"
+                for channel, what in objective.lowest_densities()
+            ]
+            for pdf in self.likelihood.choices:
+                notes.append(f"of the functions in {label(pdf)!r}, {label(pdf.getCurrentPdf())!r} is fitted")
+        return tuple(notes)
+
+    def nll(self, data: Data, points: Array) -> Array:
+        with session():
+            return np.array(list(map(self._objective(data).exact, np.atleast_2d(points))))
+
+    def _require_sizes(self) -> None:
+        if not all(channel.extended for channel in self.likelihood.factors.channels):
+            _ = self.observed  # which sets the number of events
+
+    def expected(self, point: Array) -> Data:
+        self._require_sizes()
+        with session():
+            return sampling.asimov(self.likelihood, point)
+
+    def _drawn(self, point: Array, rng: np.random.Generator) -> Iterator[Data]:
+        if self._sampler is None or self._sampler[0] != point.tobytes():
+            self._sampler = point.tobytes(), sampling.sampler(self.likelihood, point.copy())
+        return iter(partial(self._sampler[1], rng), None)
+
+    def generate(self, point: Array, seed: int) -> Data:
+        self._require_sizes()
+        with session(), seeded(seed):
+            return next(self._drawn(point, np.random.default_rng(seed)))
+
+    def _statistics(
+        self, test: Test, point: Array, rng: np.random.Generator, *, hybrid: bool
+    ) -> Iterator[float]:
+        """Of endless toys."""
+        observed, held = self.observed, self._positions((*test.null, *test.alternative))
+        toys = (
+            sampling.hybrid_toys(self.likelihood, observed, point, held, rng)
+            if hybrid
+            else self._drawn(point, rng)
+        )
+        statistic: Callable[[Data], float] = partial(self.statistic, test=test, start=point)
+        if test.function is None:
+            statistic = self._remembering.wrapped((test, point.tobytes()), statistic)
+        for self._toy in toys:
+            yield statistic(self._toy)
+
+    def _toy_values(
+        self, test: Test, point: Array, size: int, rng: np.random.Generator, *, hybrid: bool
+    ) -> Array:
+        return np.fromiter(self._statistics(test, point, rng, hybrid=hybrid), float, size)
+
+    def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
+        with session(), seeded(seed):
+            values = self._toy_values(test, point, size, np.random.default_rng(seed), hybrid=hybrid)
+        stops = frozenset(() if test.function else self._remembering.stops)
+        return Toys(*np.unique(values, return_counts=True), stops)
+
+    def frame(self, data: Data) -> Any:
+        return frame_of(self.likelihood.factors, data)
+
+    def expected_counts(self, point: Array) -> Array | None:
+        with session():
+            means = self.likelihood.means(point)
+        return np.maximum(means, 0.0) if len(means) else None
+
+    def predictor(self, bins: int = DEFAULT_BINS) -> Predictor:
+        return regions.predictor(self.likelihood, self.point({}), bins)
+
+    def distributions(self) -> list[Distribution]:
+        pairs = zip(self.likelihood.factors.channels, self.observed.events, strict=True)
+        return [Marginal(self.likelihood, c, events, axis) for c, events in pairs for axis in real_axes(c)]
+
+    def terms(self, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
+        return blocks(self.likelihood, data, point, floating)
+
+    @cached_property
+    def priors(self) -> Priors:
+        with session():
+            return with_other_constraints(self.likelihood, super().priors)
+
+    def _posterior(self, best: Minimum) -> Objective:
+        """The observed NLL as a fit there sees it."""
+        if self.likelihood.discrete:
+            raise ModelError(
+                "a posterior needs a prior for each function of a RooMultiPdf; use the profile likelihood, "
+                "or make its index constant"
+            )
+        objective = self._objective(self.observed)
+        settle(objective, best.values, self._region((), {}))
+        objective.walls = not objective.is_negative()
+        return objective
+
+    def marginal(self, name: str, profile: list[Minimum]) -> Array:
+        from rooflow.engines.nuisance_integrals import integrate_nuisances
+
+        region = self._region([name], {})
+        with session():
+            objective = self._posterior(min(profile, key=lambda fit: fit.nll))
+            spread = partial(spread_at, objective, region=region)
+            return integrate_nuisances(objective.heights, spread, profile, *region.ends())
+
+    def chain(
+        self, name: str, bounds: tuple[float, float], modes: list[Minimum], size: int, seed: int
+    ) -> Array:
+        from rooflow.engines.densities.metropolis import sample_posterior
+
+        region = self._region((), {name: bounds})
+        points = [np.clip(mode.values, region.lower, region.upper) for mode in modes]
+        with session():
+            objective = self._posterior(modes[0])
+            covariances = [spread_at(objective, point, region) for point in points]
+            return sample_posterior(
+                objective, points, covariances, region.ends(), self.position(name), size, seed
+            )

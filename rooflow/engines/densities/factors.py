@@ -1,0 +1,158 @@
+"""How each factor of a likelihood is evaluated, as a channel or a term, and its share of the data."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from rooflow._root import label, owned, root
+from rooflow._types import Array, RootObject
+from rooflow._variables import at_centres, bin_edges, nearest_edges, variables_of
+from rooflow.engines.densities.binned_channels import BinnedChannel, TemplateChannel
+from rooflow.engines.densities.channels import Channel
+from rooflow.engines.densities.event_channels import UnbinnedChannel
+from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.densities.quadrature import steps_of
+from rooflow.engines.densities.terms import CommonTerm, Term
+from rooflow.errors import ModelError
+from rooflow.workspace.constraint_forms import form_of
+from rooflow.workspace.root_model import RootModel
+from rooflow.workspace.rows import Events, Rows
+from rooflow.workspace.structure import ChannelPdf
+
+
+class Data(NamedTuple):
+    """The events of each channel, and the values of the terms' measured variables."""
+
+    events: tuple[Events, ...]
+    measured: Array
+
+
+class Reading(NamedTuple):
+    """A term for an observable that has one value in a category of the data."""
+
+    term: CommonTerm
+    source: ChannelPdf
+
+
+class Factors:
+    """The channels and terms of a model whose measurements are complete."""
+
+    def __init__(self, keep: Keeper, model: RootModel, rows: Rows | None) -> None:
+        self.channels: list[Channel] = []
+        self.readings: list[Reading] = []
+        self._keep, structure = keep, model.structure
+        self.category = structure.category
+        self._conditional = [node.GetName() for node in model.config.GetConditionalObservables() or ()]
+        for source in structure.by_state:
+            self._add(source, structure.split(source), rows)
+        self.constraints = [
+            self._constraint(pdf, structure.global_observables) for pdf in structure.constraints
+        ]
+        self.terms: list[Term] = [*(reading.term for reading in self.readings), *self.constraints]
+        self.measured = [variable for term in self.terms for variable in term.measured]
+        self.observed = self.read(rows) if rows else None
+        for channel, events in zip(
+            self.channels, self.observed.events if self.observed else (), strict=False
+        ):
+            channel.observed = events
+
+    def _constraint(self, pdf: RootObject, measured: Collection[str]) -> Term:
+        if form := form_of(pdf, measured):
+            return CommonTerm(self._keep, pdf, form, form.measured)
+        for side in pdf.servers():  # a number written into the pdf is a measurement too
+            if isinstance(side, root().RooConstVar) and (form := form_of(pdf, {side.GetName()})):
+                return CommonTerm(
+                    self._keep, pdf, form, self._keep.node("RooRealVar", "value", side.getVal())
+                )
+        return Term(self._keep, pdf, [leaf for leaf in variables_of(pdf) if leaf.GetName() in measured])
+
+    def _add(self, source: ChannelPdf, factors: list[ChannelPdf], rows: Rows | None) -> None:
+        if not source.observables:
+            raise ModelError(f"pdf {label(source.pdf)!r} has a yield but no observable; give it one")
+        events = rows.events(source) if rows else None
+        names = {node.GetName() for node in source.observables}
+        forms = [form for factor in factors if (form := form_of(factor.pdf, names))]
+        if events is None:
+            is_one_row = all(form.kind == "poisson" for form in forms)
+        else:
+            is_one_row = events.weights.tolist() == [1.0]
+        are_known = all(
+            leaf.isConstant() for form in forms for width in form.widths for leaf in variables_of(width)
+        )
+        if (
+            is_one_row
+            and are_known
+            and names.isdisjoint(self._conditional)
+            and len(forms) == len(factors) == len(names)
+        ):
+            for factor, form in zip(factors, forms, strict=True):
+                term = CommonTerm(self._keep, factor.pdf, form, self._keep.node("RooRealVar", "value", 0.0))
+                self.readings.append(Reading(term, factor))
+        else:
+            self.channels.append(self._channel(source, rows, events))
+
+    def _channel(self, source: ChannelPdf, rows: Rows | None, events: Events | None) -> Channel:
+        pdf, own = source.pdf, source.observables
+        unbinned = UnbinnedChannel(self._keep, source, self._conditional)
+        if unbinned.conditional or not unbinned.is_continuous:
+            return unbinned
+        edges = None if rows is None or events is None else _data_edges(rows, events, own)
+        if pdf.getAttribute("BinnedLikelihood") or source.is_template:
+            steps = [bin_edges(o) if (found := steps_of(pdf, o)) is None else found for o in own]
+            in_histogram = rows is not None and rows.is_histogram
+            if not (
+                edges and in_histogram and any(astray.size for _, astray in map(nearest_edges, steps, edges))
+            ):
+                if _is_sum_of_functions(pdf):
+                    return TemplateChannel(self._keep, source, steps)
+                if edges:
+                    return BinnedChannel(self._keep, source, steps, flat=True)
+        return BinnedChannel(self._keep, source, edges, flat=False) if edges else unbinned
+
+    def read(self, rows: Rows) -> Data:
+        """A data set with the present values of the global observables."""
+        measured = [rows.events(source).columns.item() for _, source in self.readings]
+        measured += [variable.getVal() for term in self.constraints for variable in term.measured]
+        return Data(tuple(_fitted_part(c, rows.events(c.source)) for c in self.channels), np.array(measured))
+
+
+def _is_sum_of_functions(pdf: RootObject) -> bool:
+    if not (isinstance(pdf, root().RooRealSumPdf) and pdf.canBeExtended()):
+        return False
+    pdfs = [node for node in owned(pdf.getComponents()) if isinstance(node, root().RooAbsPdf)]
+    return len(pdfs) == 1 and len(pdf.coefList()) == len(pdf.funcList())
+
+
+def _data_edges(rows: Rows, events: Events, own: list[RootObject]) -> list[Array] | None:
+    """The bins of data that are a histogram, or weights at the centres of the observables' bins."""
+    if rows.is_histogram:
+        return [bin_edges(rows.dataset.get()[node.GetName()]) for node in own]
+    if not rows.dataset.isWeighted():
+        return None
+    edges = [bin_edges(node) for node in own]
+    if not all(map(at_centres, events.columns, edges)):
+        return None
+    # Weighted events of whole numbers can lie there too, but they repeat.
+    weights, repeats = events.weights, np.unique(events.columns, axis=1).shape[1] < len(events.weights)
+    return None if repeats and (weights != np.rint(weights)).any() else edges
+
+
+def _fitted_part(channel: Channel, events: Events) -> Events:
+    """The events as the channel fits them: in its range, in its bins, and marked if they are weighted."""
+    columns, weights, variances = events
+    for node, column in zip(channel.observables, columns, strict=True):
+        if not node.isCategory() and not np.all((node.getMin() <= column) & (column <= node.getMax())):
+            raise ModelError(
+                f"the data have values of {label(node)!r} outside its range [{node.getMin():g}, "
+                f"{node.getMax():g}]; widen the range or remove those rows"
+            )
+    are_counts = isinstance(channel, BinnedChannel) and all(map(at_centres, columns, channel.edges))
+    if variances is None and not are_counts and np.any((weights != 1) & (weights != 0)):
+        variances = weights**2
+    if variances is None and (weights < 0).any():
+        raise ModelError(f"the data for {label(channel.pdf)!r} have a negative count; give observed counts")
+    if isinstance(channel, BinnedChannel):
+        return channel.counted(Events(columns, weights, variances))
+    chosen = channel.inside(columns) if channel.ranged else slice(None)
+    return Events(columns[:, chosen], weights[chosen], None if variances is None else variances[chosen])

@@ -1,0 +1,152 @@
+"""A workspace's NLL on one data set, summed from its parts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from math import inf
+
+import numpy as np
+
+from rooflow._types import Array
+from rooflow.engines.densities.channels import Approximation, Channel
+from rooflow.engines.densities.factors import Data
+from rooflow.engines.densities.likelihood import Likelihood
+from rooflow.engines.densities.parts import NEGLIGIBLE, Part
+from rooflow.engines.densities.region import Region
+from rooflow.engines.densities.tilt import Tilt, tilt_at
+
+
+class Objective:
+    """The NLL with condensed events and rough integrals. With ``walls``, no pdf may be negative anywhere."""
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        data: Data,
+        *,
+        only_constraints: bool = False,
+        levels: Sequence[int] = (),
+    ) -> None:
+        self.likelihood, self.data, self.walls = likelihood, data, False
+        self.tolerance = 1e-8
+        """The NLL that a descent may leave ungained."""
+        each = zip(
+            likelihood.factors.channels, data.events, likelihood.reads, levels or repeat(0), strict=False
+        )
+        self._approximations = [c.approximation(events, reads, level) for c, events, reads, level in each]
+        terms = (
+            likelihood.parts_of(first=len(likelihood.factors.readings))
+            if only_constraints
+            else likelihood.term_parts
+        )
+        self._terms = terms(data.measured)
+        self._gather()
+
+    def _gather(self) -> None:
+        self.parts: list[Part] = [*(each.part for each in self._approximations), *self._terms]
+        self.predicted = [np.empty(part.size) for part in self.parts]
+        """At the point last evaluated."""
+        self._last: tuple[bytes, float] = b"", inf
+        self.is_rough = any(each.is_rough for each in self._approximations)
+        self.tilt: Tilt | None = None
+        self._verified: tuple[bytes, list[tuple[float, float]]] = b"", []
+
+    def set_barrier(self, weight: float) -> None:
+        for part in self.parts:
+            part.barrier, part.was_barred = weight, True
+        self._last = b"", inf
+
+    def __call__(self, point: Array) -> float:
+        """The NLL, which is infinite where the pdf is not valid."""
+        likelihood = self.likelihood
+        if not likelihood.move(point, self.data.measured):
+            return inf
+        if (key := point.tobytes()) != self._last[0]:
+            nll = likelihood.penalty() + (self.tilt(point) if self.tilt else 0.0)
+            for part, predicted in zip(self.parts, self.predicted, strict=True):
+                part.predict(predicted)
+                nll += part.loss(predicted)
+            self._last = key, nll if abs(nll) < 1e300 else inf
+        return inf if self.walls and self.is_negative() else self._last[1]
+
+    def is_negative(self) -> bool:
+        """Whether a pdf is negative somewhere, at the point last evaluated."""
+        return any(part.is_negative(own) for part, own in zip(self.parts, self.predicted, strict=True))
+
+    def heights(self, points: Array) -> Array:
+        """The NLL at each row."""
+        return np.array([self(point) for point in points])
+
+    def lowest_densities(self) -> Iterator[tuple[Channel, str]]:
+        """The channels whose pdf is not well above zero at the point last evaluated, and how so."""
+        for channel, part, own in zip(
+            self.likelihood.factors.channels, self.parts, self.predicted, strict=False
+        ):
+            if part.is_negative(own):
+                yield channel, "is negative somewhere"
+            elif part.is_at_wall(own):
+                yield channel, "is kept from turning negative"
+
+    def _losses(self, point: Array) -> list[tuple[float, float]]:
+        """For each channel, that of its part and the true one. The point must be the last evaluated."""
+        if self._verified[0] != (key := point.tobytes()):
+            pairs = zip(self._approximations, self.predicted, strict=False)
+            self._verified = key, [(loss := a.part.loss(own), a.exact(loss)) for a, own in pairs]
+        return self._verified[1]
+
+    def _gap(self, point: Array) -> float:
+        return sum(exact - rough for rough, exact in self._losses(point))
+
+    def _gaps(self, points: list[Array]) -> Array:
+        """As `_gap`. RooFit keeps what it can while the events stay the same, so each kind has its turn."""
+        losses, gaps = [], []
+        for point in points:
+            self(point)
+            losses.append(
+                [a.part.loss(own) for a, own in zip(self._approximations, self.predicted, strict=False)]
+            )
+        for point, rough in zip(points, losses, strict=True):
+            self.likelihood.move(point, self.data.measured)
+            gaps.append(
+                sum(a.exact(loss) - loss for a, loss in zip(self._approximations, rough, strict=True))
+            )
+        return np.array(gaps)
+
+    def finest(self) -> "Objective":
+        """The same NLL with at least nine times the points that it started with."""
+        levels = [max(each.level + 1, 2) for each in self._approximations]
+        return Objective(self.likelihood, self.data, levels=levels)
+
+    def exact(self, point: Array) -> float:
+        """The NLL with the finer points and integrals that serve as the check."""
+        if (nll := self(point)) < inf:
+            nll += self._gap(point) - (self.tilt(point) if self.tilt else 0.0)
+        return nll if abs(nll) < 1e300 else inf
+
+    def refined(self, point: Array, region: Region, sigmas: Callable[[], Array]) -> bool:
+        """Correct the parts whose error could matter at a point, and say whether there were any.
+
+        ``sigmas`` gives the errors of the floating parameters there, each alone.
+        """
+        if (nll := self(point)) == inf:
+            return False
+        pairs = list(zip(self._approximations, self._losses(point), strict=True))
+        misses = [(abs(exact - rough), each.most_tilted) for each, (rough, exact) in pairs if each.is_rough]
+        if (self.tilt or any(miss > NEGLIGIBLE for miss, _ in misses)) and all(
+            miss < most for miss, most in misses
+        ):
+            if self.tilt and self.tilt.holds(point, region, self._gap(point), nll):
+                return self._refine([pair for pair in pairs if not pair[0].is_rough])
+            errors = sigmas()
+            is_new = not (self.tilt and self.tilt.is_from(point, errors, region))
+            rough = nll - (self.tilt(point) if self.tilt else 0.0)
+            if is_new and (tilt := tilt_at(self._gaps, point, rough, region, errors)):
+                self.tilt, self._last = tilt, (b"", inf)
+                return True
+            self(point)
+        return self._refine(pairs)
+
+    def _refine(self, pairs: list[tuple[Approximation, tuple[float, float]]]) -> bool:
+        changes = [each.refined(*losses) for each, losses in pairs]
+        if any(changes):
+            self._gather()
+        return any(changes)

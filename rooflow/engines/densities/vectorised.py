@@ -1,0 +1,71 @@
+"""Evaluates a RooFit function on arrays."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from rooflow._root import as_set, owned, root
+from rooflow._types import Array, RootObject
+from rooflow.engines.densities.guards import Keeper
+
+
+@cache
+def _templates() -> tuple[RootObject, RootObject]:
+    return root().std.vector["double"], root().RooFit.Detail.compileForNormSet["RooAbsReal"]
+
+
+class Vectorised:
+    """A function of observables at the parameters' present values. It recomputes only what they changed.
+
+    A pdf is normalised over those that are ``described``, by default all.
+    """
+
+    def __init__(
+        self,
+        keep: Keeper,
+        function: RootObject,
+        observables: Sequence[RootObject],
+        described: Sequence[RootObject] | None = None,
+    ) -> None:
+        vector, compile_for = _templates()
+        self._inputs = [(observable.GetName(), keep(vector())) for observable in observables]
+        normalisation = keep(as_set(observables if described is None else described))
+        # RooFit copies only what it normalises over, and two evaluators can share no input and no category.
+        others = owned(function.getParameters(normalisation, False))
+        named = {name for name, _ in self._inputs}
+        shared = [node for node in others if node.isCategory() or node.GetName() in named]
+        copies = [keep(node.clone(node.GetName())) for node in shared]
+        self._indices = [pair for pair in zip(shared, copies, strict=True) if pair[0].GetName() not in named]
+        compiled = keep(compile_for(function, normalisation))
+        if copies:
+            compiled.recursiveRedirectServers(as_set(copies))
+        self._evaluator = keep(root().RooFit.Evaluator(compiled))
+        self._columns: Array | None = None
+        self._values = np.zeros(0)
+
+    def view(self, columns: Array) -> Array:
+        """RooFit's own array of the values, until the next call. It has one entry if they are all the same.
+
+        The rows of ``columns`` are the coordinates of the points, and must not change.
+        """
+        for index, copy in self._indices:
+            copy.setIndex(index.getCurrentIndex())
+        if columns is self._columns:
+            self._evaluator.run()
+            return self._values
+        if not (size := columns.shape[1]):
+            return np.zeros(0)
+        for (name, buffer), column in zip(self._inputs, columns, strict=True):
+            buffer.resize(size)
+            np.frombuffer(buffer.data(), count=size)[:] = column
+            self._evaluator.setInput(name, buffer, False)
+        values = self._evaluator.run()
+        # Only an array of several values stays where it is.
+        self._columns = columns if values.size() > 1 else None
+        self._values = np.frombuffer(values.data(), count=values.size())
+        return self._values
+
+    def __call__(self, columns: Array) -> Array:
+        """A value for each point."""
+        return self.view(columns) * np.ones(columns.shape[1])
