@@ -25,6 +25,13 @@ def range_variables(observable: RootObject) -> list[RootObject]:
     return [*variables_of(ends.lowBoundFunc()), *variables_of(ends.highBoundFunc())]
 
 
+def is_interval(node: RootObject) -> bool:
+    """Whether an observable is real, between two fixed ends."""
+    return (
+        not node.isCategory() and node.hasMin() and node.hasMax() and not node.getBinning().isParameterized()
+    )
+
+
 def set_observable(node: RootObject, value: float) -> None:
     """Set a real variable's value, or a category's index."""
     if node.isCategory():

@@ -28,6 +28,9 @@ def complete_measurements(workspace: RootObject, structure: Structure, pois: Col
         for form in forms_of(pdf):
             if form.measured.GetName() in measured:
                 form.measured.setRange(form.lowest, inf)
+        if isinstance(pdf, root().RooMultiVarGaussian):
+            for node in (node for node in variables_of(pdf) if node.GetName() in measured):
+                node.setRange(-inf, inf)
     for node in measured.values():
         node.setConstant(True)
     observed = {node.GetName() for node in structure.observables}

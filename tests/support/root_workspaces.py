@@ -11,7 +11,7 @@ def workspace_of(*strings):
     return workspace
 
 
-def adopted(workspace, data, poi, **roles):
+def adopted(workspace, data, poi, *, is_stored=False, **roles):
     """The model of the pdf called model. ``roles`` are further sets of its ModelConfig."""
     with quiet():
         config = root().RooStats.ModelConfig("ModelConfig", workspace)
@@ -20,4 +20,6 @@ def adopted(workspace, data, poi, **roles):
         for role, names in {"Observables": observables, "ParametersOfInterest": poi, **roles}.items():
             getattr(config, f"Set{role}")(names)
         workspace.Import(config)
-    return rf.Model.from_workspace(workspace, data=data)
+        if is_stored:
+            workspace.Import(data)
+    return rf.Model.from_workspace(workspace, data=None if is_stored else data)

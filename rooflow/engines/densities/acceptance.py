@@ -14,11 +14,12 @@ import numpy as np
 
 from rooflow._root import as_set, label, owned, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import is_interval
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.quadrature import first_edges, gauss_legendre, grid, halved
-from rooflow.engines.densities.sums import Sum, without_yield
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.errors import ModelError
+from rooflow.workspace.composites import Sum, independent_factors, is_plain_sum, without_yield
 from rooflow.workspace.fit_ranges import fit_intervals, has_fit_range, in_fit_range
 
 Chance: TypeAlias = Callable[[], float]
@@ -33,16 +34,16 @@ def chance_of_range(keep: Keeper, pdf: RootObject, observables: Sequence[RootObj
     pdf = without_yield(pdf)
     if not any(map(has_fit_range, observables)):
         return lambda: 1.0
-    if _is_plain_sum(pdf, observables):
+    if is_plain_sum(pdf, observables):
         total = Sum(pdf, keep(as_set(observables)))
         terms = [chance_of_range(keep, term, observables) for term in total.terms]
         return lambda: sum(map(mul, total.shares(), [term() for term in terms]))
-    if parts := _independent_factors(pdf, observables):
+    if parts := independent_factors(pdf, observables):
         factors = [chance_of_range(keep, *part) for part in parts]
         return lambda: prod(factor() for factor in factors)
     if (
         len(observables) in _PANELS
-        and all(map(_is_interval, observables))
+        and all(map(is_interval, observables))
         and not _has_closed_form(pdf, observables)
     ):
         return _Quadrature(keep, pdf, observables)
@@ -62,7 +63,7 @@ def range_integral(keep: Keeper, pdf: RootObject, observables: Sequence[RootObje
             parts.append(keep(pdf.createIntegral(everything, NormSet=everything, Range=name)))
         return keep.node("RooAddition", purpose, parts)
 
-    if len(ranged) and len(owned(pdf.getComponents())) > 1 and all(map(_is_interval, ranged)):
+    if len(ranged) and len(owned(pdf.getComponents())) > 1 and all(map(is_interval, ranged)):
         cuts = [np.linspace(node.getMin(), node.getMax(), 3) for node in ranged]
         if abs(integral(list(product(*([own[:2], own[1:]] for own in cuts))), "halves").getVal() - 1) > 1e-3:
             raise ModelError(
@@ -102,12 +103,6 @@ class _Quadrature:
         return inside
 
 
-def _is_interval(node: RootObject) -> bool:
-    return (
-        not node.isCategory() and node.hasMin() and node.hasMax() and not node.getBinning().isParameterized()
-    )
-
-
 def _has_closed_form(pdf: RootObject, observables: Sequence[RootObject]) -> bool:
     """Whether a pdf of one observable, which reaches it by no other way, integrates itself."""
     x, known = observables[0], root().RooArgSet()
@@ -115,25 +110,3 @@ def _has_closed_form(pdf: RootObject, observables: Sequence[RootObject]) -> bool
     if len(observables) > 1 or len(readers) > 1 or readers[0].GetName() != x.GetName():
         return False
     return bool(pdf.getAnalyticalIntegral(as_set([x]), known, "fit")) and len(known) == 1
-
-
-def _is_plain_sum(pdf: RootObject, observables: Sequence[RootObject]) -> bool:
-    """Whether its coefficients are the terms' shares of the whole range."""
-    if pdf.ClassName() != "RooAddPdf" or pdf.getCoefRange():
-        return False
-    return (
-        {node.GetName() for node in pdf.getCoefNormalization()}
-        in (set(), {node.GetName() for node in observables})
-        and all(term.dependsOn(node) for term in pdf.pdfList() for node in observables)
-        and not any(factor.dependsOn(node) for factor in pdf.coefList() for node in observables)
-    )
-
-
-def _independent_factors(
-    pdf: RootObject, observables: Sequence[RootObject]
-) -> list[tuple[RootObject, list[RootObject]]]:
-    """Each with its observables, if the pdf is a product in which no two share one."""
-    if pdf.ClassName() != "RooProdPdf":
-        return []
-    parts = [(factor, [node for node in observables if factor.dependsOn(node)]) for factor in pdf.pdfList()]
-    return parts if sum(len(own) for _, own in parts) == len(observables) else []

@@ -1,19 +1,22 @@
 """A pdf of observables: its fit range, its conditional observables and its expected events."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from rooflow._root import as_set, label
 from rooflow._types import Array, RootObject
+from rooflow._variables import is_interval
 from rooflow.engines.densities.acceptance import chance_of_range, range_integral
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.parts import Part
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.errors import ModelError
+from rooflow.workspace.composites import summed_shapes
 from rooflow.workspace.fit_ranges import has_fit_range, in_fit_range
 from rooflow.workspace.rows import Events
 from rooflow.workspace.structure import ChannelPdf, conditional_observables
@@ -64,6 +67,31 @@ class Channel(ABC):
     def density(self) -> Vectorised:
         """Normalised over the whole range."""
         return Vectorised(self.keep, self.pdf, self.observables, self.described)
+
+    @cached_property
+    def peak_widths(self) -> list[float]:
+        """Along each observable, the least width of a term at the stored values, judged by its height.
+
+        A peak is looked for at the values of its arguments.
+        """
+        widths = [inf] * len(self.observables)
+        for axis, x in enumerate(self.observables):
+            if is_interval(x):
+                low, high, before, alone = x.getMin(), x.getMax(), x.getVal(), as_set([x])
+                for pdf in summed_shapes(self.pdf, x):
+                    for value in {
+                        node.getVal() for node in pdf.servers() if node is not x and not node.isCategory()
+                    }:
+                        if low < value < high:
+                            x.setVal(value)
+                            if (height := pdf.getVal(alone)) > 0:
+                                widths[axis] = min(widths[axis], 0.4 / height)
+                x.setVal(before)
+        return widths
+
+    def each_condition(self) -> Iterator[tuple[Array, float]]:
+        """Set the conditional observables to typical values in turn. Yields those, and their share."""
+        yield np.zeros(0), 1.0
 
     def total(self) -> float:
         """The expected number of events over the whole range of the observables, if there is a yield."""

@@ -11,6 +11,7 @@ from rooflow.engines.densities.condensing import CHUNK, cells_for, condensed
 from rooflow.engines.densities.parts import NEGLIGIBLE, EventPart
 from rooflow.workspace.rows import Events
 
+_WIDEST_CELL = 1.5  # in widths of a peak
 _MOST_TILTED = 2e-3  # of the NLL; a finer grid that differs by more is itself in doubt
 
 
@@ -26,12 +27,18 @@ class CondensedEvents(Approximation):
         *,
         level: int,
         can_condense: bool,
+        widths: Sequence[float] = (),
     ) -> None:
         columns, weights, _ = events
         if not weights.all():
             columns, weights = columns[:, weights != 0], weights[weights != 0]
         self._predict, self._guards, self._reads, self._events = predict, guards, reads, (columns, weights)
         self.level, self._can_condense = level, can_condense
+        # A peak that falls between the points would pass unseen, by the check too.
+        if self._cells(level) and min(widths, default=np.inf) < np.inf:
+            needed = (np.ptp(columns, axis=1) / widths).max() / _WIDEST_CELL
+            while 0 < self._cells(self.level) < needed:
+                self.level += 1
         self._condense()
 
     def _cells(self, level: int) -> int:

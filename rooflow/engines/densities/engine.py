@@ -25,7 +25,7 @@ from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, P
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets.generation import seeded
+from rooflow.workspace.datasets.roofit_generator import seeded
 from rooflow.workspace.root_model import RootModel
 
 _TOY_TOLERANCE = 3e-7

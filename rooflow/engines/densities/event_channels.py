@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from rooflow._root import owned, root
-from rooflow._types import Array, RootObject
+from rooflow._types import Array
 from rooflow._variables import set_observable
 from rooflow.engines.densities.channels import Approximation, Channel
 from rooflow.engines.densities.condensed_events import CondensedEvents
@@ -15,13 +15,9 @@ from rooflow.engines.densities.condensing import condensed
 from rooflow.engines.densities.quadrature import Density, by_rejection, grid, inverse_cdf, weighted_nodes
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets.generation import (
-    MAX_EVENTS,
-    as_dataset,
-    conditions_in,
-    drawn_events,
-    resampled,
-)
+from rooflow.workspace.datasets.conditional_events import conditions_in, drawn_given, resampled
+from rooflow.workspace.datasets.generation import MAX_EVENTS
+from rooflow.workspace.datasets.roofit_generator import drawn_events
 from rooflow.workspace.fit_ranges import fit_intervals
 from rooflow.workspace.rows import Events
 
@@ -71,6 +67,7 @@ class UnbinnedChannel(Channel):
             events,
             reads,
             level=level,
+            widths=self.peak_widths,
             can_condense=self.is_continuous and not (self.ranged and self.conditional),
         )
 
@@ -107,7 +104,6 @@ class UnbinnedChannel(Channel):
         return distinct[:, evenly], np.full(_CONDITIONS, 1 / _CONDITIONS)
 
     def each_condition(self) -> Iterator[tuple[Array, float]]:
-        """Set the conditional observables to typical values in turn. Yields those, and their share."""
         columns, shares = self._conditions if self.conditional else (np.zeros((0, 1)), np.ones(1))
         for values, share in zip(columns.T, shares.tolist(), strict=True):
             for node, value in zip(self.conditional, values.tolist(), strict=True):
@@ -128,8 +124,10 @@ class UnbinnedChannel(Channel):
 
     def _shares(self) -> tuple[Array, Array]:
         parts, accepted = [], 0.0
+        # A fit may move a peak, and must find it resolved there too.
+        widths = () if self.conditional else self.peak_widths
         for values, share in self.each_condition():
-            columns, volumes = weighted_nodes(self.pdf, self.described, self._densities)
+            columns, volumes = weighted_nodes(self.pdf, self.described, self._densities, widths)
             chosen = self.inside(columns, self.described)
             own = (self._densities[0][0](columns) * volumes)[chosen]
             accepted += share * np.nansum(own)
@@ -181,13 +179,16 @@ class UnbinnedChannel(Channel):
         given = resampled(*self._given(), count, rng)
         columns, pending = np.empty((len(self.observables), count)), np.arange(count)
         while pending.size:
-            drawn = self._generated(len(pending), as_dataset(self.conditional, given[:, pending]))
+            drawn = self._in_order(
+                drawn_given(self.pdf, self.described, self.conditional, given[:, pending], rng),
+                given[:, pending],
+            )
             columns[:, pending] = drawn
             pending = pending[~self.inside(drawn)]
         return columns
 
-    def _generated(self, count: int, conditions: RootObject = None) -> Array:
-        if not (dataset := drawn_events(self.pdf, self.normalisation, count, conditions)):
+    def _generated(self, count: int) -> Array:
+        if not (dataset := drawn_events(self.pdf, self.normalisation, count)):
             raise self._not_a_distribution()
         arrays = {str(name): values for name, values in dataset.to_numpy().items()}
         return np.array([arrays[observable.GetName()] for observable in self.observables], float)

@@ -1,19 +1,20 @@
 """How each factor of a likelihood is evaluated, as a channel or a term, and its share of the data."""
 
 from collections.abc import Collection
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from rooflow._root import label, owned, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import at_centres, bin_edges, nearest_edges, variables_of
+from rooflow._variables import at_centres, bin_edges, nearest_edges, range_variables, variables_of
 from rooflow.engines.densities.binned_channels import BinnedChannel, TemplateChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.event_channels import UnbinnedChannel
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.quadrature import steps_of
-from rooflow.engines.densities.terms import CommonTerm, Term
+from rooflow.engines.densities.terms import CommonTerm, CorrelatedTerm, Term
 from rooflow.errors import ModelError
 from rooflow.workspace.constraint_forms import form_of
 from rooflow.workspace.root_model import RootModel
@@ -56,6 +57,8 @@ class Factors:
             self.channels, self.observed.events if self.observed else (), strict=False
         ):
             channel.observed = events
+        for channel in self.channels:
+            _ = channel.peak_widths  # while the parameters have their stored values
 
     def _constraint(self, pdf: RootObject, measured: Collection[str]) -> Term:
         if form := form_of(pdf, measured):
@@ -65,6 +68,10 @@ class Factors:
                 return CommonTerm(
                     self._keep, pdf, form, self._keep.node("RooRealVar", "value", side.getVal())
                 )
+        if isinstance(pdf, root().RooMultiVarGaussian):
+            for seen, centres in permutations([list(pdf.xVec()), list(pdf.muVec())]):
+                if all(node.GetName() in measured for node in seen):
+                    return CorrelatedTerm(self._keep, pdf, seen, centres)
         return Term(self._keep, pdf, [leaf for leaf in variables_of(pdf) if leaf.GetName() in measured])
 
     def _add(self, source: ChannelPdf, factors: list[ChannelPdf], rows: Rows | None) -> None:
@@ -142,7 +149,9 @@ def _fitted_part(channel: Channel, events: Events) -> Events:
     """The events as the channel fits them: in its range, in its bins, and marked if they are weighted."""
     columns, weights, variances = events
     for node, column in zip(channel.observables, columns, strict=True):
-        if not node.isCategory() and not np.all((node.getMin() <= column) & (column <= node.getMax())):
+        if not (node.isCategory() or range_variables(node)) and not np.all(
+            (node.getMin() <= column) & (column <= node.getMax())
+        ):
             raise ModelError(
                 f"the data have values of {label(node)!r} outside its range [{node.getMin():g}, "
                 f"{node.getMax():g}]; widen the range or remove those rows"

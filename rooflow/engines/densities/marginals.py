@@ -7,17 +7,20 @@ import numpy as np
 
 from rooflow._root import label, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import range_variables
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.guards import session
 from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.densities.quadrature import gauss_legendre, limits, steps_of, weighted_nodes
-from rooflow.engines.densities.sums import Sum, without_yield
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.engines.predictions import Curves
 from rooflow.errors import ModelError
+from rooflow.workspace.composites import Sum, without_yield
+from rooflow.workspace.fit_ranges import fit_intervals, in_fit_range
 from rooflow.workspace.rows import Events
 
+_EVEN_PANELS = 500
 _DRIFT = 1e-6  # of a density's integral, from which a grid no longer resolves it
 
 
@@ -39,8 +42,12 @@ def distinct_labels(nodes: list[RootObject]) -> tuple[str, ...]:
 
 
 def real_axes(channel: Channel) -> list[int]:
-    """The observables that have a range to be divided into bins."""
-    return [i for i, o in enumerate(channel.observables) if not o.isCategory() and o.hasMin() and o.hasMax()]
+    """The described observables that have a range to be divided into bins."""
+    return [
+        i
+        for i, o in enumerate(channel.observables)
+        if not o.isCategory() and o.hasMin() and o.hasMax() and any(o is each for each in channel.described)
+    ]
 
 
 class Marginal:
@@ -55,8 +62,8 @@ class Marginal:
         shape = without_yield(channel.pdf)
         self._sum = Sum(shape, channel.normalisation) if isinstance(shape, root().RooAddPdf) else None
         terms = list(self._sum.terms) if self._sum else []
-        self.terms = terms if all(term.dependsOn(o) for term in terms for o in channel.observables) else []
-        self._grid: _Grid | None = None
+        self.terms = terms if all(term.dependsOn(o) for term in terms for o in channel.described) else []
+        self._grids: dict[int, _Grid] = {}
 
     def counted(self, edges: Array) -> tuple[Array, Array | None]:
         assert self._events
@@ -67,52 +74,76 @@ class Marginal:
     @cached_property
     def _densities(self) -> list[Vectorised]:
         channel = self._channel
-        if channel.conditional:
+        if any(map(range_variables, channel.described)):
             raise ModelError(
-                f"the model does not describe {label(channel.conditional[0])!r}, so it cannot be summed over "
-                "that conditional observable; multiply the model by a pdf for it"
+                f"the range of pdf {label(channel.pdf)!r} differs from event to event, so it has no one curve"
             )
-        return [Vectorised(channel.keep, pdf, channel.observables) for pdf in (*self.terms, channel.pdf)]
+        return [Vectorised(channel.keep, pdf, channel.described) for pdf in (*self.terms, channel.pdf)]
 
     def _integrals(self, columns: Array, volumes: Array) -> Array:
         return np.array([density(columns) @ volumes for density in self._densities])
 
     def _new_grid(self, edges: Array) -> _Grid:
-        channel, axis, (low, high) = self._channel, self._axis, self.limits
-        every_axis = list(range(len(channel.observables)))
-        whole = weighted_nodes(channel.pdf, channel.observables, [(d, every_axis) for d in self._densities])
-        columns, volumes = (each[..., channel.inside(whole[0])] for each in whole)
+        channel, node = self._channel, self._channel.observables[self._axis]
+        described, intervals = channel.described, fit_intervals(node)
+        axis = next(i for i, each in enumerate(described) if each is node)
+        whole = weighted_nodes(
+            channel.pdf, described, [(d, list(range(len(described)))) for d in self._densities]
+        )
+        columns, volumes = (each[..., channel.inside(whole[0], described)] for each in whole)
         # The other axes keep their rule. This one gets panels that end on the bins' edges.
-        own, steps = np.unique(columns[axis]), steps_of(channel.pdf, channel.observables[axis])
+        own, steps = np.unique(columns[axis]), steps_of(channel.pdf, node)
         across = columns[axis] == own[0]
-        rest = volumes[across] / volumes[across].sum() * volumes.sum() / (high - low)
-        cuts = np.clip([*own[::4], *(() if steps is None else steps)], edges[0], edges[-1])
-        x, widths = gauss_legendre(np.union1d(edges, cuts))
+        rest = volumes[across] / volumes[across].sum() * volumes.sum() / np.diff(intervals).sum()
+        cuts = np.clip(
+            [*own[::4], *intervals.ravel(), *(() if steps is None else steps)], edges[0], edges[-1]
+        )
+        shared = self._grids.get(0)  # all conditions have the same points, so that their curves add up
+        x, widths = (
+            (shared.x, shared.widths)
+            if shared and shared.edges is edges and channel.conditional
+            else gauss_legendre(np.union1d(edges, self._cuts(cuts, edges)))
+        )
         points = np.tile(columns[:, across], len(x))
         points[axis] = np.repeat(x, len(rest))
         return _Grid(edges, whole, self._integrals(*whole), x, widths, points, rest)
 
+    def _cuts(self, cuts: Array, edges: Array) -> Array:
+        """Under other conditions a peak is elsewhere, or narrower."""
+        return (
+            np.union1d(cuts, np.linspace(edges[0], edges[-1], _EVEN_PANELS + 1))
+            if self._channel.conditional
+            else cuts
+        )
+
     def table(self, edges: Array) -> tuple[Array, Array, Array]:
         """Points on the axis; and for each term and the whole, the events per unit there and in each bin."""
-        channel, grid = self._channel, self._grid
-        if (
-            not grid
-            or grid.edges is not edges
-            or np.abs(self._integrals(*grid.whole) - grid.integrals).max() > _DRIFT
-        ):
-            grid = self._grid = self._new_grid(edges)
-        curves = np.array(
-            [density(grid.points).reshape(len(grid.x), -1) @ grid.rest for density in self._densities]
+        channel, parts, accepted = self._channel, [], 0.0
+        for number, (_, share) in enumerate(channel.each_condition()):
+            grid = self._grids.get(number)
+            if (
+                not grid
+                or grid.edges is not edges
+                or np.abs(self._integrals(*grid.whole) - grid.integrals).max() > _DRIFT
+            ):
+                grid = self._grids[number] = self._new_grid(edges)
+            columns, volumes = grid.whole
+            chance = (
+                np.nansum(self._densities[-1](columns) * volumes * channel.inside(columns, channel.described))
+                if channel.ranged
+                else 1.0
+            )
+            rows = [density(grid.points).reshape(len(grid.x), -1) @ grid.rest for density in self._densities]
+            parts.append(np.array(rows) * share / chance)
+            accepted += share * chance
+        assert grid
+        curves = np.where(
+            in_fit_range([channel.observables[self._axis]], grid.x[None]), np.sum(parts, axis=0), 0.0
         )
         if self._sum and self.terms:
             curves[:-1] *= np.array(self._sum.shares())[:, None]
-        if channel.extended:
-            curves *= channel.total()
-        else:  # the pdf describes the observed number of events, or else one event
-            columns, volumes = grid.whole
-            curves *= (channel.size or 1) / (
-                self._densities[-1](columns) @ (volumes * channel.inside(columns))
-            )
+        # Without a yield, the pdf describes the observed number of events, or else one event.
+        curves *= channel.total() * accepted if channel.extended else channel.size or 1
         return (
             grid.x,
             curves,

@@ -47,6 +47,7 @@ class Objective:
         """At the point last evaluated."""
         self._last: tuple[bytes, float] = b"", inf
         self.is_rough = any(each.is_rough for each in self._approximations)
+        self.fineness = sum(each.level for each in self._approximations)
         self.tilt: Tilt | None = None
         self._verified: tuple[bytes, list[tuple[float, float]]] = b"", []
 
@@ -131,9 +132,10 @@ class Objective:
             return False
         pairs = list(zip(self._approximations, self._losses(point), strict=True))
         misses = [(abs(exact - rough), each.most_tilted) for each, (rough, exact) in pairs if each.is_rough]
-        if (self.tilt or any(miss > NEGLIGIBLE for miss, _ in misses)) and all(
-            miss < most for miss, most in misses
-        ):
+        # A term whose yield is on its bound, zero, leaves no trace in the NLL, however badly it is described.
+        x, is_seen = point[region.free], any(miss > NEGLIGIBLE for miss, _ in misses)
+        is_hidden = bool(misses) and bool((x <= region.lower[region.free]).any())
+        if (self.tilt or is_seen or is_hidden) and all(miss < most for miss, most in misses):
             if self.tilt and self.tilt.holds(point, region, self._gap(point), nll):
                 return self._refine([pair for pair in pairs if not pair[0].is_rough])
             errors = sigmas()
@@ -143,6 +145,7 @@ class Objective:
                 self.tilt, self._last = tilt, (b"", inf)
                 return True
             self(point)
+            pairs = [(each, (0.0, inf) if each.is_rough else losses) for each, losses in pairs]
         return self._refine(pairs)
 
     def _refine(self, pairs: list[tuple[Approximation, tuple[float, float]]]) -> bool:

@@ -17,6 +17,7 @@ Density: TypeAlias = tuple[Callable[[Array], Array], list[int]]
 MAX_POINTS = 2_000_000
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 _FIRST_PANELS = {1: 128, 2: 16, 3: 6}
+_MOST_EVEN_PANELS = {1: 100_000, 2: 200}
 _PANEL_ERROR = 1e-9
 _LOST_PROBABILITY = 1e-4
 _HEADROOM = 1.1
@@ -90,9 +91,17 @@ def first_edges(pdf: RootObject, observable: RootObject, panels: int) -> Array:
     )
 
 
-def weighted_nodes(pdf: RootObject, observables: Sequence[RootObject], densities: Sequence[Density]) -> Rule:
-    """A grid on which each density, of the listed axes, adds up to 1."""
-    return grid(_resolving(pdf, observables, densities)[0])
+def weighted_nodes(
+    pdf: RootObject,
+    observables: Sequence[RootObject],
+    densities: Sequence[Density],
+    widths: Sequence[float] = (),
+) -> Rule:
+    """A grid on which each density, of the listed axes, adds up to 1.
+
+    It also resolves a peak of the ``widths`` anywhere.
+    """
+    return grid(_resolving(pdf, observables, densities, widths)[0])
 
 
 def inverse_cdf(
@@ -153,7 +162,10 @@ def by_rejection(
 
 
 def _resolving(
-    pdf: RootObject, observables: Sequence[RootObject], densities: Sequence[Density]
+    pdf: RootObject,
+    observables: Sequence[RootObject],
+    densities: Sequence[Density],
+    widths: Sequence[float] = (),
 ) -> tuple[list[Rule], dict[int, Array]]:
     """The rule of each axis, and the panels of the continuous ones.
 
@@ -161,7 +173,17 @@ def _resolving(
     """
     discrete = {i: v for i, o in enumerate(observables) if (v := _discrete_values(pdf, o)) is not None}
     panels = _FIRST_PANELS.get(len(observables) - len(discrete), 2)
-    edges = {i: first_edges(pdf, o, panels) for i, o in enumerate(observables) if i not in discrete}
+    most = _MOST_EVEN_PANELS.get(len(observables), panels)
+    needed = {
+        i: min((o.getMax() - o.getMin()) / width, most)
+        for i, (o, width) in enumerate(zip(observables, widths, strict=False))
+        if width < np.inf
+    }
+    edges = {
+        i: first_edges(pdf, o, max(panels, int(needed.get(i, 0))))
+        for i, o in enumerate(observables)
+        if i not in discrete
+    }
     tolerance = _PANEL_ERROR if len(edges) == 1 else 1e3 * _PANEL_ERROR
 
     def rules(panel_edges: dict[int, Array]) -> list[Rule]:

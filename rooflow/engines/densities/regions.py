@@ -86,7 +86,7 @@ def _template(channel: TemplateChannel, events: Events | None) -> _Part:
 
 def _shape(likelihood: Likelihood, channel: Channel, events: Events | None, bins: int) -> _Part:
     axes = real_axes(channel)
-    if not axes or len(axes) < sum(not node.isCategory() for node in channel.observables):
+    if not axes or len(axes) < sum(not node.isCategory() for node in channel.described):
         raise ModelError(
             f"pdf {label(channel.pdf)!r} cannot be put into bins; that needs real observables with ranges"
         )

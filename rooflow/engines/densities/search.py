@@ -95,6 +95,17 @@ class Search:
         best = descend(objective, point, region)
         if is_cold or point is not start or not best.converged:
             best = self._second_thoughts(objective, point, best, region)
+        while True:
+            fineness, best = objective.fineness, self._elsewhere(objective, best, region, held)
+            if (
+                objective.fineness == fineness or not self._peaks
+            ):  # else the places were tried on too few points
+                return best
+            best = best._replace(nll=objective(best.values))
+
+    def _elsewhere(
+        self, objective: Objective, best: Minimum, region: Region, held: frozenset[int]
+    ) -> Minimum:
         for peak in self._peaks:
             best = best_placed(objective, best, region, self.stored, peak)
         best = deepest_in_pulls(objective, best, region, self._pulls)

@@ -85,21 +85,24 @@ class Term:
 
     def sampler(self) -> Callable[[np.random.Generator], Array]:
         """What draws measured values. The parameters must have their present values whenever it is called."""
-        try:
-            require_finite_ranges(self.pdf, self.measured)
-        except ModelError:  # RooFit's own generator would crash
-            if isinstance(self.pdf, root().RooMultiVarGaussian):
-                return self._by_roofit
-            if len(self.measured) > 1:
-                raise
+        if len(self.measured) == 1 and not isinstance(self.pdf, root().RooPoisson):
             (variable,), before = self.measured, self.measured[0].getVal()
             ends = variable.getMin(), variable.getMax()
             quantile = quantile_function(lambda x: self._height(np.array([x])), before, ends, label(variable))
             variable.setVal(before)
             return lambda rng: np.array([quantile(rng.random())])
-        return self._by_roofit
+        require_finite_ranges(self.pdf, self.measured)  # or RooFit's generator would crash
+        if (
+            self.measured
+            and (self._by_roofit() == self._by_roofit()).all()
+            and not isinstance(self.pdf, root().RooPoisson)
+        ):
+            raise ModelError(
+                f"RooFit does not draw the global observables of {label(self.pdf)!r}; use another pdf"
+            )
+        return lambda _: self._by_roofit()
 
-    def _by_roofit(self, rng: np.random.Generator) -> Array:
+    def _by_roofit(self) -> Array:
         if not self.measured:
             return np.zeros(0)
         drawn = owned(self.pdf.generate(as_set(self.measured), 1))
@@ -108,6 +111,27 @@ class Term:
                 f"cannot draw the global observables of {label(self.pdf)!r}; give them finite ranges"
             )
         return np.array([drawn.get(0)[variable.GetName()].getVal() for variable in self.measured])
+
+
+class CorrelatedTerm(Term):
+    """A RooMultiVarGaussian, one of whose two vectors is ``measured``. RooFit draws only the first."""
+
+    def __init__(
+        self, keep: Keeper, pdf: RootObject, measured: list[RootObject], centres: list[RootObject]
+    ) -> None:
+        super().__init__(keep, pdf, measured)
+        self._centres = centres
+
+    def expected(self) -> Array:
+        return np.array([node.getVal() for node in self._centres])
+
+    def sampler(self) -> Callable[[np.random.Generator], Array]:
+        matrix, places = self.pdf.covarianceMatrix(), range(len(self.measured))
+        centres, factor = (
+            self.expected(),
+            np.linalg.cholesky([[matrix(i, j) for j in places] for i in places]),
+        )
+        return lambda rng: centres + factor @ rng.standard_normal(len(centres))
 
 
 class CommonTerm(Term):

@@ -14,8 +14,8 @@ from rooflow.engines.densities.descent import TOLERANCE, descend, sigmas_alone
 from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.densities.objective import Objective
 from rooflow.engines.densities.region import Region, moved
-from rooflow.engines.densities.sums import Sum, without_yield
 from rooflow.engines.protocol import Minimum
+from rooflow.workspace.composites import Sum, without_yield
 
 _STRONG = 15.0  # the NLL that a term gains, from which its place is beyond doubt
 _LIFT = 2.0  # errors of a yield, with which a term tries each place

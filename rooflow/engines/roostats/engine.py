@@ -22,7 +22,7 @@ from rooflow.engines.roostats import (
 )
 from rooflow.engines.roostats.scratch_model import ScratchModel, stock_obstacle
 from rooflow.errors import ModelError
-from rooflow.workspace.datasets.generation import seeded
+from rooflow.workspace.datasets.roofit_generator import seeded
 
 _MAX_DELTA_NLL = 25.0  # beyond it, a confidence level rounds to 1
 _BAYESIAN_SIGMAS = 8

@@ -186,7 +186,8 @@ def _check_data(dataset: RootObject, observables: list[RootObject], nodes: dict[
     frame = to_pandas(dataset)
     names = [label(node) for node in observables]
     with naming(f"data set {dataset.GetName()!r}"):
-        to_dataset(frame, observables)
+        # RooFit has held each row against a range that depends on the row.
+        to_dataset(frame, [node for node in observables if not range_variables(node)] or observables)
         for node in dataset.get():
             if label(node) in nodes and label(node) not in names:
                 raise ModelError(

@@ -1,25 +1,25 @@
 """Data sets drawn from a model."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rooflow._root import as_set, label, owned, quiet, root
-from rooflow._types import Array, RootObject
+from rooflow._root import as_set, label, quiet, root
+from rooflow._types import RootObject
 from rooflow._variables import states
 from rooflow.converters import to_pandas
-from rooflow.converters.data import VARIANCE, WEIGHT
+from rooflow.converters.data import VARIANCE, WEIGHT, shown
 from rooflow.errors import ModelError
+from rooflow.workspace.datasets.conditional_events import conditions_in, drawn_given, resampled
+from rooflow.workspace.datasets.roofit_generator import drawn_events, seeded
 from rooflow.workspace.edits.parameters import set_value
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.measurements import require_finite_ranges
 from rooflow.workspace.root_model import RootModel
-from rooflow.workspace.rows import Events, Rows, stacked_rows
+from rooflow.workspace.rows import Rows, stacked_rows
 from rooflow.workspace.structure import ChannelPdf, conditional_observables
 
 if TYPE_CHECKING:
@@ -120,91 +120,15 @@ def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFr
 def _drawn_given(
     model: RootModel, part: ChannelPdf, conditions: list[RootObject], count: int, rng: np.random.Generator
 ) -> "pd.DataFrame | None":
+    import pandas as pd
+
     events = model.rows.events(replace(part, observables=conditions)) if model.rows else None
     columns = resampled(*conditions_in(events, conditions), count, rng)
-    described = as_set(node for node in part.observables if not any(node is each for each in conditions))
-    dataset = drawn_events(part.pdf, described, count, as_dataset(conditions, columns))
-    return to_pandas(dataset) if dataset else None
-
-
-def conditions_in(events: Events | None, conditions: Sequence[RootObject]) -> tuple[Array, Array]:
-    """The columns of the conditional observables in the data, and the share of each event."""
-    if events is None or not events.weights.sum() > 0:
-        raise ModelError(
-            f"the model does not describe {label(conditions[0])!r}, whose values must come from data; "
-            "give it some events"
-        )
-    return events.columns, events.weights / events.weights.sum()
-
-
-def resampled(columns: Array, shares: Array, count: int, rng: np.random.Generator) -> Array:
-    """So many of the events: each once if that is their number, and else drawn with replacement."""
-    if count == len(shares) and not np.ptp(shares):
-        return columns
-    if shares.min() < 0:
-        raise ModelError(
-            "conditional observables cannot be drawn from events with negative weights; give them a pdf"
-        )
-    return columns[:, rng.choice(len(shares), count, p=shares)]
-
-
-def as_dataset(observables: Sequence[RootObject], columns: Array) -> RootObject:
-    """A RooDataSet of columns that need no checks."""
-    pairs = zip(observables, columns, strict=True)
-    arrays = {
-        node.GetName(): column.astype(np.int32) if node.isCategory() else column for node, column in pairs
-    }
-    return root().RooDataSet.from_numpy(arrays, observables)
-
-
-def drawn_events(
-    pdf: RootObject, observables: RootObject, count: int, conditions: RootObject = None
-) -> RootObject:
-    """A RooDataSet of so many events, or None if RooFit draws none. ``conditions`` has a row for each."""
-    if conditions is None:
-        _require_reachable(pdf, observables)
-    for node in owned(pdf.getComponents()):
-        if isinstance(node, root().RooGenericPdf):  # the default survey underrates a narrow peak
-            _register_samplers()
-            survey = node.specialGeneratorConfig(True).getConfigSection("RooFoamGenerator")
-            survey.setRealValue("nSample", 5000)
-            survey.setRealValue("nCell1D", 100)
-    try:
-        given = {} if conditions is None else {"ProtoData": conditions}
-        dataset = owned(pdf.generate(observables, NumEvents=count, AutoBinned=False, **given))
-    except Exception:  # PyROOT turns a C++ exception into any of several types
-        return None
-    return dataset if dataset and dataset.numEntries() == count else None
-
-
-@cache
-def _register_samplers() -> None:
-    """RooFit's samplers have no settings to change until one of them has been used."""
-    x = root().RooRealVar("x", "", 0, 1)
-    slope = root().RooPolynomial("slope", "", x, root().RooArgList(x))
-    with seeded(1):
-        owned(slope.generate(root().RooArgSet(x), 1))
-
-
-def _require_reachable(pdf: RootObject, observables: RootObject) -> None:
-    """RooFit draws from a whole Gaussian until a value is in range, which may be for ever."""
-    for node in owned(pdf.getComponents()):
-        if isinstance(node, root().RooGaussian) and observables.find(node.getX().GetName()):
-            x, mean, width = node.getX(), node.getMean().getVal(), abs(node.getSigma().getVal())
-            low, high = ((end - mean) / (width or 1e-300) / math.sqrt(2) for end in (x.getMin(), x.getMax()))
-            if not (math.erf(high) - math.erf(low)) / 2 > 1e-5:
-                raise ModelError(
-                    f"cannot generate from {label(node)!r}: with mean {mean:g} and width {width:g} it lies "
-                    f"almost wholly outside the range of {label(x)!r}; change these or widen the range"
-                )
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    generator = root().RooRandom.randomGenerator()
-    state = type(generator)(generator)
-    generator.SetSeed(seed)
-    try:
-        yield
-    finally:
-        generator.__assign__(state)
+    described = [node for node in part.observables if not any(node is each for each in conditions)]
+    drawn = drawn_given(part.pdf, described, conditions, columns, rng)
+    return pd.DataFrame(
+        {
+            label(n): shown(n, row)
+            for n, row in zip((*described, *conditions), (*drawn, *columns), strict=True)
+        }
+    )

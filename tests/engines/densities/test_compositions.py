@@ -1,6 +1,7 @@
 """Conditional observables, choices of functions, nested pdfs and constraints of any form."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -72,8 +73,8 @@ def test_a_lower_end_for_each_event():
             workspace["first"].setVal(start)
             workspace["t"].setVal(start + wait)
             data.add({workspace["t"], workspace["first"]})
-        workspace["first"].setVal(0)
-    fit = rf.fit(adopted(workspace, data, "c"))
+        workspace["first"].setVal(1)
+    fit = rf.fit(adopted(workspace, data, "c", is_stored=True))
     assert (fit.values["c"], fit.errors["c"]) == pytest.approx(
         np.array([-1, 2000**-0.5]) / waits.mean(), rel=1e-4
     )
@@ -137,19 +138,20 @@ def test_nested_simultaneous_pdfs():
 
 
 @pytest.mark.parametrize(
-    "constraint", ["PROD::c(Gaussian::c1(g1[20],b1,3), Gaussian::c2(g2[10],b2,2))", "multivariate"]
+    "constraint", ["PROD::c(Gaussian::c1(g1[20],b1,3), Gaussian::c2(g2[10],b2,2))", 1, -1]
 )
 def test_external_constraints_get_asimov_data_and_toys(constraint):
     workspace = workspace_of("Poisson::model(n[0,500], sum::mean(s[10,0,100], b1[20,1,60], b2[10,1,40]), 1)")
     with quiet():
-        if constraint == "multivariate":
+        if constraint in (1, -1):  # the order of the two vectors of a multivariate Gaussian
             covariance = root().TMatrixDSym(2, np.array([9.0, 0, 0, 4]))
             measured, means = (
                 [workspace.factory("g1[20]"), workspace.factory("g2[10]")],
                 [workspace["b1"], workspace["b2"]],
             )
             workspace.Import(
-                root().RooMultiVarGaussian("c", "", measured, means, covariance), RecycleConflictNodes=True
+                root().RooMultiVarGaussian("c", "", *[measured, means][::constraint], covariance),
+                RecycleConflictNodes=True,
             )
         else:
             workspace.factory(constraint)
@@ -229,3 +231,83 @@ def test_a_fit_range_of_two_intervals_is_stored(ending, tmp_path):
     rf.export(model, tmp_path / f"model.{ending}")
     fit = rf.fit(rf.load(tmp_path / f"model.{ending}"), fixed={"c": 0})
     assert fit.values["n"] == pytest.approx(((x < 2) | (np.abs(x - 8) < 1)).sum() / 0.4, rel=1e-5)
+
+
+def test_each_term_of_a_conditional_sum_keeps_its_share(events):
+    string = "SUM::model(f[0.5,0,1]*Gaussian(x[-30,30], 0, err[0.1,4]), Uniform(x))"
+    model = rf.parametric(string, data=events, conditional="err", poi="f")
+    drawn = model.generate(40_000, seed=1)
+    for part in (drawn[drawn["err"] < 1], drawn[drawn["err"] > 2]):
+        assert (np.abs(part["x"]) > 15).mean() == pytest.approx(0.25, abs=0.015)
+
+
+def test_a_sum_of_resolutions_scaled_by_each_events_error(events):
+    resolutions = [f"GaussModel::r{k}(t, 0, {k}, err)" for k in (1, 5)]
+    workspace = workspace_of(
+        "t[-90,90]",
+        "err[0.1,4]",
+        *resolutions,
+        "AddModel::r({r1,r5},{0.7})",
+        "Decay::model(t, tau[1,0.1,5], r, SingleSided)",
+    )
+    model = adopted(workspace, {"t": events["x"], "err": events["err"]}, "tau", ConditionalObservables="err")
+    drawn = model.generate(40_000, seed=1)
+    for part in (drawn[drawn["err"] < 1], drawn[drawn["err"] > 2]):
+        assert ((part["t"] - 1) ** 2).mean() == pytest.approx(
+            1 + (0.7 + 0.3 * 25) * (part["err"] ** 2).mean(), rel=0.06
+        )
+
+
+@pytest.mark.parametrize("intervals", [[(-30, 30)], [(-3, -0.5), (0.25, 3)]])
+def test_a_projection_sums_over_the_conditions_and_leaves_out_a_gap(events, intervals):
+    model, edges = (
+        rf.parametric(WITH_ERRORS, data=events, conditional="err", fit_range={"x": intervals}),
+        np.array([-3.0, -1, 1, 3]),
+    )
+    result = rf.projection(model, bins=edges)
+    seen = np.searchsorted(np.ravel(intervals), events["x"]) % 2 == 1
+    each = stats.norm(result.fit.values["mu"], 1.2 * events["err"][seen, None])
+    inside = sum(np.diff(each.cdf(np.clip(edges, *ends))) for ends in intervals)
+    assert result.panels[0].expected == pytest.approx(
+        (inside / sum(np.diff(each.cdf(ends)) for ends in intervals)).sum(axis=0), rel=1e-3
+    )
+
+
+def test_a_narrow_peak_cannot_hide_between_the_points_of_asimov_data():
+    x = np.random.default_rng(1).uniform(0, 10, 20_000)
+    string = "SUM::m(s[10,0,500]*Gaussian(x[0,10], mass[{}], 0.002), b[20000,0,1e5]*Uniform(x))"
+    fixed, moving = (
+        rf.Asymptotic(rf.parametric(string.format(mass), data=x, poi="s")) for mass in ("5", "5,4.9,5.1")
+    )
+    with warnings.catch_warnings(action="ignore", category=rf.RooflowWarning):
+        assert moving.cls(10).expected == pytest.approx(fixed.cls(10).expected, rel=1e-3)
+
+
+def test_a_narrow_peak_among_many_events_is_seen_from_a_yield_of_zero():
+    x = np.append(np.random.default_rng(1).uniform(0, 10, 200_000), np.linspace(4.9999, 5.0001, 25))
+    model = rf.parametric("SUM::m(f[0,0,1]*Gaussian(x[0,10], 5, 1e-4), Uniform(x))", data=x, poi="f")
+    excess = 10 * stats.norm.pdf(x, 5, 1e-4) - 1
+    assert rf.fit(model).values["f"] == pytest.approx(
+        optimize.brentq(lambda f: (excess / (1 + f * excess)).sum(), 0, 0.1), rel=1e-3
+    )
+
+
+def test_two_choices_of_functions_are_both_profiled():
+    workspace = workspace_of("x[0,1]", "Uniform::flat(x)", "Exponential::steep(x, -4)", "tag[a,b]")
+    with quiet():
+        for state in "ab":
+            index = root().RooCategory(f"index_{state}", "")
+            options = root().RooArgList(workspace["flat"], workspace["steep"])
+            workspace.Import(
+                root().RooMultiPdf(f"choice_{state}", "", index, options), RecycleConflictNodes=True
+            )
+            workspace.factory(
+                f"ExtendPdf::{state}_whole(choice_{state}, n[100,0,900])"
+                if state == "a"
+                else "ExtendPdf::b_whole(choice_b, n)"
+            )
+        workspace.factory("SIMUL::model(tag, a=a_whole, b=b_whole)")
+    even = np.linspace(0, 1, 100)
+    model = adopted(workspace, {"x": np.append(even**4, even), "tag": np.repeat(["a", "b"], 100)}, "n")
+    assert rf.fit(model).values == pytest.approx({"n": 100, "index_a": 1, "index_b": 0})
+    assert rf.fit(model, fixed={"index_a": 0}).values["index_a"] == 0
