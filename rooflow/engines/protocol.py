@@ -178,6 +178,10 @@ class Engine(ABC):
     def nll(self, data: Data, points: Array) -> Array:
         """The NLL at each row of ``points``, with the constant that `fit` uses."""
 
+    def settled_nll(self, points: Array) -> Array:
+        """`nll` of the observed data, to digits that do not depend on the fits made so far."""
+        return self.nll(self.observed, points)
+
     @abstractmethod
     def expected(self, point: Array) -> Data:
         """Asimov data, global observables included: a fit to them ends at ``point``."""

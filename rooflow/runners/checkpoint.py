@@ -50,7 +50,7 @@ def _probes(engine: Engine, centre: Array, steps: Array) -> list[float]:
     lower, upper, fixed = np.array([(*_ends(p), p.fixed) for p in engine.parameters]).T
     waves = np.sin(np.outer([1.0, 1.7, 2.9, 4.1], np.arange(1, len(centre) + 1))) * steps
     moved = np.clip(centre + waves * np.where(centre, np.abs(centre), 2.0), lower, upper)
-    nlls = engine.nll(engine.observed, np.where(fixed, centre, moved))
+    nlls = engine.settled_nll(np.where(fixed, centre, moved))
     return list(np.nan_to_num(nlls, nan=-1, posinf=-1).tolist())
 
 

@@ -34,19 +34,26 @@ class CondensedEvents(Approximation):
             columns, weights = columns[:, weights != 0], weights[weights != 0]
         self._predict, self._guards, self._reads, self._events = predict, guards, reads, (columns, weights)
         self.level, self._can_condense = level, can_condense
-        # A peak that falls between the points would pass unseen, by the check too.
-        if self._cells(level) and min(widths, default=np.inf) < np.inf:
-            needed = (np.ptp(columns, axis=1) / widths).max() / _WIDEST_CELL
-            while 0 < self._cells(self.level) < needed:
+        self._extents = [1.0] * len(columns)
+        if self._cells(level):
+            spans, peaks = np.ptp(columns, axis=1), np.array(widths or np.inf)
+            if len(columns) > 1:
+                self._extents = np.fmax(
+                    spans / np.minimum(peaks, columns[:, :CHUNK].std(axis=1)), 1.0
+                ).tolist()
+            # A peak that falls between the points would pass unseen, by the check too.
+            while (cells := self._cells(self.level)) and (
+                spans / peaks > _WIDEST_CELL * np.array(cells)
+            ).any():
                 self.level += 1
         self._condense()
 
-    def _cells(self, level: int) -> int:
-        return self._can_condense and cells_for(len(self._events[0]), len(self._events[1]), level)
+    def _cells(self, level: int) -> list[int]:
+        return cells_for(self._extents, len(self._events[1]), level) if self._can_condense else []
 
     def _condense(self) -> None:
         cells, is_flat = self._cells(self.level), len(self._events[0]) == 1
-        finer = self._cells(self.level + 1) if is_flat and cells else 0
+        finer = self._cells(self.level + 1) if is_flat and cells else []
         self._check = condensed(*self._events, finer) if finer else self._events
         self.is_rough, self.most_tilted = bool(cells), _MOST_TILTED if finer else np.inf
         columns, weights = condensed(*self._check, cells) if cells else self._events

@@ -115,7 +115,7 @@ def _on_finer_points(
 
     if not shifts.max() > _VISIBLE:
         return None
-    if abs(bend(objective.exact, objective.exact(point), int(shifts.argmax())) - 1) < _VISIBLE / 5:
+    if abs(bend(objective.checked, objective.checked(point), int(shifts.argmax())) - 1) < _VISIBLE / 5:
         return None
     finest = objective.finest()
     least = finest(point)

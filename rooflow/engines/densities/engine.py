@@ -28,7 +28,7 @@ from rooflow.errors import ModelError
 from rooflow.workspace.datasets.roofit_generator import seeded
 from rooflow.workspace.root_model import RootModel
 
-_TOY_TOLERANCE = 3e-7
+_FOR_TOYS = 3e-7, 3e-4
 _KEPT_OBJECTIVES = 3  # beside that of the observed data
 
 
@@ -88,7 +88,7 @@ class DensityEngine(Engine):
             self._objectives.remove(others[0])
         self._objectives.append(Objective(self.likelihood, data))
         if data is self._toy:
-            self._objectives[-1].tolerance = _TOY_TOLERANCE
+            self._objectives[-1].tolerance, self._objectives[-1].negligible = _FOR_TOYS
         return self._objectives[-1]
 
     def _positions(self, names: Iterable[str] | None) -> frozenset[int]:
@@ -163,6 +163,13 @@ class DensityEngine(Engine):
     def nll(self, data: Data, points: Array) -> Array:
         with session():
             return np.array(list(map(self._objective(data).exact, np.atleast_2d(points))))
+
+    def settled_nll(self, points: Array) -> Array:
+        with session():
+            levels = [2] * len(self.observed.events)
+            return np.array(
+                list(map(Objective(self.likelihood, self.observed, levels=levels).checked, points))
+            )
 
     def _require_sizes(self) -> None:
         if not all(channel.extended for channel in self.likelihood.factors.channels):

@@ -21,7 +21,7 @@ from rooflow.workspace.datasets.roofit_generator import drawn_events
 from rooflow.workspace.fit_ranges import fit_intervals
 from rooflow.workspace.rows import Events
 
-_GUARDS = {1: 129, 2: 13, 3: 5}  # along each axis
+_GUARDS = {1: 81, 2: 13, 3: 5}  # along each axis
 _CONDITIONS = 200
 _TRACE = 1e-18
 
@@ -97,7 +97,7 @@ class UnbinnedChannel(Channel):
         if len(shares) <= _CONDITIONS:
             return distinct, shares
         if len(columns) == 1:
-            return condensed(distinct, shares, _CONDITIONS // 8)
+            return condensed(distinct, shares, [_CONDITIONS // 8])
         evenly = np.searchsorted(
             np.cumsum(np.abs(shares)) / np.abs(shares).sum(), (np.arange(_CONDITIONS) + 0.5) / _CONDITIONS
         )

@@ -14,6 +14,8 @@ from rooflow.engines.densities.parts import NEGLIGIBLE, Part
 from rooflow.engines.densities.region import Region
 from rooflow.engines.densities.tilt import Tilt, tilt_at
 
+_BASIN, _TRUSTED = 2.5, 1e-3  # in the NLL
+
 
 class Objective:
     """The NLL with condensed events and rough integrals. With ``walls``, no pdf may be negative anywhere."""
@@ -29,6 +31,8 @@ class Objective:
         self.likelihood, self.data, self.walls = likelihood, data, False
         self.tolerance = 1e-8
         """The NLL that a descent may leave ungained."""
+        self.negligible = NEGLIGIBLE
+        """An error of the NLL whose slopes need not be looked at."""
         each = zip(
             likelihood.factors.channels, data.events, likelihood.reads, levels or repeat(0), strict=False
         )
@@ -49,6 +53,8 @@ class Objective:
         self.is_rough = any(each.is_rough for each in self._approximations)
         self.fineness = sum(each.level for each in self._approximations)
         self.tilt: Tilt | None = None
+        self._last_trusted = b""
+        self._trusted: tuple[Array, float, float] | None = None
         self._verified: tuple[bytes, list[tuple[float, float]]] = b"", []
 
     def set_barrier(self, weight: float) -> None:
@@ -112,28 +118,57 @@ class Objective:
             )
         return np.array(gaps)
 
+    def checked(self, point: Array) -> float:
+        """The NLL with the finer points and integrals that serve as the check."""
+        if (nll := self(point)) < inf:
+            nll += self._gap(point) - (self.tilt(point) if self.tilt else 0.0)
+        return nll if abs(nll) < 1e300 else inf
+
     def finest(self) -> "Objective":
         """The same NLL with at least nine times the points that it started with."""
         levels = [max(each.level + 1, 2) for each in self._approximations]
         return Objective(self.likelihood, self.data, levels=levels)
 
+    def _is_trusted(self, point: Array) -> bool:
+        """Whether a point is in the basin of one at which a check found next to no error."""
+        if self._trusted is None:
+            return False
+        there, nll, _ = self._trusted
+        if not abs(self(point) - nll) < _BASIN:
+            return False
+        if (key := point.tobytes()) != self._last_trusted:
+            # The same depth may be that of another minimum.
+            self._last_trusted = key if self((point + there) / 2) < nll + _BASIN else b""
+        return key == self._last_trusted
+
     def exact(self, point: Array) -> float:
-        """The NLL with the finer points and integrals that serve as the check."""
-        if (nll := self(point)) < inf:
-            nll += self._gap(point) - (self.tilt(point) if self.tilt else 0.0)
-        return nll if abs(nll) < 1e300 else inf
+        """As `checked`, but for the work where that is known to change nothing."""
+        nll = self(point)
+        return nll + self._trusted[2] if self._trusted and self._is_trusted(point) else self.checked(point)
 
     def refined(self, point: Array, region: Region, sigmas: Callable[[], Array]) -> bool:
         """Correct the parts whose error could matter at a point, and say whether there were any.
 
         ``sigmas`` gives the errors of the floating parameters there, each alone.
         """
-        if (nll := self(point)) == inf:
+        if self._is_trusted(point) or (nll := self(point)) == inf:
             return False
+        if (
+            not (is_changed := self._corrected(point, nll, region, sigmas))
+            and self.is_rough
+            and abs(gap := self._gap(point)) < _TRUSTED
+        ):
+            self._trusted, self._last_trusted = (
+                (point.copy(), nll, gap - (self.tilt(point) if self.tilt else 0.0)),
+                point.tobytes(),
+            )
+        return is_changed
+
+    def _corrected(self, point: Array, nll: float, region: Region, sigmas: Callable[[], Array]) -> bool:
         pairs = list(zip(self._approximations, self._losses(point), strict=True))
         misses = [(abs(exact - rough), each.most_tilted) for each, (rough, exact) in pairs if each.is_rough]
         # A term whose yield is on its bound, zero, leaves no trace in the NLL, however badly it is described.
-        x, is_seen = point[region.free], any(miss > NEGLIGIBLE for miss, _ in misses)
+        x, is_seen = point[region.free], any(miss > self.negligible for miss, _ in misses)
         is_hidden = bool(misses) and bool((x <= region.lower[region.free]).any())
         if (self.tilt or is_seen or is_hidden) and all(miss < most for miss, most in misses):
             if self.tilt and self.tilt.holds(point, region, self._gap(point), nll):
@@ -142,7 +177,7 @@ class Objective:
             is_new = not (self.tilt and self.tilt.is_from(point, errors, region))
             rough = nll - (self.tilt(point) if self.tilt else 0.0)
             if is_new and (tilt := tilt_at(self._gaps, point, rough, region, errors)):
-                self.tilt, self._last = tilt, (b"", inf)
+                self.tilt, self._last, self._trusted = tilt, (b"", inf), None
                 return True
             self(point)
             pairs = [(each, (0.0, inf) if each.is_rough else losses) for each, losses in pairs]

@@ -16,7 +16,7 @@ from rooflow._types import Array
 Predict: TypeAlias = Callable[[Array], None]
 """Fills an array with the predictions at the parameters' present values."""
 
-NEGLIGIBLE = 5e-5
+NEGLIGIBLE = 1e-4
 """An error of the NLL so small that its slopes need not be looked at."""
 
 _LEAST_DENSITY = 1e-9  # of the mean; less than this below zero is rounding
