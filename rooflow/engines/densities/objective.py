@@ -1,6 +1,7 @@
 """A workspace's NLL on one data set, summed from its parts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import repeat
 from math import inf
 
@@ -103,20 +104,23 @@ class Objective:
     def _gap(self, point: Array) -> float:
         return sum(exact - rough for rough, exact in self._losses(point))
 
-    def _gaps(self, points: list[Array]) -> Array:
-        """As `_gap`. RooFit keeps what it can while the events stay the same, so each kind has its turn."""
-        losses, gaps = [], []
-        for point in points:
-            self(point)
-            losses.append(
-                [a.part.loss(own) for a, own in zip(self._approximations, self.predicted, strict=False)]
-            )
-        for point, rough in zip(points, losses, strict=True):
-            self.likelihood.move(point, self.data.measured)
-            gaps.append(
-                sum(a.exact(loss) - loss for a, loss in zip(self._approximations, rough, strict=True))
-            )
-        return np.array(gaps)
+    def _gaps(self, suspects: list[Approximation], points: list[Array]) -> Array:
+        """As `_gap`, around the first point, with that of all but the ``suspects`` held as it is there."""
+        self(points[0])
+        gaps, have_moved = np.full(len(points), self._gap(points[0])), np.array(points) != points[0]
+        for each in suspects:
+            rows = [0, *np.flatnonzero(have_moved[:, each.part.reads].any(axis=1)).tolist()]
+            losses, predicted = np.empty((2, len(rows))), np.empty(each.part.size)
+            # RooFit keeps what it can while the events stay the same, so each kind has its turn.
+            for slot, row in enumerate(rows):
+                self.likelihood.move(points[row], self.data.measured)
+                each.part.predict(predicted)
+                losses[0, slot] = each.part.loss(predicted)
+            for slot, row in enumerate(rows):
+                self.likelihood.move(points[row], self.data.measured)
+                losses[1, slot] = each.exact(losses[0, slot])
+            gaps[rows] += losses[1] - losses[0] - (losses[1, 0] - losses[0, 0])
+        return gaps
 
     def checked(self, point: Array) -> float:
         """The NLL with the finer points and integrals that serve as the check."""
@@ -166,17 +170,25 @@ class Objective:
 
     def _corrected(self, point: Array, nll: float, region: Region, sigmas: Callable[[], Array]) -> bool:
         pairs = list(zip(self._approximations, self._losses(point), strict=True))
-        misses = [(abs(exact - rough), each.most_tilted) for each, (rough, exact) in pairs if each.is_rough]
+        misses = {each: abs(exact - rough) for each, (rough, exact) in pairs if each.is_rough}
         # A term whose yield is on its bound, zero, leaves no trace in the NLL, however badly it is described.
-        x, is_seen = point[region.free], any(miss > self.negligible for miss, _ in misses)
-        is_hidden = bool(misses) and bool((x <= region.lower[region.free]).any())
-        if (self.tilt or is_seen or is_hidden) and all(miss < most for miss, most in misses):
+        bounded = set(region.free[(point <= region.lower)[region.free]].tolist()) if misses else set()
+        suspects = [
+            each
+            for each, miss in misses.items()
+            if not miss <= self.negligible or bounded.intersection(each.part.reads)
+        ]
+        if (self.tilt or suspects) and all(miss < each.most_tilted for each, miss in misses.items()):
             if self.tilt and self.tilt.holds(point, region, self._gap(point), nll):
                 return self._refine([pair for pair in pairs if not pair[0].is_rough])
             errors = sigmas()
             is_new = not (self.tilt and self.tilt.is_from(point, errors, region))
             rough = nll - (self.tilt(point) if self.tilt else 0.0)
-            if is_new and (tilt := tilt_at(self._gaps, point, rough, region, errors)):
+            if is_new and (
+                tilt := tilt_at(
+                    partial(self._gaps, list(misses) if self.tilt else suspects), point, rough, region, errors
+                )
+            ):
                 self.tilt, self._last, self._trusted = tilt, (b"", inf), None
                 return True
             self(point)
