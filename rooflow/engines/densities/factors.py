@@ -83,7 +83,7 @@ class Factors:
         if events is None:
             is_one_row = all(form.kind == "poisson" for form in forms)
         else:
-            is_one_row = events.weights.tolist() == [1.0]
+            is_one_row = events.weights[:2].tolist() == [1.0]
         are_known = all(
             leaf.isConstant() for form in forms for width in form.widths for leaf in variables_of(width)
         )
