@@ -121,7 +121,12 @@ class Factors:
         """A data set with the present values of the global observables."""
         measured = [rows.events(source).columns.item() for _, source in self.readings]
         measured += [variable.getVal() for term in self.constraints for variable in term.measured]
-        return Data(tuple(_fitted_part(c, rows.events(c.source)) for c in self.channels), np.array(measured))
+        return Data(
+            tuple(
+                _fitted_part(c, rows.events(c.source), are_counts=rows.is_histogram) for c in self.channels
+            ),
+            np.array(measured),
+        )
 
 
 def _is_sum_of_functions(pdf: RootObject) -> bool:
@@ -145,7 +150,7 @@ def _data_edges(rows: Rows, events: Events, own: list[RootObject]) -> list[Array
     return None if repeats and (weights != np.rint(weights)).any() else edges
 
 
-def _fitted_part(channel: Channel, events: Events) -> Events:
+def _fitted_part(channel: Channel, events: Events, *, are_counts: bool) -> Events:
     """The events as the channel fits them: in its range, in its bins, and marked if they are weighted."""
     columns, weights, variances = events
     for node, column in zip(channel.observables, columns, strict=True):
@@ -156,7 +161,7 @@ def _fitted_part(channel: Channel, events: Events) -> Events:
                 f"the data have values of {label(node)!r} outside its range [{node.getMin():g}, "
                 f"{node.getMax():g}]; widen the range or remove those rows"
             )
-    are_counts = isinstance(channel, BinnedChannel) and all(map(at_centres, columns, channel.edges))
+    are_counts |= isinstance(channel, BinnedChannel) and all(map(at_centres, columns, channel.edges))
     if variances is None and not are_counts and np.any((weights != 1) & (weights != 0)):
         variances = weights**2
     if variances is None and (weights < 0).any():

@@ -100,6 +100,11 @@ def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
         )
     if not model.data:
         raise ModelError("the model has no data to bin; give it some with with_data first")
+    for node in edited.config.GetConditionalObservables() or ():
+        if not node.isCategory():
+            raise ModelError(
+                f"{label(node)!r} is conditional, so the pdf has no integral over its bins; give it a pdf"
+            )
     reals = {label(node): node for node in edited.config.GetObservables() if not node.isCategory()}
     chosen = bins if isinstance(bins, Mapping) else dict.fromkeys(reals, bins)
     for name in chosen:

@@ -59,7 +59,9 @@ def joined(
     reads = {pdf.GetName(): _leaves(pdf) for pdf in constraints}
     products, safe = {}, Names().new_for_all(pieces)
     for position, (name, (channel, _, _)) in enumerate(pieces.items()):
-        state = name
+        state = (
+            name.strip("{}").replace(";", "_") if name.startswith("{") else name
+        )  # as nested pdfs name them
         if channel.position is not None:  # whose name is its label
             state = safe[name]
             channel.pdf.setStringAttribute(CHANNEL_POSITION, str(position))

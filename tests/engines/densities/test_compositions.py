@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from root_workspaces import adopted, workspace_of
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 
 import rooflow as rf
 from rooflow._root import quiet, root
@@ -46,6 +46,8 @@ def test_toys_take_conditional_observables_from_the_data(events):
     drawn = model.generate(seed=1)
     assert drawn["err"].to_numpy() == pytest.approx(events["err"])
     assert stats.kstest((drawn["x"] - 0.05) / drawn["err"] / 1.2, "norm").pvalue > 0.01
+    with pytest.raises(rf.ModelError, match="'err' is conditional"):
+        model.binned(5)
     with pytest.raises(rf.ModelError, match="'err', whose values must come from data"):
         rf.parametric(WITH_ERRORS, conditional="err").generate(10)
 
@@ -311,3 +313,45 @@ def test_two_choices_of_functions_are_both_profiled():
     model = adopted(workspace, {"x": np.append(even**4, even), "tag": np.repeat(["a", "b"], 100)}, "n")
     assert rf.fit(model).values == pytest.approx({"n": 100, "index_a": 1, "index_b": 0})
     assert rf.fit(model, fixed={"index_a": 0}).values["index_a"] == 0
+
+
+@pytest.mark.parametrize("categories", [2, 6])
+def test_a_posterior_is_integrated_or_sampled(categories):
+    """Each category has a flat background, so its yield integrates out by Gauss-Laguerre's rule."""
+    rng, states = np.random.default_rng(1), [f"c{i}" for i in range(categories)]
+    x, tags = rng.uniform(0, 10, 15 * categories), np.repeat(states, 15)
+    terms = [f"{c}=SUM(s*peak, b_{c}[15,0,200]*flat)" for c in states]
+    strings = (
+        "s[1,0,50]",
+        "Gaussian::peak(x[0,10],5,0.5)",
+        "Uniform::flat(x)",
+        f"SIMUL::m(tag[{','.join(states)}], {','.join(terms)})",
+    )
+    limit = rf.Bayesian(
+        rf.parametric(*strings, data={"x": x, "tag": tags}, poi="s"), seed=1, workers=1
+    ).upper_limit()
+    s, (b, weights) = np.linspace(0, 25, 2501), np.polynomial.laguerre.laggauss(10)
+    heights = s[:, None, None] * stats.norm.pdf(x, 5, 0.5) + b[:, None] / 10
+    posterior = np.exp(-categories * s) * (
+        weights @ heights.reshape(len(s), len(b), categories, 15).prod(axis=3)
+    ).prod(axis=1)
+    cumulative = integrate.cumulative_trapezoid(posterior, s, initial=0)
+    wanted = np.interp(0.95 * cumulative[-1], cumulative, s)
+    assert limit.observed == pytest.approx(wanted, abs=2e-3 * wanted + 3 * (limit.observed_error or 0))
+
+
+def test_a_model_file_has_conditional_observables_and_sidebands(events, tmp_path):
+    few = {name: column[:50].tolist() for name, column in events.items()}
+    (file := tmp_path / "model.yaml").write_text(
+        f"version: 1\nparametric:\n  factory: ['{WITH_ERRORS}']\n  conditional: err\n  poi: mu\n"
+        f"  fit_range: {{x: [[-9, -1], [0, 9]]}}\n  data: {few}\n"
+    )
+    built = rf.parametric(WITH_ERRORS, data=few, conditional="err", fit_range={"x": [(-9, -1), (0, 9)]})
+    assert rf.fit(rf.load(file)).values == pytest.approx(rf.fit(built).values)
+
+
+def test_the_counts_of_a_histogram_of_a_category_are_no_weights():
+    workspace = workspace_of("cut[no=0,yes=1]", "Efficiency::model(e[0.5,0,1], cut, 'yes')")
+    counts = rf.to_datahist({"cut": ["yes"] * 30 + ["no"] * 70}, [workspace["cut"]])
+    fit = rf.fit(adopted(workspace, counts, "e", is_stored=True))
+    assert (fit.values["e"], fit.errors["e"]) == pytest.approx((0.3, (0.21 / 100) ** 0.5), rel=1e-4)
