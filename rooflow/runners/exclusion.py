@@ -46,7 +46,7 @@ class Exclusion:
     def asimov(self, truth: float) -> Profile:
         """The profile on Asimov data for a true value of the POI."""
         engine, name = self._engine, self._poi.name
-        point = engine.point({name: truth}) if self._prefit else self.observed.settled(truth).values
+        point = engine.point({name: truth}) if self._prefit else self.observed.from_best(truth).values
         data = engine.expected(point)
         best = Minimum(point, float(engine.nll(data, point[None])[0]), True)
         if not best.nll < inf:

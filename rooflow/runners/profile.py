@@ -161,14 +161,15 @@ class Profile:
             self.revisions += 1
         return is_deeper
 
-    def settled(self, value: float) -> Minimum:
-        """The fit `at` a value, once the free fit has had the chance to better it."""
-        _ = self.at(value), self.best
+    def from_best(self, value: float) -> Minimum:
+        """The fit `at` a value, made after the free fit, which gives it a good start."""
+        _ = self.best
         return self.at(value)
 
     def statistic(self, value: float) -> float:
         """-2 ln lambda."""
-        return max(2 * (self.settled(value).nll - self.best.nll), 0.0)
+        _ = self.at(value), self.best  # each may better the other
+        return max(2 * (self.at(value).nll - self.best.nll), 0.0)
 
     def stops(self, values: Iterable[float], *others: Array) -> set[Stop]:
         """What holds the other parameters in the free fit, in the fits at these values, and at ``others``."""
