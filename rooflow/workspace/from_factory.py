@@ -39,7 +39,7 @@ def fill_workspace(
             _sample_finely(node, observable)
             node.setShift(_grid_offset(observable), (observable.getMin() + observable.getMax()) / 2)
         elif isinstance(definition, Call) and definition.kind in ("EXPR", "Voigtian", "EffProd"):
-            _normalise_accurately(node)
+            normalise_accurately(node)
     return nodes, strings
 
 
@@ -65,7 +65,7 @@ def _grid_offset(observable: RootObject) -> float:
     return width * math.log(heights[0] / heights[1])
 
 
-def _normalise_accurately(pdf: RootObject) -> None:
+def normalise_accurately(pdf: RootObject) -> None:
     """RooFit's own integrator steps over narrow peaks, and stops at once on a function with small values."""
     config = pdf.specialIntegratorConfig(True)
     config.setEpsAbs(1e-300)

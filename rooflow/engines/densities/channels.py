@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rooflow._root import as_set, label
+from rooflow._root import as_set, label, owned
 from rooflow._types import Array, RootObject
 from rooflow._variables import is_interval
 from rooflow.engines.densities.acceptance import chance_of_range, range_integral
@@ -20,6 +20,8 @@ from rooflow.workspace.composites import summed_shapes
 from rooflow.workspace.fit_ranges import has_fit_range, in_fit_range
 from rooflow.workspace.rows import Events
 from rooflow.workspace.structure import ChannelPdf, conditional_observables
+
+_PIECED = {"RooCBShape", "RooCrystalBall", "RooBifurGauss", "RooGaussExpTails", "RooBukinPdf", "RooHypatia2"}
 
 
 class Approximation(ABC):
@@ -88,6 +90,13 @@ class Channel(ABC):
                                 widths[axis] = min(widths[axis], 0.4 / height)
                 x.setVal(before)
         return widths
+
+    @cached_property
+    def is_pieced(self) -> bool:
+        """Whether it is known to have joints, whose error falls slowly with the size of the cells."""
+        return len(self.observables) == 1 and any(
+            node.ClassName() in _PIECED for node in owned(self.pdf.getComponents())
+        )
 
     def each_condition(self) -> Iterator[tuple[Array, float]]:
         """Set the conditional observables to typical values in turn. Yields those, and their share."""

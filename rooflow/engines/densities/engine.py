@@ -88,6 +88,7 @@ class DensityEngine(Engine):
             self._objectives.remove(others[0])
         self._objectives.append(Objective(self.likelihood, data))
         if data is self._toy:
+            self._objectives[-1].is_toy = True
             self._objectives[-1].tolerance, self._objectives[-1].negligible = _FOR_TOYS
         return self._objectives[-1]
 

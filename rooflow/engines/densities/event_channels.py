@@ -22,7 +22,6 @@ from rooflow.workspace.fit_ranges import fit_intervals
 from rooflow.workspace.rows import Events
 
 _GUARDS = {1: 81, 2: 13, 3: 5}  # along each axis
-_PIECED = {"RooCBShape", "RooCrystalBall", "RooBifurGauss", "RooGaussExpTails", "RooBukinPdf", "RooHypatia2"}
 _CONDITIONS = 200
 _TRACE = 1e-18
 
@@ -39,13 +38,6 @@ class UnbinnedChannel(Channel):
     def _is_boxed(self) -> bool:
         reals = [node for node in self.described if not node.isCategory()]
         return all(o.hasMin() and o.hasMax() and not o.getBinning().isParameterized() for o in reals)
-
-    @cached_property
-    def _is_pieced(self) -> bool:
-        """Whether it is known to have joints, whose error falls slowly with the size of the cells."""
-        return len(self.observables) == 1 and any(
-            node.ClassName() in _PIECED for node in owned(self.pdf.getComponents())
-        )
 
     @cached_property
     def guards(self) -> Array:
@@ -74,7 +66,7 @@ class UnbinnedChannel(Channel):
             self.guards,
             events,
             reads,
-            level=max(level, self._is_pieced),
+            level=max(level, self.is_pieced),
             widths=self.peak_widths,
             can_condense=self.is_continuous and not (self.ranged and self.conditional),
         )

@@ -30,6 +30,7 @@ class Objective:
         levels: Sequence[int] = (),
     ) -> None:
         self.likelihood, self.data, self.walls = likelihood, data, False
+        self.is_toy = False
         self.tolerance = 1e-8
         """The NLL that a descent may leave ungained."""
         self.negligible = NEGLIGIBLE

@@ -2,11 +2,14 @@
 
 from math import inf
 
-from rooflow._root import root
+from rooflow._root import as_set, owned, root
 from rooflow._types import RootObject
+from rooflow._variables import is_interval
+from rooflow.workspace.from_factory import normalise_accurately
 from rooflow.workspace.root_model import RootModel
 
 _FAR = 10  # widths of its range between a variable and zero, from which a falling exponential can underflow
+_HALVINGS = 8  # of a segment's step; at a kink, Romberg's rule would go on to a million points
 # These see an exponential only normalised, so a factor on it changes nothing.
 _NORMALISING = ("RooAddPdf", "RooExtendPdf", "RooProdPdf", "RooSimultaneous", "RooMultiPdf", "RooEffProd")
 
@@ -14,6 +17,7 @@ _NORMALISING = ("RooAddPdf", "RooExtendPdf", "RooProdPdf", "RooSimultaneous", "R
 def prepare_pdfs(model: RootModel) -> list[RootObject]:
     """Lift what would truncate or underflow. Returns the RooMultiPdfs of the model."""
     observed, choices = {node.GetName() for node in model.structure.observables}, []
+    axes = as_set(model.structure.observables)
     for pdf in model.workspace.allPdfs():
         if pdf.normRange():  # as a fit in a range can leave it
             pdf.setNormRange(root().nullptr)
@@ -24,7 +28,27 @@ def prepare_pdfs(model: RootModel) -> list[RootObject]:
                 _recentre(model.workspace, pdf)
             case "RooMultiPdf" if model.pdf.dependsOn(pdf):
                 choices.append(pdf)
+            case name if name not in _NORMALISING and _has_stock_quadrature(pdf, axes):
+                _normalise_steadily(pdf)
     return choices
+
+
+def _has_stock_quadrature(pdf: RootObject, observables: RootObject) -> bool:
+    """Whether Romberg's rule normalises it. That stops early here and there, and a fit falls into the pit."""
+    if pdf.specialIntegratorConfig() or pdf.selfNormalized():
+        return False
+    own = owned(pdf.getObservables(observables))
+    if len(own) != 1 or not is_interval(own.first()) or pdf.isBinnedDistribution(own):
+        return False
+    return len(owned(pdf.createIntegral(own)).numIntRealVars()) > 0
+
+
+def _normalise_steadily(pdf: RootObject) -> None:
+    """Across the kinks of a histogram, any rule that chooses its own step makes the NLL jump."""
+    normalise_accurately(pdf)
+    has_kinks = any(node.ClassName() in ("RooHistPdf", "RooHistFunc") for node in owned(pdf.getComponents()))
+    rule = pdf.specialIntegratorConfig().getConfigSection("RooIntegrator1D")
+    rule.setRealValue("fixSteps" if has_kinks else "maxSteps", _HALVINGS)
 
 
 def _recentre(workspace: RootObject, pdf: RootObject) -> None:

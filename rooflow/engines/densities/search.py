@@ -19,7 +19,7 @@ from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.densities.lopsided_pulls import deepest_in_pulls, pull_parameters
 from rooflow.engines.densities.objective import Objective
 from rooflow.engines.densities.region import Region, moved, restricted
-from rooflow.engines.densities.weak_peaks import best_placed, peaks_of
+from rooflow.engines.densities.weak_peaks import best_joined, best_placed, peaks_of
 from rooflow.engines.excursions import Effort, explore, true_minima
 from rooflow.engines.protocol import Minimum
 
@@ -48,6 +48,7 @@ class Search:
             with_heavy_tails(likelihood, self.stored),
         )
         self._peaks = peaks_of(likelihood)
+        self._is_pieced = any(channel.is_pieced for channel in likelihood.factors.channels)
         self._nonlinear: dict[frozenset[int], list[int]] = {}
 
     def nonlinear(self, held: frozenset[int]) -> list[int]:
@@ -108,6 +109,8 @@ class Search:
     ) -> Minimum:
         for peak in self._peaks:
             best = best_placed(objective, best, region, self.stored, peak)
+            if self._is_pieced and not objective.is_toy:
+                best = best_joined(objective, best, region, peak)
         best = deepest_in_pulls(objective, best, region, self._pulls)
         if positions := self._searched(region, held):
             landscape = DensityLandscape(objective, region, self.stored, self._pulls)

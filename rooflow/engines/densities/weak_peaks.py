@@ -22,6 +22,7 @@ _LIFT = 2.0  # errors of a yield, with which a term tries each place
 _SPACING = 1.5  # errors of the parameter, between places
 _FEWEST_PLACES, _MOST_PLACES = 6, 400
 _MOST_DESCENTS = 3
+_LOOSE = 20  # errors of a parameter, within which its whole range lies
 
 
 class Peak(NamedTuple):
@@ -56,6 +57,24 @@ def peaks_of(likelihood: Likelihood) -> list[Peak]:
                 peak.sizes.extend(i for i in scaling if i in usable and i not in (*own, *peak.sizes))
                 peak.places.append((total, slot))
     return [peak for peak in found.values() if peak.sizes]
+
+
+def best_joined(objective: Objective, best: Minimum, region: Region, peak: Peak) -> Minimum:
+    """The fit, or a deeper one with a tail that starts elsewhere. A joint that is loose has ripples."""
+    if not (shape := np.array([index for index in peak.shape if index in region.free], int)).size:
+        return best
+    objective.walls = False
+    sigmas = sigmas_alone(objective, best.values, region._replace(free=shape))
+    for index in shape[(region.upper - region.lower)[shape] < _LOOSE * sigmas]:
+        values = np.linspace(region.lower[index], region.upper[index], 2 * _FEWEST_PLACES + 1)
+        starts = [moved(best.values, index, value) for value in values]
+        heights = np.array([np.inf, *map(objective, starts), np.inf])
+        is_dip = (heights[1:-1] < heights[:-2]) & (heights[1:-1] <= heights[2:])
+        is_apart = np.abs(values - best.values[index]) > values[1] - values[0]
+        for place in np.flatnonzero(is_dip & is_apart & (heights[1:-1] < best.nll + 1)):
+            trial = descend(objective, starts[place], region)
+            best = trial if trial.converged and trial.nll < best.nll - TOLERANCE else best
+    return best
 
 
 def best_placed(objective: Objective, best: Minimum, region: Region, stored: Array, peak: Peak) -> Minimum:

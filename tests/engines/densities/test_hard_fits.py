@@ -37,7 +37,7 @@ def falling(rng, size, slope, low, high):
     return low + np.log1p(rng.random(size) * np.expm1(slope * (high - low))) / slope
 
 
-@pytest.mark.parametrize("seed", [*range(1, 8), 8, 113, 125, 136, 166, 355, 487])
+@pytest.mark.parametrize("seed", [*range(1, 8), 8, 113, 125, 136, 166, 329, 355, 487])
 def test_campaign(seed):
     assert parametric_campaign.faults(seed) == []
 
@@ -186,23 +186,39 @@ def test_weighted_whole_numbers_are_not_taken_for_bins():
     assert (fit.values["m"], fit.errors["m"]) == pytest.approx((x.mean(), x.std() / np.sqrt(2000)), rel=1e-4)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_the_error_of_a_shift_between_the_kinks_of_a_template(seed):
+def shifted_template(seed):
+    """A model whose template has kinks and no known integral; the template's events; and the data."""
     rng, workspace = (
         np.random.default_rng(seed),
         workspace_of("y[-7,7]", "expr::shifted('x+d',x[-5,5],d[0.05,-1,1])"),
     )
     workspace["y"].setBins(50)
     with quiet():
-        template = rf.to_datahist({"y": rng.normal(size=20_000)}, [workspace["y"]])
+        template = rf.to_datahist({"y": (simulated := rng.normal(size=20_000))}, [workspace["y"]])
         workspace.Import(
             root().RooHistPdf("t", "", [workspace["shifted"]], [workspace["y"]], template, 1),
             RecycleConflictNodes=True,
         )
         workspace.factory("SUM::model(0.99*t,Uniform::u(x))")
-    assert rf.fit(adopted(workspace, {"x": rng.normal(size=1000)}, "d")).errors["d"] == pytest.approx(
-        1000**-0.5, rel=0.3
-    )
+    return adopted(workspace, {"x": (x := rng.normal(size=1000))}, "d"), simulated, x
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_error_of_a_shift_between_the_kinks_of_a_template(seed):
+    assert rf.fit(shifted_template(seed)[0]).errors["d"] == pytest.approx(1000**-0.5, rel=0.3)
+
+
+def test_a_numeric_normalisation_leaves_no_pits_in_the_likelihood():
+    model, simulated, x = shifted_template(3)
+    heights, edges = np.histogram(simulated, 50, (-7, 7))
+    shifts, fine = np.linspace(-0.1, 0.1, 101), np.linspace(-5, 5, 20_001)
+
+    def nll(shift):
+        at_events, on_grid = (np.interp(v + shift, (edges[1:] + edges[:-1]) / 2, heights) for v in (x, fine))
+        return -np.log(0.99 * at_events / np.trapezoid(on_grid, fine) + 0.001).sum()
+
+    found = rf.ProfileLikelihood(model, workers=1).scan(shifts).statistic / 2
+    assert np.ptp(found - list(map(nll, shifts))) < 2e-3
 
 
 @pytest.mark.parametrize("seed", range(3))
