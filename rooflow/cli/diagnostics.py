@@ -65,6 +65,15 @@ def register(commands: Any) -> None:
     check = study("check", "test the asymptotic formulas against toys", "check_asymptotics")
     check.add_argument("--tolerance", type=float, metavar="FRACTION", help="default: 0.1")
     compare = study("compare", "answer by all four methods", "compare_methods")
+    compare.add_argument(
+        "--methods",
+        nargs="+",
+        metavar="NAME",
+        help="among asymptotic, frequentist, profile and bayesian; default: all",
+    )
+    compare.add_argument(
+        "--cross-check", action="store_true", help="show the RooStats calculators' answers beside Newton's"
+    )
     coverage = study("coverage", "measure coverage and bias with injected signals", "coverage")
     coverage.add_argument(
         "--inject", dest="injected", type=float, nargs="+", metavar="VALUE", help="true values of the POI"

@@ -23,6 +23,9 @@ def register(commands: Any) -> None:
         help="to check the asymptotic formulas; default: 4000 for small binned models, else 0",
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    parser.add_argument(
+        "--cross-check", action="store_true", help="add the RooStats calculators' answers beside Newton's"
+    )
     options.add_engine_options(parser)
     options.add_worker_options(parser)
     parser.set_defaults(parser=parser)
@@ -63,6 +66,7 @@ def _report(arguments: Namespace) -> None:
             seed=arguments.seed,
             poi=arguments.poi,
             engine=arguments.engine,
+            cross_check=arguments.cross_check,
             **workers,
         )
     print(arguments.output)

@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 
 from rooflow._root import label, owned, root
-from rooflow._types import RootObject
+from rooflow._types import Array, RootObject
 from rooflow.results.base import SIGMAS, band_columns, data_frame
 
 _PARAMETER_COLUMNS = ["value", "error", "error_low", "error_high", "lower", "upper", "fixed"]
+
+
+def parameter_rows(collection: RootObject) -> dict[str, dict[str, Any]]:
+    """What each member of a RooArgSet or RooArgList has."""
+    return {label(node): _parameter(node) for node in collection}
 
 
 def parameter_frame(collection: RootObject) -> Any:
@@ -18,6 +23,16 @@ def parameter_frame(collection: RootObject) -> Any:
     return data_frame([_parameter(node) for node in collection], names, _PARAMETER_COLUMNS).rename_axis(
         "name"
     )
+
+
+def fit_covariance(result: RootObject) -> dict[str, dict[str, float]] | None:
+    """That of a RooFitResult's floating parameters, by their names, if it has one."""
+    names = [label(node) for node in result.floatParsFinal()]
+    if not (result.covQual() > 0 and names):
+        return None
+    matrix = result.covarianceMatrix()
+    rows = np.frombuffer(matrix.GetMatrixArray(), count=len(names) ** 2).reshape(len(names), -1)
+    return {name: dict(zip(names, row, strict=True)) for name, row in zip(names, rows.tolist(), strict=True)}
 
 
 def fit_frame(result: RootObject) -> Any:
@@ -33,33 +48,70 @@ def fit_frame(result: RootObject) -> Any:
         "edm": result.edm(),
         "covariance_quality": result.covQual(),
     }
-    if result.covQual() > 0 and len(floating):
-        matrix, names = result.covarianceMatrix(), frame.index[: len(floating)]
-        rows = np.frombuffer(matrix.GetMatrixArray(), count=len(names) ** 2).reshape(len(names), -1)
-        frame.attrs["covariance"] = {
-            name: dict(zip(names, row, strict=True)) for name, row in zip(names, rows.tolist(), strict=True)
-        }
+    if covariance := fit_covariance(result):
+        frame.attrs["covariance"] = covariance
     return frame
 
 
 def hypothesis_frame(result: RootObject) -> Any:
     """One row for a HypoTestResult."""
-    return data_frame([_test(result)])
+    return data_frame([test_row(result)])
 
 
 def scan_frame(scan: RootObject) -> Any:
     """A row per point of a HypoTestInverterResult, in order of the parameter."""
     rows = [
         {"poi": scan.GetXValue(i)}
-        | _test(scan.GetResult(i))
-        | band_columns("cls_expected", _band(scan.GetResult(i), scan.IsTwoSided()))
+        | test_row(scan.GetResult(i))
+        | band_columns("cls_expected", expected_cls(scan.GetResult(i), two_sided=scan.IsTwoSided()))
         for i in range(scan.ArraySize())
     ]
     return data_frame(sorted(rows, key=lambda row: row["poi"]))
 
 
+def inverted_limits(scan: RootObject, *, band: bool) -> list[float]:
+    """A HypoTestInverterResult's lower and upper limit, then the five expected upper ones."""
+    # With toys, "P" takes the quantiles of CLs at each point, and not one limit for each toy.
+    upper, expected = (
+        scan.UpperLimit(),
+        [scan.GetExpectedUpperLimit(sigmas, "P") for sigmas in SIGMAS if band],
+    )
+    return [scan.LowerLimit(), upper, *expected]
+
+
+def asymptotic_statistics(result: RootObject, *, is_exclusion: bool) -> tuple[float, float]:
+    """The statistics on the data and on Asimov data, which AsymptoticCalculator's result does not keep."""
+    from scipy.special import ndtri
+
+    null, alternative = -float(ndtri(result.NullPValue())), -float(ndtri(result.AlternatePValue()))
+    # The inverse of equations 65 and 66 of arXiv:1007.1727, whose second branch only q-tilde has.
+    beyond = alternative if is_exclusion and alternative > 0 else 0.0
+    return null * null - beyond * beyond, (null - alternative) ** 2
+
+
+def toy_values(toys: RootObject) -> Array:
+    """The statistic in a ToyMCSampler's data set."""
+    return (
+        np.array(toys.to_numpy()[toys.get().first().GetName()]) if toys and toys.numEntries() else np.zeros(0)
+    )
+
+
+def chain_values(interval: RootObject) -> Array:
+    """An MCMCInterval's parameter at each step after the burn-in."""
+    links = interval.GetChain().GetAsConstDataSet()
+    columns = {str(name): column[interval.GetNumBurnInSteps() :] for name, column in links.to_numpy().items()}
+    repeats = np.rint(columns[links.weightVar().GetName()]).astype(int)
+    return np.repeat(columns[owned(interval.GetParameters()).first().GetName()], repeats)
+
+
 def interval_frame(interval: RootObject) -> Any:
     """A row per parameter of an interval. An edge at a bound says nothing about the data."""
+    rows = interval_rows(interval)
+    return data_frame(list(rows.values()), list(rows)).rename_axis("name")
+
+
+def interval_rows(interval: RootObject) -> dict[str, dict[str, Any]]:
+    """The rows of `interval_frame`, by name."""
     roostats = root().RooStats
     parameters = owned(interval.GetParameters())
     # A profile finds its edges when asked, and moves the model's parameters to do so.
@@ -83,7 +135,7 @@ def interval_frame(interval: RootObject) -> Any:
             }
     finally:
         moved.assign(before)
-    return data_frame(list(rows.values()), list(rows)).rename_axis("name")
+    return rows
 
 
 def _parameter(node: RootObject) -> dict[str, Any]:
@@ -102,11 +154,12 @@ def _parameter(node: RootObject) -> dict[str, Any]:
     return row
 
 
-def _test(result: RootObject) -> dict[str, float]:
+def test_row(result: RootObject) -> dict[str, float]:
+    """The numbers of a HypoTestResult."""
     from scipy.special import ndtri
 
     p_null, p_alt = result.NullPValue(), result.AlternatePValue()
-    null_toys, alt_toys = (len(toys) for toys, _ in _toys(result))
+    null_toys, alt_toys = (len(toys) for toys, _ in test_toys(result))
     return {
         "p_null": p_null,
         "p_alt": p_alt,
@@ -120,7 +173,7 @@ def _test(result: RootObject) -> dict[str, float]:
     }
 
 
-def _toys(result: RootObject) -> list[tuple[Any, Any]]:
+def test_toys(result: RootObject) -> list[tuple[Any, Any]]:
     """The statistic and the weight of the null's toys and of the alternative's."""
     return [
         (np.array(toys.GetSamplingDistribution()), np.array(toys.GetSampleWeights())) if toys else ((), ())
@@ -128,10 +181,11 @@ def _toys(result: RootObject) -> list[tuple[Any, Any]]:
     ]
 
 
-def _band(result: RootObject, two_sided: bool) -> list[float]:
+def expected_cls(result: RootObject, *, two_sided: bool = False) -> list[float]:
+    """The band of a HypoTestResult's CLs."""
     from scipy.special import ndtr
 
-    (null, null_weights), (alt, alt_weights) = _toys(result)
+    (null, null_weights), (alt, alt_weights) = test_toys(result)
     if not len(null) and not len(alt):
         p_null, p_alt = result.NullPValue(), result.AlternatePValue()
         if not (0 < p_null < 1 and 0 < p_alt < 1):

@@ -4,17 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from math import sqrt
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rooflow._types import Array, RootObject
+from rooflow._types import Array
 from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
 from rooflow.engines.residuals import Block
 from rooflow.engines.stops import WATCHED, Fences, Stop
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import unknown
 from rooflow.spec import Parameter
 
 Data: TypeAlias = Any
@@ -55,14 +54,6 @@ class Test:
         return next(iter(self.null))
 
 
-class Asymptotics(NamedTuple):
-    """A statistic on the data and on Asimov data under the alternative: all that the formulas need."""
-
-    observed: float
-    asimov: float
-    note: str | None = None
-
-
 class Toys(NamedTuple):
     """Values of a statistic, NaN where a fit failed, and the number of toys that gave each."""
 
@@ -80,7 +71,10 @@ class Engine(ABC):
     """In their stored state, except that no POI is fixed."""
     pois: tuple[str, ...]
     observed: Data
-    has_calculators: bool = False
+    tie: float = 1e-5
+    """Likelihood ratios that differ by less are equal but for what its minimiser leaves."""
+    has_stock_toys: bool = False
+    """Whether RooStats' own sampler draws its ordinary toys."""
     evaluates_densities: bool = False
     """Whether RooFit computes its predictions. Such engines draw the same toys, and share checkpoints."""
     thread_safe: bool = False
@@ -272,20 +266,6 @@ class Engine(ABC):
         point[places], covariance[np.ix_(places, places)] = self.priors.centres, self.priors.covariance
         return point, covariance
 
-    def asymptotic(self, test: Test, fitted: Asymptotics, start: Array, *, prefit: bool) -> Asymptotics:
-        """Have the engine's calculator, if it has one, do a test that direct fits gave as ``fitted``.
-
-        ``start`` is the best fit. The calculator's answer stands only where the fits confirm it.
-        """
-        return fitted
-
-    def crossings(
-        self, data: Data, name: str, delta_nll: float, best: Minimum, sigma: float
-    ) -> tuple[float | None, float | None]:
-        """Estimate where the profile NLL has risen by ``delta_nll``. The caller verifies and refines."""
-        centre, reach = float(best.values[self.position(name)]), sigma * sqrt(2 * delta_nll)
-        return centre - reach, centre + reach
-
     @abstractmethod
     def marginal(self, name: str, profile: list[Minimum]) -> Array:
         """ln of the observed likelihood integrated over few other parameters, up to a constant.
@@ -302,9 +282,3 @@ class Engine(ABC):
         It starts at the first of ``modes``, and must visit all of them. Its length grows in proportion to
         ``size``, which is the least that it should be.
         """
-
-    def calculator(
-        self, kind: Literal["asymptotic", "frequentist", "profile", "bayesian"], poi: str | None = None
-    ) -> RootObject:
-        """The configured RooStats calculator, where the engine `has_calculators`."""
-        raise ModelError(f"the {self.name} engine drives no calculator; use the engine 'roostats'")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -33,17 +33,51 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     Blind channels hold their expectation at the background-only fit to the other channels. Adding
     them leaves that minimum where it was, so expected results rest on the open channels alone.
     """
-    engine = engine_as_stored(model, choice)
+    seen, stand_ins, notes = _with_stand_ins(model)
+    return engine_as_stored(seen, choice, stand_ins=stand_ins), notes
+
+
+def _with_stand_ins(model: Model) -> tuple[Model, dict[str, float] | None, tuple[str, ...]]:
+    """The model, whose spec holds the stand-ins if it has one; the values that they are for; the notes."""
+    check_model(model)
     if not (blind := model.blind_channels):
-        return engine, model.notes
-    spec, all_blind = model.spec, len(blind) == len(model.channels)
+        return model, None, model.notes
+    spec, all_blind, engine = model.spec, len(blind) == len(model.channels), engine_as_stored(model)
     values = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
     if not all_blind:
-        values |= _fitted(engine_as_stored(model.masked(blind), choice), values)
-    engine = engine_as_stored(Model(_filled(spec, values)) if spec else model, choice, stand_ins=values)
+        values |= _fitted(engine_as_stored(model.masked(blind)), values)
     source = "the stored values" if all_blind else "a fit to the other channels"
     note = f"blind: {', '.join(blind)}; the background expected from {source} stands in for the data"
-    return engine, (*model.notes, note)
+    return Model(_filled(spec, values)) if spec else model, values, (*model.notes, note)
+
+
+def stock_model(model: Model, newton: Engine) -> Any:
+    """The copy of a model that `calculator_for` takes. ``newton`` is its engine."""
+    from rooflow.engines.roostats.stock_model import StockModel
+
+    return StockModel(_with_stand_ins(model)[0].root_model, newton)
+
+
+def calculator_for(name: str, *arguments: Any, **options: Any) -> Any:
+    """The `Calculator` that drives the RooStats class of this name. The arguments are its own."""
+    from rooflow.engines.roostats import (
+        asymptotic_calculator,
+        bayesian_calculator,
+        frequentist_calculator,
+        mcmc_calculator,
+        minimizer,
+        profile_calculator,
+    )
+
+    kinds: list[Any] = [
+        minimizer.Minimizer,
+        asymptotic_calculator.AsymptoticTests,
+        frequentist_calculator.ToyTests,
+        profile_calculator.ProfileIntervals,
+        bayesian_calculator.BayesianIntervals,
+        mcmc_calculator.ChainIntervals,
+    ]
+    return next(kind for kind in kinds if kind.name == name)(*arguments, **options)
 
 
 def engine_as_stored(
@@ -53,7 +87,7 @@ def engine_as_stored(
     check_model(model)
     check_engine(choice)
     if choice == "roostats":
-        from rooflow.engines.roostats import RooStatsEngine
+        from rooflow.engines.roostats.engine import RooStatsEngine
 
         return RooStatsEngine(model.root_model, stand_ins)
     try:

@@ -15,6 +15,7 @@ from rooflow.results import Result
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.fitting import fit_on
 from rooflow.runners.profile_likelihood import ProfileLikelihood
+from rooflow.studies.all_methods import compare_methods
 from rooflow.studies.asymptotics_check import check_asymptotics
 from rooflow.studies.breakdown import breakdown
 from rooflow.studies.compatibility import compatibility
@@ -32,6 +33,7 @@ _DRAWN_PULLS = 300
 _SCANNED_POIS = 4
 _EVENT_BINS = 20
 _FINDINGS = 500
+_CROSS_CHECK_TOYS = 500
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Sections:
     engine: dict[str, Any]
     poi: dict[str, Any]
     pool: dict[str, Any]
+    cross_check: bool
     _cards: list[tuple[str, str, str]] = field(default_factory=list)
     _said: set[str] = field(default_factory=set)
     _is_fast: bool = False
@@ -57,6 +60,7 @@ class Sections:
             "Significance": self._significance,
             "Limit": self._limit,
             "Asymptotics": self._asymptotics,
+            **({"Cross-check": self._cross_check} if self.cross_check else {}),
             "Yields": self._yields,
             "Goodness of fit": self._goodness,
             "Pulls": self._pulls,
@@ -135,9 +139,21 @@ class Sections:
         yield from self._shown(limit, header=False)
         yield page.image(plots.cls(runner.scan(), cl=self.cl), "CLs against the POI")
 
+    @property
+    def _is_small(self) -> bool:
+        return self._is_fast and sum(not p.fixed for p in self.model.parameters) <= _SMALL
+
+    def _cross_check(self) -> Iterator[str]:
+        toys = _CROSS_CHECK_TOYS * self._is_small if self.toys is None else self.toys
+        methods = ["asymptotic", *["frequentist"] * bool(toys), "profile", *["bayesian"] * self._is_small]
+        options = {"cl": self.cl, "toys": toys or None, "seed": self.seed, **self.poi, **self.pool}
+        result = compare_methods(self.model, methods=methods, cross_check=True, **options)
+        verdict = {True: "agrees", False: "differs", None: "has no answer"}[result.agrees]
+        self._cards.append(("RooStats", verdict, ", ".join(methods)))
+        yield from self._shown(result)
+
     def _asymptotics(self) -> Iterator[str]:
-        is_small = self._is_fast and sum(not p.fixed for p in self.model.parameters) <= _SMALL
-        toys = _DEFAULT_TOYS * is_small if self.toys is None else self.toys
+        toys = _DEFAULT_TOYS * self._is_small if self.toys is None else self.toys
         if not toys:
             raise ModelError(
                 "no toys were drawn; --toys N (toys= in Python) checks the formulas against them"

@@ -31,6 +31,7 @@ def write_report(
     seed: int = 0,
     poi: str | None = None,
     engine: EngineName = "auto",
+    cross_check: bool = False,
     workers: int | None = None,
     executor: Any = None,
 ) -> None:
@@ -58,6 +59,9 @@ def write_report(
         The parameter to test, if not the model's first POI.
     engine
         The engine that makes the fits.
+    cross_check
+        Add the RooStats calculators' answers beside Newton's, as `compare_methods` gives them. Their toys
+        are slow, so without ``toys`` only small binned models get any.
     workers, executor
         How many cores, or which executor, share the fits.
     """
@@ -72,9 +76,16 @@ def write_report(
     title, digests = check.text("title", title), file_digests(inputs)
     command = None if command is None else check.text("command", command)
     sections = Sections(
-        model, cl, toys, seed, {"engine": engine}, {"poi": poi}, {"workers": workers, "executor": executor}
+        model,
+        cl,
+        toys,
+        seed,
+        {"engine": engine},
+        {"poi": poi},
+        {"workers": workers, "executor": executor},
+        check.flag("cross_check", cross_check),
     )
-    call = f"rooflow.write_report(model, path, {cl=}, {toys=}, {seed=}, {poi=}, {engine=})"
+    call = f"rooflow.write_report(model, path, {cl=}, {toys=}, {seed=}, {poi=}, {engine=}, {cross_check=})"
     with replacing(path) as draft, ignoring(RooflowWarning):  # each is also a note on the page
         written = {}
         for heading, blocks in sections.in_order().items():

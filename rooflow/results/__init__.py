@@ -1,6 +1,7 @@
 """Frozen results that print well, and convert to pandas, JSON and ROOT."""
 
 from rooflow.results.base import Band, Result
+from rooflow.results.comparison import Comparison
 from rooflow.results.compatibility import Compatibility
 from rooflow.results.distribution import ToyDistribution
 from rooflow.results.fit import Fit
@@ -12,7 +13,7 @@ from rooflow.results.intervals import CLsScan, Interval, Limit, ProfileScan
 from rooflow.results.nuisances import Breakdown, Impacts, Pulls
 from rooflow.results.posterior import Posterior
 from rooflow.results.projection import Projection
-from rooflow.results.toy_studies import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance
+from rooflow.results.toy_studies import AsymptoticsCheck, Coverage, GlobalSignificance
 from rooflow.results.yields import Yields
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from html import escape
 from typing import Any, NamedTuple
 
@@ -71,13 +71,29 @@ def toy_rows(toys: int | None, failed: int | None) -> list[tuple[str, str]]:
     return [] if toys is None else [("toys", f"{toys} ({failed} failed)")]
 
 
+@dataclass(frozen=True)
+class Original:
+    """The object that RooStats returned, if any. It points into a workspace, so a copy goes without."""
+
+    root_object: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Original, ()
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    """``notes`` say what a reader of the numbers should know."""
+    """``source`` names what produced the numbers, and ``notes`` say what their reader should know."""
 
     method: str
     engine: str
+    source: str = ""
     notes: tuple[str, ...] = ()
+    original: Original = field(default=Original(), compare=False, metadata=NOT_IN_JSON)
+
+    def __post_init__(self) -> None:
+        if not self.source:  # as for a study, which no calculator makes
+            object.__setattr__(self, "source", self.engine.replace("roostats", "RooMinimizer and newton"))
 
     def title(self) -> str:
         return type(self).__name__
@@ -97,7 +113,7 @@ class Result:
     def to_pandas(self) -> Any:
         """One row of the single numbers, so that the frames of many results can be concatenated."""
         row: dict[str, Any] = {}
-        for item in sorted(fields(self), key=lambda f: f.name in ("method", "engine")):
+        for item in sorted(fields(self), key=lambda f: f.name in ("method", "engine", "source")):
             value = getattr(self, item.name)
             if isinstance(value, Band):
                 row |= band_columns(item.name, value)
@@ -106,7 +122,8 @@ class Result:
         return data_frame([row])
 
     def _heading(self) -> str:
-        return f"{self.title()} ({self.method}, {self.engine} engine)"
+        source = "" if self.source == self.engine else f", by {self.source}"
+        return f"{self.title()} ({self.method}, {self.engine} engine{source})"
 
     def __repr__(self) -> str:
         return table_text(self._heading(), self.rows(), self.notes)

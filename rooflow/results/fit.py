@@ -67,4 +67,4 @@ class Fit(Result):
 
     def to_root(self) -> RootObject:
         """As a RooFitResult."""
-        return fit_result(self.values, self.errors, self.covariance, self.nll)
+        return self.original.root_object or fit_result(self.values, self.errors, self.covariance, self.nll)

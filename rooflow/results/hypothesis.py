@@ -25,7 +25,9 @@ class _Tested(Result):
     alt_toys: ToyDistribution | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
 
     def _to_root(self, null_tail: float | None, alt_tail: float | None, *, exclusion: bool) -> RootObject:
-        return hypo_test_result(null_tail, alt_tail, self.statistic, self.null_toys, self.alt_toys, exclusion)
+        return self.original.root_object or hypo_test_result(
+            null_tail, alt_tail, self.statistic, self.null_toys, self.alt_toys, exclusion
+        )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -37,6 +37,9 @@ class CLsScan(Result):
 
     def to_root(self, cl: float = 0.95) -> RootObject:
         """As a HypoTestInverterResult."""
+        own = self.original.root_object
+        if own and abs(own.ConfidenceLevel() - cl) < 1e-12:
+            return own
         return inverter_result(self.poi, {point.value: point.to_root() for point in self.points}, cl)
 
 
@@ -63,8 +66,8 @@ class Limit(Result):
         return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:
-        """As a HypoTestInverterResult if it is a CLs limit, else as a SimpleInterval."""
-        return (
+        """The calculator's own result; or else a HypoTestInverterResult for CLs, or a SimpleInterval."""
+        return self.original.root_object or (
             self.scan.to_root(self.cl)
             if self.scan
             else simple_interval(self.poi, 0.0, self.observed, self.cl)
@@ -104,8 +107,8 @@ class Interval(Result):
         return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:
-        """As a SimpleInterval."""
-        return simple_interval(self.poi, self.lower, self.upper, self.cl)
+        """The calculator's own interval, or else a SimpleInterval."""
+        return self.original.root_object or simple_interval(self.poi, self.lower, self.upper, self.cl)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -1,7 +1,7 @@
 """The results of studies with toys. Every fraction and mean has its Monte Carlo error."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rooflow._types import Array
@@ -194,48 +194,3 @@ class AsymptoticsCheck(Result):
     def to_pandas(self) -> Any:
         """A row for each quantity."""
         return frame_of(self.checks, Check, "quantity")
-
-
-@dataclass(frozen=True)
-class Answer:
-    """One method's answers. Where one is None, ``remark`` says why. Errors are those of toys or sampling."""
-
-    method: str
-    limit: float | None = None
-    limit_error: float | None = None
-    expected_limit: float | None = None
-    expected_limit_error: float | None = None
-    lower: float | None = None
-    lower_error: float | None = None
-    upper: float | None = None
-    upper_error: float | None = None
-    z: float | None = None
-    z_error: float | None = None
-    failed: int | None = None
-    remark: str = ""
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison(Result):
-    """The upper limit at ``cl``, the one-sigma interval and the significance by each method."""
-
-    poi: str
-    cl: float
-    answers: tuple[Answer, ...]
-    seed: int
-
-    def title(self) -> str:
-        return f"Answers for {self.poi}"
-
-    def rows(self) -> Sequence[Sequence[str]]:
-        def cell(answer: Answer, name: str) -> str:
-            value, error = asdict(answer)[name], asdict(answer)[f"{name}_error"]
-            return "-" if value is None else f"{value:.4g}" + ("" if error is None else f" +- {error:.2g}")
-
-        names = ("limit", "expected_limit", "lower", "upper", "z")
-        rows = [(a.method, *(cell(a, name) for name in names), a.remark) for a in self.answers]
-        return [("method", f"{100 * self.cl:g}% limit", "expected", "68% from", "to", "Z", ""), *rows]
-
-    def to_pandas(self) -> Any:
-        """A row for each method."""
-        return frame_of(self.answers, Answer, "method")

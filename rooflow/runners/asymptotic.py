@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 
 from rooflow import _arguments
-from rooflow.engines.protocol import Asymptotics, Test
-from rooflow.engines.selection import EngineName
+from rooflow.engines.calculators import AnyResult
+from rooflow.engines.selection import EngineName, calculator_for
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 from rooflow.runners import tail_formulas
-from rooflow.runners.base import Runner, bound_notes, scan_values
-from rooflow.runners.exclusion import Exclusion
+from rooflow.runners.base import bound_notes, scan_values
+from rooflow.runners.driving import DrivingRunner
+from rooflow.runners.exclusion import Asymptotics, Exclusion
 from rooflow.runners.low_counts import low_count_note
 
 
-class Asymptotic(Runner):
+class Asymptotic(DrivingRunner):
     """Tests with the formulas of arXiv:1007.1727: q0 for discovery, q-tilde and CLs for exclusion.
 
     Expected values use Asimov data at the nuisance parameters that fit the data, or with ``prefit``
-    at their stored values. On the RooStats engine it drives AsymptoticCalculator.
+    at their stored values. On the RooStats engine the answers are AsymptoticCalculator's, and
+    HypoTestInverter's for limits and scans.
 
     Examples
     --------
@@ -46,13 +48,11 @@ class Asymptotic(Runner):
     def _exclusion(self) -> Exclusion:
         return Exclusion(self.engine, self.poi, prefit=self._prefit)
 
-    def _calculated(self, test: Test, fitted: Asymptotics) -> Asymptotics:
-        return self.engine.asymptotic(test, fitted, self._exclusion.observed.best.values, prefit=self._prefit)
-
-    def _calculated_at(self, value: float) -> Asymptotics:
-        name, exclusion = self.poi.name, self._exclusion
-        test = Test("exclusion", {name: value}, {name: 0.0}, exclusion.observed.bounds)
-        return self._calculated(test, exclusion.statistics(value))
+    def _new_driver(self, copy: Any) -> Any:
+        start = self._exclusion.observed.best.values, self.signal_value(None)
+        return calculator_for(
+            "AsymptoticCalculator", copy, self.engine, self.poi.name, *start, prefit=self._prefit
+        )
 
     def _cautions(self, value: float, stops: set[Stop]) -> tuple[str | None, ...]:
         """Notes on bounds, and on low counts in the bins that decide the test of a signal of this size."""
@@ -67,18 +67,16 @@ class Asymptotic(Runner):
         observed, stops = exclusion.observed.statistic(0.0), exclusion.observed.stops([0.0])
         try:
             expected = exclusion.asimov(signal)
-            fitted = Asymptotics(observed, expected.statistic(0.0))
+            asimov = expected.statistic(0.0)
         except FitError:  # as for a signal that the data exclude by orders of magnitude
-            fitted = None
+            asimov = None
         exclusion.require_free_estimate()
-        note: str | None
-        if fitted is None:
-            expected_z, note = None, f"there is no expected Z, since a fit for {name} = {signal:g} failed"
+        expected_z, note = None, None
+        if asimov is None:
+            note = f"there is no expected Z, since a fit for {name} = {signal:g} failed"
         else:
-            if fitted.asimov < 1e-3:
+            if asimov < 1e-3:
                 exclusion.require_sensitivity(signal)
-            test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
-            observed, asimov, note = self._calculated(test, fitted)
             expected_z, stops = sqrt(asimov), stops | expected.stops([0.0])
         result = Significance(
             poi=name,
@@ -89,11 +87,14 @@ class Asymptotic(Runner):
             statistic=observed,
             **self._about(note, *self._cautions(signal, stops)),
         )
-        return self._blinded(result)
+        return self._answer(result)
+
+    def _answer(self, newton: AnyResult) -> AnyResult:
+        return self._blinded(self._redone(newton))
 
     def _cls(self, value: float, statistics: Asymptotics, *notes: str | None) -> CLs:
         signal, background = tail_formulas.log_tails(statistics.observed, statistics.asimov)
-        result = CLs(
+        return CLs(
             poi=self.poi.name,
             value=value,
             observed=exp(tail_formulas.log_cls(statistics.observed, statistics.asimov)),
@@ -101,18 +102,19 @@ class Asymptotic(Runner):
             clsb=exp(signal),
             clb=exp(background),
             statistic=statistics.observed,
-            **self._about(statistics.note, *notes),
+            **self._about(*notes),
         )
-        return self._blinded(result)
 
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
         if _arguments.is_number(value) and value == 0:
-            return self._scan([0.0]).points[0]
+            return self._answer(self._scan([0.0]).points[0])
         value = self.signal_value(value)
         self._exclusion.require_sensitivity(value)
-        statistics = self._calculated_at(value)
-        return self._cls(value, statistics, *self._cautions(value, self._exclusion.stops([value])))
+        statistics = self._exclusion.statistics(value)
+        return self._answer(
+            self._cls(value, statistics, *self._cautions(value, self._exclusion.stops([value])))
+        )
 
     def scan(self, values: Any = None) -> CLsScan:
         """CLs at each of some values of the POI; by default at 30 that span the limit and its band."""
@@ -122,7 +124,9 @@ class Asymptotic(Runner):
             values = np.linspace(0, min(reach, self.poi.upper), 31)[1:]
         tested = [value and self.signal_value(value) for value in np.unique(scan_values(values)).tolist()]
         scan = self._scan(tested)
-        return replace(scan, **self._about(*self._cautions(tested[-1], self._exclusion.stops(tested))))
+        return self._answer(
+            replace(scan, **self._about(*self._cautions(tested[-1], self._exclusion.stops(tested))))
+        )
 
     def _scan(self, values: list[float]) -> CLsScan:
         points = tuple(self._cls(value, self._exclusion.statistics(value)) for value in values)
@@ -133,7 +137,6 @@ class Asymptotic(Runner):
         exclusion = self._exclusion
         limits, tested = exclusion.limits(cl, self.signal_value(None))
         notes, observed = exclusion.check_limits(limits), limits[0]
-        confirmed = self._calculated_at(min(tested, key=lambda value: abs(value - observed)))
         cautions = self._cautions(observed, exclusion.stops([observed], limits[1:]))
         result = Limit(
             poi=self.poi.name,
@@ -141,6 +144,6 @@ class Asymptotic(Runner):
             observed=observed,
             expected=Band(*limits[1:]),
             scan=self._scan(tested),
-            **self._about(confirmed.note, *notes, exclusion.gap_note(below=observed), *cautions),
+            **self._about(*notes, exclusion.gap_note(below=observed), *cautions),
         )
-        return self._blinded(result)
+        return self._answer(result)

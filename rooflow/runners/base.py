@@ -5,19 +5,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from math import inf
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from rooflow import _arguments
-from rooflow._types import Array, RootObject
+from rooflow._types import Array
+from rooflow.engines.calculators import AnyResult
 from rooflow.engines.protocol import Bounds, Data, Engine, Minimum
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.engines.stops import Stop, stop_notes
 from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
 from rooflow.model import Model
-from rooflow.results import Result
+from rooflow.results import CLsScan, Limit
+from rooflow.results.base import Original
 from rooflow.spec import Parameter
 
-AnyResult = TypeVar("AnyResult", bound=Result)
 DEEPER = 1e-5
 WORTH_REFITTING = 4.5  # in the NLL: three sigma
 _OBSERVED_FIELDS = (
@@ -140,12 +141,6 @@ class Runner:
             )
         return self.engine.parameters[self.engine.position(self._poi)]
 
-    @cached_property
-    def calculator(self) -> RootObject:
-        """The configured RooStats calculator. A runner on Newton makes one on request."""
-        engine = self.engine if self.engine.has_calculators else select_engine(self.model, "roostats")[0]
-        return engine.calculator(self.method, self.poi.name)
-
     def signal_value(self, value: float | None) -> float:
         """A value of the POI to test: the one given, else the model's nominal signal."""
         if value is None:
@@ -166,4 +161,9 @@ class Runner:
         hidden: dict[str, Any] = {name: None for name in _OBSERVED_FIELDS if hasattr(result, name)}
         if hasattr(result, "is_bound"):
             hidden["is_bound"] = False
+        if isinstance(result, Limit) and result.scan:
+            hidden["scan"] = self._blinded(result.scan)
+        if isinstance(result, CLsScan):
+            hidden["points"] = tuple(map(self._blinded, result.points))
+        hidden["original"] = Original()
         return replace(result, **hidden)

@@ -1,23 +1,28 @@
 """Credible intervals and limits, with flat priors on the nuisance parameters."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from math import inf, sqrt
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rooflow import _arguments
-from rooflow.engines.selection import EngineName
+from rooflow._types import Array
+from rooflow.engines.calculators import AnyResult
+from rooflow.engines.selection import EngineName, calculator_for
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import Interval, Limit, Posterior
 from rooflow.runners import marginalisation
-from rooflow.runners.base import Runner, beyond_bound, bound_notes, check_level
+from rooflow.runners.base import beyond_bound, bound_notes, check_level
+from rooflow.runners.driving import DrivingRunner
 from rooflow.runners.marginalisation import Marginal
 from rooflow.runners.poi_prior import Prior
 from rooflow.runners.profile import Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, pieces_note
-from rooflow.runners.toy_scheduler import check_seed
+from rooflow.runners.toy_scheduler import check_seed, derived_seed
 from rooflow.runners.workers import Workers
 
 _MOST_INTEGRATED = 4
@@ -26,8 +31,10 @@ _LONGEST_CHAIN = 300_000
 _MOST_R_HAT = 1.03
 _RIVAL = 9.0  # in -2 ln lambda: other peaks up to here are named
 
+Read: TypeAlias = Callable[[Posterior], tuple[float, ...]]
 
-class Bayesian(Runner):
+
+class Bayesian(DrivingRunner):
     """The POI's marginal posterior, which does not depend on ranges that hold no probability.
 
     Up to four nuisance parameters are integrated, on the RooStats engine by BayesianCalculator.
@@ -66,14 +73,59 @@ class Bayesian(Runner):
         self._precision: float = precision
         self._seed = check_seed(seed)
         self._workers = Workers(workers)
+        self._latest: Posterior | None = None
         self._integrated: dict[float, Marginal | None] = {}
 
-    def _answer(
-        self, lower: float, read: Callable[[Posterior], tuple[float, ...]]
-    ) -> tuple[Marginal, Posterior, list[Any]]:
+    @property
+    def _has_few_nuisances(self) -> bool:
+        return (
+            sum(not p.fixed and p.name != self.poi.name for p in self.engine.parameters) <= _MOST_INTEGRATED
+        )
+
+    def _profile(self, lower: float) -> Profile:
+        return Profile(
+            self.engine, self.engine.observed, self.poi.name, (max(lower, self._prior.lower), self.poi.upper)
+        )
+
+    def _new_driver(self, copy: Any) -> Any:
+        name, prior = "BayesianCalculator" if self._has_few_nuisances else "MCMCCalculator", self._prior
+        first = (
+            self._latest or self._answer(max(self.poi.lower, 0.0), lambda p: (float(p.quantile(0.95)),))[1]
+        )
+        best, density = self._profile(first.edges[0]).best.values, None if prior.is_flat else prior.density
+        return calculator_for(name, copy, self.engine, first, best, density)
+
+    def _calculated(
+        self, result: AnyResult, lower: float, read: Read, *, shortest: bool = False
+    ) -> AnyResult:
+        """As `_redone`, for the latest posterior."""
+        newton = self._latest
+        assert newton
+        bounds, flat = (max(lower, self._prior.lower), self.poi.upper), Prior("flat")
+
+        def posterior(marginal: Marginal, **sampling: Any) -> Posterior:
+            # The calculator's chain has felt the prior already.
+            return replace(newton, edges=marginal.edges, cumulative=flat.cumulative(*marginal), **sampling)
+
+        def sample(chain: Callable[[float], Array]) -> tuple[Posterior, list[Any]]:
+            def quarters(size: int) -> Array:
+                return marginalisation.as_chains(
+                    np.array_split(chain(size / _FIRST_CHAIN), marginalisation.CHAINS)
+                )
+
+            return self._sampled(quarters, bounds, (), posterior, read)[1:]
+
+        given = {
+            "posterior": newton,
+            "floor": bounds[0],
+            "shortest": shortest,
+            "seed": derived_seed(self._seed, "chain", 0),
+        }
+        return self._redone(result, **given, sample=sample, notes=lambda table: self._summary(table)["notes"])
+
+    def _answer(self, lower: float, read: Read) -> tuple[Marginal, Posterior, list[Any]]:
         """The posterior from ``lower`` upwards, and the sampling errors of what ``read`` takes from it."""
-        name, engine = self.poi.name, self.engine
-        profile = Profile(engine, engine.observed, name, (max(lower, self._prior.lower), self.poi.upper))
+        name, engine, profile = self.poi.name, self.engine, self._profile(lower)
         basins = marginalisation.basins_of(profile, self._prior)
         ridges = tuple(basin.upper for basin in basins[:-1])
         reaches = [
@@ -95,19 +147,34 @@ class Bayesian(Runner):
 
         if lower not in self._integrated:
             marginalisation.require_proper(profile, self._prior, basins)
-            few = sum(not p.fixed and p.name != name for p in engine.parameters) <= _MOST_INTEGRATED
             # A quadrature stays around one minimum of the other parameters.
-            few &= not (engine.nonlinear([name]) and len(marginalisation.modes_of(profile)) > 1)
+            few = self._has_few_nuisances and not (
+                engine.nonlinear([name]) and len(marginalisation.modes_of(profile)) > 1
+            )
             self._integrated[lower] = (
                 marginalisation.integrated(profile, self._prior, basins) if few else None
             )
         if marginal := self._integrated[lower]:
-            return marginal, posterior(marginal), [None, None]
+            found = marginal, posterior(marginal), list[Any]([None, None])
+        else:
+            chains = partial(marginalisation.run_chains, profile, seed=self._seed, workers=self._workers)
+            found = self._sampled(chains, profile.bounds, ridges, posterior, read)
+        self._latest = found[1]
+        return found
 
+    def _sampled(
+        self,
+        run: Callable[[int], Array],
+        bounds: tuple[float, float],
+        ridges: tuple[float, ...],
+        posterior: Callable[..., Posterior],
+        read: Read,
+    ) -> tuple[Marginal, Posterior, list[Any]]:
+        """As `_answer`, from ever longer chains."""
         size = _FIRST_CHAIN
         while True:
-            chains = marginalisation.run_chains(profile, size, self._seed, self._workers)
-            marginal, parts = marginalisation.histograms(chains, profile.bounds, ridges)
+            chains = run(size)
+            marginal, parts = marginalisation.histograms(chains, bounds, ridges)
             whole = posterior(marginal, samples=chains.size, r_hat=marginalisation.r_hat(chains))
             edges = read(whole)
             errors = np.std([read(posterior(part)) for part in parts], axis=0, ddof=1) / sqrt(len(parts))
@@ -140,21 +207,22 @@ class Bayesian(Runner):
 
     def posterior(self) -> Posterior:
         """The posterior over the POI's stored range."""
-        return self._answer(self.poi.lower, lambda posterior: posterior.central(ONE_SIGMA))[1]
+        read = partial(Posterior.central, cl=ONE_SIGMA)
+        return self._calculated(self._answer(self.poi.lower, read)[1], self.poi.lower, read)
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
         """The quantile ``cl`` of the posterior, for a prior that vanishes below zero."""
         check_level(cl)
         if self.poi.upper <= 0:
             raise beyond_bound("any signal", self.poi.name, self.poi.upper)
-        marginal, posterior, errors = self._answer(
-            max(self.poi.lower, 0.0), lambda p: (float(p.quantile(cl)),)
-        )
+
+        def read(posterior: Posterior) -> tuple[float]:
+            return (float(posterior.quantile(cl)),)
+
+        marginal, posterior, errors = self._answer(lower := max(self.poi.lower, 0.0), read)
         self._refuse_truncation(marginal, posterior, "the limit")
-        observed = float(posterior.quantile(cl))
-        return Limit(
-            poi=self.poi.name, cl=cl, observed=observed, observed_error=errors[0], **self._summary(posterior)
-        )
+        fields = {"observed": read(posterior)[0], "observed_error": errors[0], **self._summary(posterior)}
+        return self._calculated(Limit(poi=self.poi.name, cl=cl, **fields), lower, read)
 
     def interval(self, cl: float = ONE_SIGMA, *, shortest: bool = False) -> Interval:
         """The central interval with probability ``cl``, or the shortest, which can have several pieces."""
@@ -172,7 +240,7 @@ class Bayesian(Runner):
         modes.clear()
         lower, upper = read(posterior)
         pieces = posterior.pieces(cl) if shortest else ((lower, upper),)
-        return Interval(
+        result = Interval(
             poi=self.poi.name,
             cl=cl,
             lower=lower,
@@ -183,6 +251,7 @@ class Bayesian(Runner):
             upper_error=errors[1],
             **self._summary(posterior, pieces_note(pieces)),
         )
+        return self._calculated(result, self.poi.lower, read, shortest=shortest)
 
     def _summary(self, posterior: Posterior, *notes: str | None) -> dict[str, Any]:
         sampled = (

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from math import inf, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from rooflow.engines.protocol import Asymptotics, Data, Engine, Minimum
+from rooflow.engines.protocol import Data, Engine, Minimum
 from rooflow.engines.stops import Stop, at_bound
 from rooflow.errors import ModelError
 from rooflow.results.base import SIGMAS
@@ -20,6 +21,13 @@ from rooflow.spec import Parameter
 _NO_SENSITIVITY = 1e-9
 _POINTS_IN_A_PIECE = 17
 _LABELS = ("the observed limit", *(f"the expected limit at {sigma:+d} sigma" for sigma in SIGMAS))
+
+
+class Asymptotics(NamedTuple):
+    """A statistic on the data and on Asimov data under the alternative: all that the formulas need."""
+
+    observed: float
+    asimov: float
 
 
 class Exclusion:
@@ -64,7 +72,7 @@ class Exclusion:
         return Asymptotics(self.observed.statistic(value) if self.observed.estimate < value else 0.0, asimov)
 
     def log_clb(self, value: float) -> float:
-        return tail_formulas.log_tails(*self.statistics(value)[:2])[1]
+        return tail_formulas.log_tails(*self.statistics(value))[1]
 
     def stops(self, observed: Sequence[float], expected: Sequence[float] = ()) -> set[Stop]:
         """What holds the fits behind the observed and the expected CLs at some values."""
@@ -119,7 +127,7 @@ class Exclusion:
         return None if self._prefit else self.observed.at(0.0)
 
     def _height(self, value: float) -> float:
-        return tail_formulas.straightened(tail_formulas.log_cls(*self.statistics(value)[:2]))
+        return tail_formulas.straightened(tail_formulas.log_cls(*self.statistics(value)))
 
     def _only_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
         """Where CLs falls all the way, the six searches share their few points."""

@@ -8,13 +8,14 @@ import numpy as np
 
 from rooflow import _arguments
 from rooflow.engines.protocol import Engine
-from rooflow.engines.selection import EngineName, select_engine
+from rooflow.engines.selection import EngineName, calculator_for, check_engine, select_engine, stock_model
 from rooflow.engines.stops import at_bound
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.base import bound_notes, fit_to_data, no_effect
 from rooflow.runners.digests import data_digests
+from rooflow.runners.driving import confirmed
 from rooflow.runners.nonlinear_fits import checked_covariance
 
 
@@ -27,7 +28,13 @@ def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float]
     >>> round(fit(on_off(on=57, off=447, tau=10)).values["s"], 3)
     12.3
     """
-    return fit_on(model, *select_engine(model, engine), fixed=fixed)
+    check_engine(engine)
+    newton, notes = select_engine(model, "newton")
+    result = fit_on(model, newton, notes, fixed=fixed)
+    if engine != "roostats":
+        return result
+    minimizer = calculator_for("RooMinimizer", stock_model(model, newton), newton)
+    return confirmed(result, minimizer.name, lambda: minimizer.redo(result, fixed=fixed or {}))[0]
 
 
 def fit_on(

@@ -1,26 +1,32 @@
 """Tests, limits and intervals from toys."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from copy import copy as shallow_copy
+from dataclasses import replace
 from functools import cached_property, partial
 from math import exp, floor, inf, log, log2, sqrt
 from typing import Any, Literal
 
 from rooflow import _arguments
 from rooflow._types import FilePath
+from rooflow.engines.calculators import AnyResult, ToyRequest
 from rooflow.engines.protocol import Test
-from rooflow.engines.selection import EngineName
+from rooflow.engines.selection import EngineName, calculator_for, select_engine
 from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, HypothesisTest, Interval, Limit, Significance, ToyDistribution
 from rooflow.results.base import SIGMAS
-from rooflow.runners.base import Runner, check_level
+from rooflow.runners.base import check_level
+from rooflow.runners.calculator_points import CalculatorPoints
+from rooflow.runners.driving import DrivingRunner
 from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.neyman import WORTH_TOYS, Neyman
-from rooflow.runners.profile import Profile
+from rooflow.runners.profile import Piece, Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, interval_fields
-from rooflow.runners.tail_formulas import log_tail, z_with_error
+from rooflow.runners.tail_formulas import band_slopes, log_tail, z_with_error
 from rooflow.runners.toy_points import ToyPoints
-from rooflow.runners.toy_scheduler import MAX_TOYS, ToyScheduler, check_toys
+from rooflow.runners.toy_scheduler import IN_TOYS, MAX_TOYS, ToyScheduler, check_toys
 from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch, growth
 from rooflow.runners.toy_tails import ENOUGH_BEYOND, ExclusionToys, PValue, quantile_with_error, smoothed_tail
 
@@ -30,13 +36,15 @@ _SEARCH_PRECISION = 0.02
 _BAND_LENIENCY = (4, 2.5, 1, 2.5, 4)  # the tails of the band would cost a hundred times the toys
 _MOST_BATCHES = 10_000  # at one point, when toys are added for precision
 _LIMIT_STEP = 0.25  # of the lattice, in ln POI
+_CHECKING_TOYS = 200, 1000  # the fewest and the most of Newton's, where they are not nearly free
 _DEFICIT = 0.1  # the CLb below which the usual number of toys is too small
 
 
-class Frequentist(Runner):
+class Frequentist(DrivingRunner):
     """Tests with toys, which draw the global observables too, at the conditional fit to the data.
 
-    On the RooStats engine it drives FrequentistCalculator.
+    On the RooStats engine the answers are FrequentistCalculator's, and HypoTestInverter's for limits and
+    intervals.
 
     Parameters
     ----------
@@ -77,12 +85,53 @@ class Frequentist(Runner):
             raise ModelError(f"the precision is {precision!r}; give a fraction from 1e-5 to 1, such as 0.02")
         self._toys = None if toys is None else check_toys(toys, MAX_TOYS)
         self._precision, self._hybrid = precision, _arguments.flag("hybrid", hybrid)
-        self._scheduler = ToyScheduler(
-            self.engine, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint
-        )
+        self._schedule = partial(ToyScheduler, seed=seed, workers=workers, executor=None, checkpoint=None)
+        self._scheduler = self._schedule(self._copy or self.engine, executor=executor, checkpoint=checkpoint)
+        self._checking = self._schedule(self.engine, executor=executor) if self._copy else self._scheduler
+        self._is_shared_out = executor is not None or checkpoint is not None
 
-    def _points(self) -> ToyPoints:
-        return ToyPoints(self.engine, self._scheduler, self._hybrid)
+    def _new_copy(self) -> Any:
+        return select_engine(self.model, "roostats")[0]
+
+    def _new_driver(self, copy: Any) -> Any:
+        first = (
+            self._exclusion_test(self.signal_value(None))
+            if self._poi and self.poi.upper > 0
+            else Test("ratio", {})
+        )
+        return calculator_for("FrequentistCalculator", copy, first)
+
+    def _answer(self, question: "Callable[[Frequentist, ToyPoints], AnyResult]") -> AnyResult:
+        """The answer on Newton's toys or, on the RooStats engine, on the calculator's."""
+
+        def by_newton(runner: Frequentist) -> AnyResult:
+            return question(runner, ToyPoints(self.engine, self._checking, self._hybrid))
+
+        def against(newton: AnyResult) -> AnyResult:
+            result = self._confirmed(newton, partial(self._by_calculator, question))
+            # The stock statistic does not tell what held its fits.
+            notes = dict.fromkeys([*result.notes, *(note for note in newton.notes if IN_TOYS in note)])
+            return replace(result, notes=tuple(notes))
+
+        if not self._on_roostats:
+            return self._blinded(by_newton(self))
+        if not self.engine.is_quick:
+            light, (fewest, most) = shallow_copy(self), _CHECKING_TOYS
+            light._toys, light._precision = min(max((self._toys or _TEST_TOYS) // 5, fewest), most), None
+            with suppress(FitError):
+                if (result := against(by_newton(light))).source != self.engine.name:
+                    return self._blinded(result)
+        return self._blinded(against(by_newton(self)))
+
+    def _by_calculator(
+        self, question: "Callable[[Frequentist, ToyPoints], AnyResult]", driver: Any
+    ) -> AnyResult:
+        if not self._is_handed_out:
+            return question(self, CalculatorPoints(driver, self._scheduler, self._hybrid))
+        # Its settings may have changed, which neither stored toys nor a cluster's workers would know.
+        result = question(self, CalculatorPoints(driver, self._schedule(driver.engine), self._hybrid))
+        note = "the calculator has been handed out, so its toys use no checkpoint and no executor"
+        return replace(result, notes=(*result.notes, note)) if self._is_shared_out else result
 
     @cached_property
     def _most_toys(self) -> int:
@@ -99,27 +148,30 @@ class Frequentist(Runner):
             toys = min(int(toys * growth(excess)), self._most_toys)
         return toys, None
 
-    def _tested(self, test: Test, alt_toys: Callable[[int], int]) -> tuple[PValue, dict[str, Any]]:
+    def _tested(
+        self, points: ToyPoints, test: Test, alt_toys: Callable[[int], int]
+    ) -> tuple[PValue, dict[str, Any]]:
         """The p-value of a test, and the fields that all such results share."""
-        points = self._points()
         observed = points.observed(test)
         toys, note = self._until_precise(
             lambda n: smoothed_tail(points.distributions([(test, test.null, n)])[0], observed)[1]
         )
-        null, alt = points.distributions([(test, test.null, toys), (test, test.alternative, alt_toys(toys))])
+        (observed, null, alt), origin = points.tested(ToyRequest(test, toys, alt_toys(toys)))
         p_value = PValue.of(null, observed)
-        fields = {"statistic": observed, "null_toys": null, "alt_toys": alt}
+        fields = {"statistic": observed, "null_toys": null, "alt_toys": alt, **origin}
         return p_value, fields | points.totals() | self._about(note, *p_value.notes, *points.notes())
 
     def significance(self, signal: float | None = None) -> Significance:
         """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
-        name, signal = self.poi.name, self.signal_value(signal)
-        exclusion = Exclusion(self.engine, self.poi)
+        return self._answer(partial(Frequentist._significance, signal=self.signal_value(signal)))
+
+    def _significance(self, points: ToyPoints, signal: float) -> Significance:
+        name, exclusion = self.poi.name, Exclusion(self.engine, self.poi)
         exclusion.require_free_estimate()
         exclusion.require_sensitivity(signal)
         test = Test("discovery", {name: 0.0}, {name: signal}, exclusion.observed.bounds)
         # The alternative's toys only have to place a median.
-        p_value, fields = self._tested(test, lambda toys: min(max(toys // 10, min(toys, 200)), 10**5))
+        p_value, fields = self._tested(points, test, lambda toys: min(max(toys // 10, min(toys, 200)), 10**5))
         if note := exclusion.other_side():
             fields["notes"] += (note,)
         null, alt = fields["null_toys"], fields["alt_toys"]
@@ -127,7 +179,7 @@ class Frequentist(Runner):
         resolved = high[0] < inf
         if not resolved:
             fields["notes"] += ("the expected Z is beyond what these toys resolve",)
-        result = Significance(
+        return Significance(
             poi=name,
             **p_value.significance(),
             signal=signal,
@@ -135,7 +187,6 @@ class Frequentist(Runner):
             expected_z_error=sqrt(median[1] ** 2 + (high[0] - low[0]) ** 2 / 4) if resolved else None,
             **fields,
         )
-        return self._blinded(result)
 
     def test(
         self,
@@ -155,10 +206,13 @@ class Frequentist(Runner):
         if not (statistic is None or callable(statistic)):
             raise _arguments.refused("statistic", statistic, "a function of the data as a frame")
         test = Test("ratio" if statistic is None else "custom", dict(null), dict(alt), function=statistic)
-        p_value, fields = self._tested(test, lambda toys: toys)
+        return self._answer(partial(Frequentist._test, test=test))
+
+    def _test(self, points: ToyPoints, test: Test) -> HypothesisTest:
+        p_value, fields = self._tested(points, test, lambda toys: toys)
         error = fields["null_toys"].tail(fields["statistic"])[1]  # which this result gives for a bound too
         fields |= p_value._replace(error=error).fields()
-        return HypothesisTest(null=dict(null), alt=dict(alt), **fields)
+        return HypothesisTest(null=dict(test.null), alt=dict(test.alternative), **fields)
 
     def _exclusion_test(self, value: float) -> Test:
         return Test("exclusion", {self.poi.name: value}, {self.poi.name: 0.0}, (0.0, self.poi.upper))
@@ -183,7 +237,7 @@ class Frequentist(Runner):
             notes += ("too few toys to resolve the low edges of the band, which may be far smaller",)
         rising = [min(1.0, *(cls for cls, _ in band[edge:])) for edge in range(5)]
         failed = signal.failed + background.failed
-        result = CLs(
+        return CLs(
             poi=self.poi.name,
             value=value,
             observed=min(clsb.value / (clb or 1e-300) if clsb.is_bound else cls, 1.0),
@@ -200,7 +254,6 @@ class Frequentist(Runner):
             failed=failed,
             **self._about(*notes, *clsb.notes),
         )
-        return self._blinded(result)
 
     def _toys_per_clb(self, points: ToyPoints, value: float, toys: int) -> int:
         """By how much a deficit multiplies the toys that CLs needs: about 1 / CLb, or 1 if that is large.
@@ -219,20 +272,26 @@ class Frequentist(Runner):
 
     def cls(self, value: float | None = None) -> CLs:
         """Test the POI at a value, by default its nominal one."""
-        value, points = self.signal_value(value), self._points()
+        return self._answer(partial(Frequentist._cls_at, value=self.signal_value(value)))
+
+    def _cls_at(self, points: ToyPoints, value: float) -> CLs:
         exclusion = Exclusion(self.engine, self.poi)
         exclusion.require_sensitivity(value)
         more = 1 if self._toys else self._toys_per_clb(points, value, _TEST_TOYS)
 
-        def toys_at(size: int) -> ExclusionToys:
-            size = size if more == 1 else min(max(size, more * _SEARCH_TOYS), self._most_toys)
-            return self._exclusion_toys(points, [value], size, size)[0]
+        def enough(size: int) -> int:
+            return size if more == 1 else min(max(size, more * _SEARCH_TOYS), self._most_toys)
 
-        toys, note = self._until_precise(lambda size: (found := toys_at(size)).cls(found.observed)[1])
-        found = toys_at(toys)
+        def relative_error(size: int) -> float:
+            found = self._exclusion_toys(points, [value], enough(size), enough(size))[0]
+            return found.cls(found.observed)[1]
+
+        toys, note = self._until_precise(relative_error)
+        tested, origin = points.tested(ToyRequest(self._exclusion_test(value), enough(toys), enough(toys)))
+        found = ExclusionToys(*tested)
         if found.background.beyond(found.observed) < 3:
             raise _unresolved_clb(found.background)
-        return self._cls(value, found, note, exclusion.other_side(), *points.notes())
+        return replace(self._cls(value, found, note, exclusion.other_side(), *points.notes()), **origin)
 
     @property
     def _search_precision(self) -> float | None:
@@ -266,7 +325,12 @@ class Frequentist(Runner):
 
     def upper_limit(self, cl: float = 0.95, *, band: bool = True) -> Limit:
         """The largest POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected."""
-        alpha, points, band = 1 - check_level(cl), self._points(), _arguments.flag("band", band)
+        return self._answer(
+            partial(Frequentist._limit, cl=check_level(cl), band=_arguments.flag("band", band))
+        )
+
+    def _limit(self, points: ToyPoints, cl: float, band: bool) -> Limit:
+        alpha = 1 - cl
         exclusion, tested = Exclusion(self.engine, self.poi), dict[float, ExclusionToys]()
         guesses = exclusion.limits(cl, self.signal_value(None))[0]
         more = 1
@@ -291,52 +355,70 @@ class Frequentist(Runner):
         for curve, leniency in enumerate((1, *_BAND_LENIENCY) if band else (1,)):
             profile = exclusion.background if curve else exclusion.observed
             found = self._last_crossing(profile, guesses[curve], partial(measure, curve), leniency)
+            nearest = found and _nearest(tested, found.x)
+            if found and nearest and curve and profile.is_simple:
+                # With few toys in the tail, noise can make the curve look steep, and its crossing precise.
+                least = found.x * nearest.expected(curve - 1)[1] / (band_slopes(alpha)[curve - 1] * sqrt(3))
+                found = found._replace(error=max(found.error, least))
             crossings.append(found or Crossing(inf, inf))
-            if not curve and found:
-                nearest = tested[min(tested, key=lambda value: abs(value - crossings[0].x))]
-                if nearest.background.beyond(nearest.observed) < 3:
-                    raise _unresolved_clb(nearest.background)
+            if nearest and not curve and nearest.background.beyond(nearest.observed) < 3:
+                raise _unresolved_clb(nearest.background)
         notes = exclusion.check_limits([crossing.x for crossing in crossings])
-        observed, *expected = crossings
+        precision_note = self._precision_note(crossings[0], crossings[0].x)
+        (_, *standing), origin = points.inverted([None, *crossings], cl)
+        observed, *expected = filter(None, standing)
         edges = [edge.x for edge in expected]
         # Each edge has its own noise, and the outer ones have the most.
         edges = [min(edges[i:3]) if i < 2 else max(edges[2 : i + 1]) for i in range(len(edges))]
         scan = tuple(self._cls(value, tested[value]) for value in sorted(tested))
         gaps = exclusion.gap_note(below=observed.x)
         cautions = gaps and f"by the asymptotic formulas, {gaps}", exclusion.other_side(), *points.notes()
-        result = Limit(
+        return Limit(
             poi=self.poi.name,
             cl=cl,
             observed=observed.x,
             observed_error=observed.error,
             expected=Band(*edges) if band else None,
             expected_error=Band(*(edge.error for edge in expected)) if band else None,
-            scan=CLsScan(poi=self.poi.name, points=scan, **self._about()),
+            scan=CLsScan(poi=self.poi.name, points=scan, **self._about(), **origin),
             **points.totals(),
-            **self._about(*notes, self._precision_note(observed, observed.x), *cautions),
+            **self._about(*notes, precision_note, *cautions),
+            **origin,
         )
-        return self._blinded(result)
 
     def interval(
         self, cl: float = ONE_SIGMA, *, ordering: Literal["feldman-cousins", "central"] = "feldman-cousins"
     ) -> Interval:
         """Neyman's construction, ordered by the likelihood ratio or with equal tails."""
         _arguments.choice("ordering", ordering, ("feldman-cousins", "central"))
+        return self._answer(
+            partial(Frequentist._interval, cl=check_level(cl), is_central=ordering == "central")
+        )
+
+    def _interval(self, points: ToyPoints, cl: float, is_central: bool) -> Interval:
         profile = Profile(self.engine, self.engine.observed, self.poi.name)
-        points, toys = self._points(), self._toys or _SEARCH_TOYS
-        construction = Neyman(profile, points, check_level(cl), is_central=ordering == "central")
-        edges = construction.edges(toys, self._most_toys, self._search_precision)
-        fields, notes = interval_fields(profile, edges.pieces)
+        construction = Neyman(profile, points, cl, is_central=is_central)
+        edges = construction.edges(self._toys or _SEARCH_TOYS, self._most_toys, self._search_precision)
+        (lower, upper), origin = points.inverted(
+            [edges.lower, edges.upper], (1 + cl) / 2 if is_central else cl
+        )
+        pieces = edges.pieces if len(edges.pieces) > 1 else [Piece(lower and lower.x, upper and upper.x)]
+        fields, notes = interval_fields(profile, pieces)
         notes += [profile.others(construction.sigmas**2)]
         notes += [self._precision_note(edge, construction.reach) for edge in (edges.lower, edges.upper)]
         return Interval(
             cl=cl,
             **fields,
-            lower_error=edges.lower and edges.lower.error,
-            upper_error=edges.upper and edges.upper.error,
+            lower_error=lower and lower.error,
+            upper_error=upper and upper.error,
             **points.totals(),
             **self._about(*notes, *points.notes()),
+            **origin,
         )
+
+
+def _nearest(tested: Mapping[float, ExclusionToys], x: float) -> ExclusionToys:
+    return tested[min(tested, key=lambda value: abs(value - x))]
 
 
 def _beyond(centre: float, width: float, k: float) -> float:

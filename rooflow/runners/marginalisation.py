@@ -17,7 +17,7 @@ from rooflow.runners.workers import Workers
 _NEGLIGIBLE = 1e-5  # of the posterior, per e-fold of distance
 _FARTHEST = 1e7  # in parabolic errors
 _CELLS = 4000
-_CHAINS = 4
+CHAINS = 4
 _PARTS_PER_CHAIN = 5
 _FAINTEST_PEAK = 100.0  # in -2 ln lambda; a prior may still favour it
 _FAINTEST_MODE = 20.0
@@ -154,9 +154,13 @@ def run_chains(profile: Profile, size: int, seed: int, workers: Workers) -> Arra
     engine = profile.engine
     jobs = [
         (profile.name, profile.bounds, modes_of(profile), size, derived_seed(seed, "chain", i))
-        for i in range(_CHAINS)
+        for i in range(CHAINS)
     ]
-    chains = workers.map(_run_chain, engine, jobs, "sampling", threads=engine.thread_safe)
+    return as_chains(workers.map(_run_chain, engine, jobs, "sampling", threads=engine.thread_safe))
+
+
+def as_chains(chains: Sequence[Array]) -> Array:
+    """Their ends as rows of one length, which the halves and the parts of a chain divide."""
     length = min(map(len, chains)) // (2 * _PARTS_PER_CHAIN) * (2 * _PARTS_PER_CHAIN)
     return np.array([chain[-length:] for chain in chains])
 

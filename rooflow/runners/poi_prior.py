@@ -18,6 +18,7 @@ class Prior:
         if not callable(given) and str(given) not in _STANDARD:
             raise unknown("prior", given, _STANDARD)
         self.is_standard = not callable(given)
+        self.is_flat = given == "flat"
         self.name = getattr(given, "__name__", "function") if callable(given) else given
         self.lower = 0.0 if given == "1/sqrt" else -np.inf
         self._function = given if callable(given) else _STANDARD[given]

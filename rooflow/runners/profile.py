@@ -315,18 +315,14 @@ class Profile:
         """All stretches in which -2 ln lambda is below a level, in rising order."""
         dips = self.dips(level)
         sigma, revisions = self.sigma(), self.revisions
-        estimates = self.engine.crossings(self.data, self.name, level / 2, self.best, sigma)
-        below, above = (
-            (abs(edge - self.estimate) if edge is not None and isfinite(edge) else 0.0) or sigma
-            for edge in estimates
-        )
-        edges = [self._edge(dips[0], level, self.bounds[0], below)]
+        guess = sigma * sqrt(level)
+        edges = [self._edge(dips[0], level, self.bounds[0], guess)]
         for left, right in pairwise(dips):
             ridge = self.ridge(left, right)
             if self.statistic(ridge) > level:
                 ends = [self._edge(centre, level, ridge, abs(ridge - centre) / 2) for centre in (left, right)]
                 edges += [ridge if end is None else end for end in ends]
-        edges.append(self._edge(dips[-1], level, self.bounds[1], above))
+        edges.append(self._edge(dips[-1], level, self.bounds[1], guess))
         if self.revisions > revisions:
             return self.pieces(level)
         return [Piece(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]

@@ -10,13 +10,12 @@ import numpy as np
 from rooflow import _arguments
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
-from rooflow.engines.selection import EngineName
+from rooflow.engines.selection import EngineName, calculator_for
 from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Interval, Limit, ProfileScan
 from rooflow.runners.base import (
-    Runner,
     beyond_bound,
     bound_notes,
     check_level,
@@ -24,6 +23,7 @@ from rooflow.runners.base import (
     no_effect,
     scan_values,
 )
+from rooflow.runners.driving import DrivingRunner
 from rooflow.runners.low_counts import low_count_note
 from rooflow.runners.profile import Piece, Profile
 from rooflow.runners.tail_formulas import quantile
@@ -65,8 +65,8 @@ def pieces_note(pieces: Sequence[tuple[float, float]]) -> str | None:
     return f"the interval has gaps: it is {listed}" if len(pieces) > 1 else None
 
 
-class ProfileLikelihood(Runner):
-    """Intervals by Wilks' theorem. On the RooStats engine it drives ProfileLikelihoodCalculator.
+class ProfileLikelihood(DrivingRunner):
+    """Intervals by Wilks' theorem. On the RooStats engine the answers are ProfileLikelihoodCalculator's.
 
     ``workers`` and ``executor`` share out the points of scans, as they do toys in `Frequentist`.
 
@@ -99,6 +99,11 @@ class ProfileLikelihood(Runner):
     def _profile(self) -> Profile:
         return self._profile_of(self.poi.name)
 
+    def _new_driver(self, copy: Any) -> Any:
+        poi = self._poi or next(p.name for p in self.engine.parameters if not p.fixed)  # a scan needs none
+        best = self._profile.best if self._poi else checked_fit(self.engine, self.engine.observed)
+        return calculator_for("ProfileLikelihoodCalculator", copy, self.engine, poi, best.values)
+
     def _cautions(self, edges: Sequence[float]) -> tuple[str | None, ...]:
         """Notes on bounds, and on low counts at the best fit or at an edge below it."""
         profile, edges = self._profile, [edge for edge in edges if isfinite(edge)]
@@ -118,7 +123,9 @@ class ProfileLikelihood(Runner):
         profile, level = self._profile, quantile((1 - check_level(cl)) / 2) ** 2
         fields, notes = interval_fields(profile, profile.pieces(level))
         cautions = self._cautions([edge for piece in fields["pieces"] for edge in piece])
-        return Interval(cl=cl, **fields, **self._about(*notes, profile.others(level), *cautions))
+        return self._redone(
+            Interval(cl=cl, **fields, **self._about(*notes, profile.others(level), *cautions))
+        )
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
         """The one-sided limit: the largest value in the interval at 2 ``cl`` - 1."""
@@ -127,7 +134,7 @@ class ProfileLikelihood(Runner):
         profile, name, level = self._profile, self.poi.name, quantile(cl) ** 2
         observed = edge_or_zero(profile.pieces(level)[-1].upper, name, +1, self.poi.upper)
         notes = self._about(profile.others(level), *self._cautions([observed]))
-        return Limit(poi=name, cl=cl, observed=observed, **notes)
+        return self._redone(Limit(poi=name, cl=cl, observed=observed, **notes))
 
     def scan(self, values: Any = None, *, points: int | None = None) -> ProfileScan:
         """-2 ln lambda on a grid over one or two parameters.
@@ -163,12 +170,13 @@ class ProfileLikelihood(Runner):
         if np.nanmin(nll, initial=inf) < best.nll - 1e-5:
             best = checked_fit(self.engine, self.engine.observed, start=fitted[np.nanargmin(nll), 1:])
         stops = self.engine.stops(best.values) | self.engine.stops(fitted[np.isfinite(nll), 1:], held=axes)
-        return ProfileScan(
+        result = ProfileScan(
             axes=axes,
             statistic=np.maximum(2 * (nll - best.nll), 0.0).reshape(grid.shape[:-1]),
             best={name: float(best.values[self.engine.position(name)]) for name in axes},
             **self._about(f"{failures} fits failed, and are NaN" if failures else None, *bound_notes(stops)),
         )
+        return self._redone(result)
 
     def _axis(self, profile: Profile, given: Any, count: int) -> Array:
         low, high = profile.bounds

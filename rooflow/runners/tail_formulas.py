@@ -46,6 +46,14 @@ def band_levels(alpha: float) -> Band:
     return Band(*(sigma - quantile(alpha * exp(log_tail(-sigma))) for sigma in SIGMAS))
 
 
+def band_slopes(alpha: float) -> Band:
+    """How steeply ln CLs falls with ln POI at each edge of the band, for a signal that is linear in it."""
+    pairs = zip(band_levels(alpha), SIGMAS, strict=True)
+    return Band(
+        *(a * exp(-((a - sigma) ** 2) / 2 - log_tail(a - sigma)) / sqrt(2 * pi) for a, sigma in pairs)
+    )
+
+
 def straightened(log_cls_value: float) -> float:
     """Map ln CLs to a scale on which it grows nearly in proportion to the signal."""
     return -quantile(exp(log_cls_value) / 2) if log_cls_value > -700 else sqrt(-2 * log_cls_value)

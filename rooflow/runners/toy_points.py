@@ -5,10 +5,11 @@ from functools import partial
 from hashlib import sha256
 from math import isnan
 from pickle import PicklingError
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 from rooflow._types import Array
+from rooflow.engines.calculators import Tested, ToyRequest
 from rooflow.engines.protocol import Engine, Test, Toys
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
@@ -24,8 +25,10 @@ from rooflow.runners.toy_scheduler import (
     toy_counts,
     toy_notes,
 )
+from rooflow.runners.toy_search import Crossing
 
-_TIE = 1e-5  # above what the minimisers leave in a likelihood ratio
+Crossings: TypeAlias = list[Crossing | None]
+"""The lower and the upper edge, then those of a band."""
 
 
 class ToyPoints:
@@ -88,10 +91,20 @@ class ToyPoints:
         ]
         found = self._scheduler.throw(self._engine, [draw for _, draw in lacking])
         for (test, draw), thrown in zip(lacking, found, strict=True):
-            tie = _TIE if test.function is None else 1e-12 * min(abs(self.observed(test)), 1e300)
+            tie = self._engine.tie if test.function is None else 1e-12 * min(abs(self.observed(test)), 1e300)
             self._toys[draw.question] = thrown.distribution(tie)
             self._thrown[draw.question] = thrown
         return [self._toys[question] for question in questions]
+
+    def tested(self, request: ToyRequest) -> tuple[Tested, dict[str, Any]]:
+        """A test's statistics, and the fields that say where they are from if that is not the engine."""
+        test, null_toys, alternative_toys = request
+        toys = self.distributions([(test, test.null, null_toys), (test, test.alternative, alternative_toys)])
+        return Tested(self.observed(test), *toys), {}
+
+    def inverted(self, crossings: Crossings, cl: float) -> tuple[Crossings, dict[str, Any]]:
+        """The crossings that stand for those which searches on these toys found; and fields as above."""
+        return crossings, {}
 
     def are_counted(self, values: Mapping[str, float]) -> bool:
         """Whether the number of toys at these true values hardly costs."""

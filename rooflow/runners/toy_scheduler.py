@@ -19,6 +19,7 @@ from rooflow.runners.workers import Crashed, Workers
 
 MAX_TOYS = 10**12
 DIGEST_MARK = " by the function "  # what follows it in a question can vary between runs, so it seeds no toys
+IN_TOYS = " in some toys"
 _MAX_BATCHES = 10**6
 _STUDY_BATCH = 10  # toys; few, since each can take hundreds of fits
 _MAX_FAILED = 0.02  # leaving toys out can shift any probability by their fraction
@@ -88,7 +89,7 @@ def toy_counts(thrown: Collection[Thrown]) -> dict[str, Any]:
 def toy_notes(thrown: Collection[Thrown], known: Collection[Stop] = ()) -> tuple[str, ...]:
     """What any result from these toys must say. Many toys empty some free factor, which is no news."""
     stops = {stop for each in thrown for batch in each.batches for stop in batch.stops}
-    notes = stop_notes((stop for stop in stops if stop.value and stop not in known), " in some toys")
+    notes = stop_notes((stop for stop in stops if stop.value and stop not in known), IN_TOYS)
     toys, failed = toy_counts(thrown).values()
     if failed:
         notes += (f"{failed} of {toys} toys failed, and are left out",)
@@ -124,6 +125,8 @@ class ToyScheduler:
         self.seed = check_seed(seed)
         self._checkpoint = None if checkpoint is None else Checkpoint(checkpoint, engine)
         self._batches: Batches = self._checkpoint.batches if self._checkpoint else {}
+        self.stored = {key.question for key in self._batches}
+        """The questions for which the checkpoint had toys."""
         self._warmed_up = False
         self._crashed: set[BatchKey] = set()
         self._pooled: dict[str, dict[tuple[int, int], BatchKey]] = {}

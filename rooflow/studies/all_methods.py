@@ -1,19 +1,23 @@
 """The answers of all methods, side by side."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from rooflow._arguments import choice, flag, names, refused
 from rooflow._types import FilePath
-from rooflow.engines.selection import EngineName
+from rooflow.engines.selection import EngineName, check_engine
 from rooflow.errors import RooflowError
 from rooflow.model import Model
 from rooflow.results import Interval, Limit, Significance
-from rooflow.results.toy_studies import Answer, Comparison
+from rooflow.results.comparison import Answer, Comparison
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.base import check_level
 from rooflow.runners.bayesian import Bayesian
 from rooflow.runners.frequentist import Frequentist
 from rooflow.runners.profile_likelihood import ProfileLikelihood
 
+METHODS = ("asymptotic", "frequentist", "profile", "bayesian")
 _NOT_OFFERED = {
     "asymptotic": "its interval is the profile's",
     "profile": "its Z is the asymptotic one",
@@ -29,36 +33,58 @@ def compare_methods(
     seed: int = 0,
     poi: str | None = None,
     engine: EngineName = "auto",
+    cross_check: bool = False,
+    methods: str | Sequence[str] = METHODS,
     workers: int | None = None,
     executor: Any = None,
     checkpoint: FilePath | None = None,
 ) -> Comparison:
     """The limit, the one-sigma interval and the significance by all four methods.
 
-    ``toys`` and ``checkpoint`` are as for `Frequentist`. The Bayesian prior is flat.
+    ``toys`` and ``checkpoint`` are as for `Frequentist`. The Bayesian prior is flat. ``methods`` chooses
+    among ``asymptotic``, ``frequentist``, ``profile`` and ``bayesian``.
+
+    With ``cross_check``, each method has a row for Newton and one for its RooStats calculator. The latter
+    holds the calculator's own numbers, also where they differ, and none where it has no answer.
+    The checkpoint then keeps the calculator's toys.
     """
-    cl, common = check_level(cl), dict[str, Any](engine=engine, poi=poi)
-    runners = [
-        Asymptotic(model, **common),
-        Frequentist(
-            model, toys=toys, seed=seed, workers=workers, executor=executor, checkpoint=checkpoint, **common
-        ),
-        ProfileLikelihood(model, **common),
-        Bayesian(model, seed=seed, workers=workers, **common),
-    ]
+    cl, cross_check = check_level(cl), flag("cross_check", cross_check)
+    check_engine(engine)
+    if not (chosen := [choice("method", each, METHODS) for each in names("methods", methods)]):
+        raise refused("methods", methods, "at least one")
+    engines: list[EngineName] = ["newton", "roostats"] if cross_check else [engine]
+    by_engine = []
+    for each in engines:
+        common, stored = dict[str, Any](engine=each, poi=poi), checkpoint if each == engines[-1] else None
+        made: dict[str, Any] = {
+            "asymptotic": Asymptotic,
+            "frequentist": partial(
+                Frequentist, toys=toys, seed=seed, workers=workers, executor=executor, checkpoint=stored
+            ),
+            "profile": ProfileLikelihood,
+            "bayesian": partial(Bayesian, seed=seed, workers=workers),
+        }
+        runners: list[Any] = [made[method](model, **common) for method in METHODS if method in chosen]
+        name = "roostats" if each == "roostats" else "newton"
+        by_engine.append(
+            [_answer(runner, cl, name, own=cross_check and each == "roostats") for runner in runners]
+        )
+    answers = tuple(answer for pair in zip(*by_engine, strict=True) for answer in pair)
     return Comparison(
         poi=runners[0].poi.name,
         cl=cl,
-        answers=tuple(_answer(runner, cl) for runner in runners),
+        answers=answers,
         seed=int(seed),
         method="all methods",
-        engine=runners[0].engine.name,
+        engine=" and ".join(dict.fromkeys(answer.engine for answer in answers)),
+        source="newton and RooStats" if "roostats" in engines else "newton",
     )
 
 
-def _answer(runner: Any, cl: float) -> Answer:
+def _answer(runner: Any, cl: float, engine: str, *, own: bool) -> Answer:
+    """If ``own``, with the calculator's numbers even where Newton's would stand."""
     fields: dict[str, Any] = {}
-    remarks = [_NOT_OFFERED.get(runner.method)]
+    remarks, sources, verdicts = [_NOT_OFFERED.get(runner.method)], [], []
     for question, arguments in (("upper_limit", [cl]), ("interval", []), ("significance", [])):
         if not hasattr(runner, question):
             continue
@@ -70,13 +96,26 @@ def _answer(runner: Any, cl: float) -> Answer:
         except RooflowError as error:
             remarks.append(f"no {question.replace('_', ' ')}: {error}")
             continue
+        remarks += result.notes
+        if own:
+            is_confirmed = result.source != runner.engine.name
+            if not (result := result if is_confirmed else runner.overruled):
+                continue
+            verdicts.append(is_confirmed)
         fields |= _fields(result)
+        sources.append(result.source)
         if result.failed is not None:
             fields["failed"] = fields.get("failed", 0) + result.failed
-        remarks += result.notes
         if getattr(result, "is_bound", False):
             remarks.append(f"Z > {result.z:.3g}")
-    return Answer(runner.method, **fields, remark="; ".join(dict.fromkeys(filter(None, remarks))))
+    return Answer(
+        runner.method,
+        **fields,
+        remark="; ".join(dict.fromkeys(filter(None, remarks))),
+        engine=engine,
+        source=", ".join(dict.fromkeys(sources)),
+        agrees=all(verdicts) if verdicts else None,
+    )
 
 
 def _fields(result: Limit | Interval | Significance) -> dict[str, Any]:

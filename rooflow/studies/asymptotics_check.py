@@ -92,6 +92,7 @@ def check_asymptotics(
         seed=int(seed),
         method="toys",
         engine=limit.engine,
+        source=", ".join(dict.fromkeys(each.source for each in (limit, toy_limit, discovery))),
         notes=tuple(notes),
     )
 

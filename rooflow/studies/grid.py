@@ -124,7 +124,16 @@ def grid(
         for point, found in zip(points, outcomes, strict=True)
     )
     used = ", ".join(sorted({found["engine"] for found in outcomes if "engine" in found})) or engine
-    return Grid(points=rows, coordinates=coordinates, cl=cl, method="asymptotic", engine=used, notes=notes)
+    made_by = ", ".join(sorted({source for found in outcomes for source in found.get("sources", ())}))
+    return Grid(
+        points=rows,
+        coordinates=coordinates,
+        cl=cl,
+        method="asymptotic",
+        engine=used,
+        source=made_by,
+        notes=notes,
+    )
 
 
 def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:
@@ -149,11 +158,13 @@ class _Tester(NamedTuple):
             cls = runner.cls()
             row |= _columns("cls", cls.observed, cls.expected) | {
                 "engine": cls.engine,
+                "sources": [cls.source],
                 "notes": "; ".join(cls.notes) or None,
             }
             if self.cl is not None:
                 limit = runner.upper_limit(self.cl)
                 row |= _columns("limit", limit.observed, limit.expected)
+                row["sources"].append(limit.source)
                 row["notes"] = "; ".join(dict.fromkeys([*cls.notes, *limit.notes])) or None
         except RooflowError as error:
             row["error"] = str(error)

@@ -207,16 +207,14 @@ class DensityEngine(Engine):
         for self._toy in toys:
             yield statistic(self._toy)
 
-    def _toy_values(
-        self, test: Test, point: Array, size: int, rng: np.random.Generator, *, hybrid: bool
-    ) -> Array:
-        return np.fromiter(self._statistics(test, point, rng, hybrid=hybrid), float, size)
-
     def toys(self, test: Test, point: Array, size: int, seed: int, *, hybrid: bool = False) -> Toys:
         with session(), seeded(seed):
-            values = self._toy_values(test, point, size, np.random.default_rng(seed), hybrid=hybrid)
+            values = np.fromiter(
+                self._statistics(test, point, np.random.default_rng(seed), hybrid=hybrid), float, size
+            )
         stops = frozenset(() if test.function else self._remembering.stops)
-        return Toys(*np.unique(values, return_counts=True), stops)
+        distinct, counts = np.unique(values, return_counts=True)
+        return Toys(distinct, counts, stops)
 
     def frame(self, data: Data) -> Any:
         return frame_of(self.likelihood.factors, data)
@@ -241,7 +239,7 @@ class DensityEngine(Engine):
         with session():
             return with_other_constraints(self.likelihood, super().priors)
 
-    def _posterior(self, best: Minimum) -> Objective:
+    def settled(self, best: Array) -> Objective:
         """The observed NLL as a fit there sees it."""
         if self.likelihood.discrete:
             raise ModelError(
@@ -249,7 +247,7 @@ class DensityEngine(Engine):
                 "or make its index constant"
             )
         objective = self._objective(self.observed)
-        settle(objective, best.values, self._region((), {}))
+        settle(objective, best, self._region((), {}))
         objective.walls = not objective.is_negative()
         return objective
 
@@ -258,7 +256,7 @@ class DensityEngine(Engine):
 
         region = self._region([name], {})
         with session():
-            objective = self._posterior(min(profile, key=lambda fit: fit.nll))
+            objective = self.settled(min(profile, key=lambda fit: fit.nll).values)
             spread = partial(spread_at, objective, region=region)
             return integrate_nuisances(objective.heights, spread, profile, *region.ends())
 
@@ -270,7 +268,7 @@ class DensityEngine(Engine):
         region = self._region((), {name: bounds})
         points = [np.clip(mode.values, region.lower, region.upper) for mode in modes]
         with session():
-            objective = self._posterior(modes[0])
+            objective = self.settled(modes[0].values)
             covariances = [spread_at(objective, point, region) for point in points]
             return sample_posterior(
                 objective, points, covariances, region.ends(), self.position(name), size, seed

@@ -1,9 +1,9 @@
 """Keeps ROOT's objects alive for as long as they are needed, and its global state as it was."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,30 @@ def _delete(objects: list[RootObject]) -> None:
         last = objects.pop()
         root().SetOwnership(last, True)
         last.__destruct__()
+
+
+class Guard:
+    """Keeps what a Python function raises while C++ calls it, since that must not unwind the C++."""
+
+    def __init__(self) -> None:
+        self._raised: list[BaseException] = []
+
+    def guarded(self, function: Callable[..., Any], meanwhile: object) -> Callable[..., Any]:
+        """The function, which gives ``meanwhile`` from a failure until `reraise`."""
+        raised = self._raised
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return meanwhile if raised else function(*arguments)
+            except BaseException as error:
+                raised.append(error)
+                return meanwhile
+
+        return call
+
+    def reraise(self) -> None:
+        if self._raised:
+            raise self._raised.pop()
 
 
 def outlive(calculator: RootObject, *needed: object) -> RootObject:

@@ -7,18 +7,16 @@ from math import inf, nan
 
 import numpy as np
 
-from rooflow._root import as_set, label
+from rooflow._root import label
 from rooflow._types import Array, RootObject
 from rooflow._variables import set_observable, variables_of
 from rooflow.engines.densities.binned_channels import BinnedChannel, TemplateChannel
 from rooflow.engines.densities.factors import Data, Factors
 from rooflow.engines.densities.guards import Keeper
-from rooflow.engines.densities.preparation import prepare_pdfs
+from rooflow.engines.densities.preparation import prepared_copy
 from rooflow.engines.densities.term_parts import TermParts
 from rooflow.engines.densities.terms import CommonTerm
 from rooflow.spec import Parameter
-from rooflow.workspace.macros import checked_copy
-from rooflow.workspace.measurements import complete_measurements
 from rooflow.workspace.root_model import RootModel
 
 
@@ -47,15 +45,10 @@ class Likelihood:
 
     def __init__(self, source: RootModel) -> None:
         self.keep = Keeper()
-        self.model = checked_copy(source)
+        self.model, self.choices = prepared_copy(source)
+        """``choices`` are the RooMultiPdfs."""
         self.keep(self.model.workspace)
-        structure, pois = self.model.structure, self.model.pois
-        self.pois = pois
-        complete_measurements(self.model.workspace, structure, pois)
-        self.model.take_measured_values()
-        self.model.config.SetGlobalObservables(as_set(structure.global_observables.values()))
-        self.choices = prepare_pdfs(self.model)
-        """The RooMultiPdfs."""
+        self.pois = pois = self.model.pois
         variables = self.model.variables()
         self.parameters = tuple(
             replace(p, fixed=p.fixed and p.name not in pois) for p in self.model.parameters

@@ -1,12 +1,12 @@
 """Minuit on the NLL, for the kinks, steps and noise at which Newton steps cannot finish."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from rooflow._root import owned, root
 from rooflow._types import Array
+from rooflow.engines.densities.guards import Guard
 from rooflow.engines.densities.objective import Objective
 from rooflow.engines.densities.region import Region
 from rooflow.engines.protocol import Minimum
@@ -18,24 +18,13 @@ _MOST_FOR_SIMPLEX = 12
 _REACH = 1e3  # in sigmas; Minuit's transformation of a wider range loses its digits
 
 
-class Callback:
-    """A Python function of an array as ROOT's ``function``. What it raises is kept, not to unwind C++."""
+class Callback(Guard):
+    """A Python function of an array as ROOT's ``function``."""
 
     def __init__(self, height: Callable[[Array], float], size: int) -> None:
-        raised: list[BaseException] = []
-
-        def guarded(pointer: Any) -> float:
-            try:
-                return _WALL if raised else float(height(np.frombuffer(pointer, count=size)))
-            except BaseException as error:
-                raised.append(error)
-                return _WALL
-
-        self._raised, self._guarded, self.function = raised, guarded, root().Math.Functor(guarded, size)
-
-    def reraise(self) -> None:
-        if self._raised:
-            raise self._raised[0]
+        super().__init__()
+        self._guarded = self.guarded(lambda pointer: float(height(np.frombuffer(pointer, count=size))), _WALL)
+        self.function = root().Math.Functor(self._guarded, size)
 
 
 def by_minuit(objective: Objective, start: Array, region: Region, sigmas: Array) -> Minimum:

@@ -6,6 +6,8 @@ from rooflow._root import as_set, owned, root
 from rooflow._types import RootObject
 from rooflow._variables import is_interval
 from rooflow.workspace.from_factory import normalise_accurately
+from rooflow.workspace.macros import checked_copy
+from rooflow.workspace.measurements import complete_measurements
 from rooflow.workspace.root_model import RootModel
 
 _FAR = 10  # widths of its range between a variable and zero, from which a falling exponential can underflow
@@ -14,7 +16,16 @@ _HALVINGS = 8  # of a segment's step; at a kink, Romberg's rule would go on to a
 _NORMALISING = ("RooAddPdf", "RooExtendPdf", "RooProdPdf", "RooSimultaneous", "RooMultiPdf", "RooEffProd")
 
 
-def prepare_pdfs(model: RootModel) -> list[RootObject]:
+def prepared_copy(source: RootModel) -> tuple[RootModel, list[RootObject]]:
+    """A copy whose constraints all have their measurements and whose pdfs are ready; and its RooMultiPdfs."""
+    model = checked_copy(source)
+    complete_measurements(model.workspace, model.structure, model.pois)
+    model.take_measured_values()
+    model.config.SetGlobalObservables(as_set(model.structure.global_observables.values()))
+    return model, _prepare_pdfs(model)
+
+
+def _prepare_pdfs(model: RootModel) -> list[RootObject]:
     """Lift what would truncate or underflow. Returns the RooMultiPdfs of the model."""
     observed, choices = {node.GetName() for node in model.structure.observables}, []
     axes = as_set(model.structure.observables)

@@ -1,5 +1,1 @@
-"""The engine that runs RooMinimizer and RooStats' calculators on any workspace."""
-
-from rooflow.engines.roostats.engine import RooStatsEngine
-
-__all__ = ["RooStatsEngine"]
+"""RooMinimizer and RooStats' calculators, a file for each, set up so that they are right."""

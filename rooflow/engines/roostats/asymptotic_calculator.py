@@ -1,77 +1,186 @@
-"""Drives AsymptoticCalculator, and checks it against direct fits."""
+"""Tests by AsymptoticCalculator, and limits by HypoTestInverter on it."""
 
-from math import isfinite
-
-import numpy as np
-from scipy.special import ndtri
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from math import inf, isfinite
+from typing import Any
 
 from rooflow._root import root
 from rooflow._types import Array, RootObject
-from rooflow.engines.densities.event_channels import UnbinnedChannel
-from rooflow.engines.densities.guards import Keeper
-from rooflow.engines.densities.likelihood import Likelihood
-from rooflow.engines.protocol import Asymptotics, Test
-from rooflow.engines.roostats.scratch_model import ScratchModel, stock_obstacle
+from rooflow.converters.result_frames import asymptotic_statistics, expected_cls, inverted_limits, test_row
+from rooflow.engines.calculators import NoAnswer, Recalculator
+from rooflow.engines.protocol import Engine
+from rooflow.engines.roostats import inverter
+from rooflow.engines.roostats.minimizer import minimised
+from rooflow.engines.roostats.repairs import asimov_obstacle, bin_for_asimov
+from rooflow.engines.roostats.stock_model import StockModel, first_steps
+from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 
-_RELATIVE, _ABSOLUTE = 1e-3, 1e-4
-
-
-def from_fits(fitted: Asymptotics, reason: str) -> Asymptotics:
-    """The direct fits' statistics, with the reason why they are not the calculator's."""
-    return fitted._replace(note=f"from direct fits, since AsymptoticCalculator {reason}")
-
-
-def obstacle(likelihood: Likelihood, fitted: Asymptotics, alternative: Array) -> str | None:
-    """Why the calculator cannot be run, where it would crash or is known to be wrong."""
-    if not (isfinite(fitted.observed) and isfinite(fitted.asimov)):
-        return "cannot test a hypothesis under which the data are impossible"
-    for channel in likelihood.factors.channels:
-        if not channel.extended:
-            return "makes no Asimov data for a pdf without a yield"
-        if isinstance(channel, UnbinnedChannel) and len(channel.observables) > 2:
-            return "would fill a grid in over two dimensions"
-        likelihood.variables.set(alternative)
-        if not channel.expected().weights.sum() > 0:
-            return "makes no Asimov data where no events are expected"
-    if np.any(likelihood.means(alternative) < 0):
-        return "makes no Asimov data where a yield is negative"
-    return stock_obstacle(likelihood)
+_BRACKET = 0.01  # on each side of a limit; a straight line across it is off by 0.02%
+_MOST_ROUNDS = 8
 
 
-def configured(scratch: ScratchModel, keep: Keeper, test: Test, *, nominal: bool) -> RootObject:
-    """The calculator for a test. It fits at once; if ``nominal``, the present values make the Asimov data."""
-    null, alternative = (
-        keep(scratch.config("null", test.null)),
-        keep(scratch.config("alternative", test.alternative)),
-    )
-    calculator = root().RooStats.AsymptoticCalculator(scratch.model.data, alternative, null, nominal)
-    if test.statistic == "discovery":
-        calculator.SetOneSidedDiscovery(True)
-    else:
-        calculator.SetOneSided(True)
-    calculator.SetQTilde(test.statistic != "discovery")
-    return calculator
+class AsymptoticTests(Recalculator):
+    """``best`` is Newton's fit, with the POI from zero upwards, and ``signal`` the value to test at first."""
+
+    name = "AsymptoticCalculator"
+
+    def __init__(
+        self, stock: StockModel, newton: Engine, poi: str, best: Array, signal: float, *, prefit: bool
+    ) -> None:
+        self._stock, self._newton, self._poi, self._prefit = stock, newton, poi, prefit
+        self._best, self._steps, self._signal = best, first_steps(newton, best), signal
+        self._bound = newton.parameters[newton.position(poi)].upper
+        self._truths: dict[float, Array] = {}
+
+    @cached_property
+    def live(self) -> RootObject:
+        stock = self._stock
+        with stock.running():
+            if stock.obstacle:
+                raise NoAnswer(stock.obstacle)
+            bin_for_asimov(stock.model.workspace, self._newton)
+            self._null, self._alternative = (stock.config(name, {self._poi: 0.0}) for name in ("null", "alt"))
+            self._prepare(self._signal, 0.0, self._signal)
+            # It takes the Asimov data at the present values, since its own fit for them is loose.
+            made = root().RooStats.AsymptoticCalculator(stock.data, self._alternative, self._null, True)
+            made.SetOneSided(True)
+            made.SetQTilde(True)
+            stock.is_new("alternative", 0.0)
+            stock.is_new("discovery", False)
+            return stock.own(made)
+
+    def _truth(self, value: float) -> Array:
+        """The parameters of the Asimov data."""
+        if value not in self._truths:
+            newton, held = self._newton, {self._poi: value}
+            start = (
+                newton.point(held)
+                if self._prefit
+                else newton.fit(newton.observed, fixed=held, start=self._best).values
+            )
+            if reason := asimov_obstacle(newton, start):
+                raise NoAnswer(reason)
+            if not self._prefit:
+                self._stock.move(start, self._steps, {self._poi: (value, value)})
+                minimised(self._stock)
+            self._truths[value] = start if self._prefit else self._stock.point()
+        return self._truths[value]
+
+    def _prepare(self, null: float, alternative: float, largest: float) -> None:
+        """q-tilde needs the POI's bound at zero in the fits, and Minuit an upper one that is not far."""
+        place = self._newton.position(self._poi)
+        upper = min(self._bound, 10 * max(largest, self._best[place]) + 100 * self._steps[place])
+        start = self._newton.point(
+            {self._poi: max(self._best[place], self._steps[place] / 10)}, self._truth(alternative)
+        )
+        self._stock.move(start, self._steps, {self._poi: (0.0, upper)})
+        self._stock.hypothesise(self._null, {self._poi: null})
+        self._stock.hypothesise(self._alternative, {self._poi: alternative})
+
+    def _ready(self, null: float, alternative: float, largest: float) -> RootObject:
+        calculator, is_discovery = self.live, alternative > 0
+        self._prepare(null, alternative, largest)
+        if self._stock.is_new("alternative", alternative):
+            calculator.SetAlternateModel(self._alternative)  # which has it make new Asimov data
+        if self._stock.is_new("discovery", is_discovery):
+            calculator.SetOneSidedDiscovery(is_discovery)
+            calculator.SetOneSided(not is_discovery)
+            calculator.SetQTilde(not is_discovery)
+        return calculator
+
+    def redo(self, result: Any, **given: Any) -> Any:
+        with self._stock.running():
+            match result:
+                case Significance():
+                    return self._significance(result)
+                case CLs():
+                    test = self._stock.own(self._ready(result.value, 0.0, result.value).GetHypoTest())
+                    test.SetBackgroundAsAlt(True)  # or its CLs() is upside down
+                    return replace(result, **_cls_fields(test), **self._stock.origin(self.name, test))
+                case CLsScan():
+                    values = [point.value for point in result.points]
+                    made = inverter.inverter(
+                        self._stock, self._ready(values[-1], 0.0, values[-1]), self._poi, 0.95, use_cls=True
+                    )
+                    return self._scan(result, inverter.scanned(self._stock, made, values))
+                case _:
+                    return self._limit(result)
+
+    def _significance(self, result: Significance) -> Significance:
+        if result.expected_z is None or not isfinite(result.expected_z + (result.statistic or 0.0)):
+            raise NoAnswer("cannot test a hypothesis under which the data are impossible")
+        test = self._stock.own(self._ready(0.0, result.signal, result.signal).GetHypoTest())
+        row, (observed, asimov) = test_row(test), _statistics(test, is_exclusion=False)
+        return replace(
+            result,
+            z=row["z"] + 0.0,
+            p_value=row["p_null"],
+            expected_z=asimov**0.5,
+            statistic=observed,
+            **self._stock.origin(self.name, test),
+        )
+
+    def _scan(self, like: CLsScan, scan: RootObject) -> CLsScan:
+        tests = {scan.GetXValue(i): scan.GetResult(i) for i in range(scan.ArraySize())}
+        origin = self._stock.origin(f"{inverter.NAME} on {self.name}", scan)
+        points = [
+            replace(like.points[0], value=x, **_cls_fields(tests[x]), source=origin["source"])
+            for x in sorted(tests)
+        ]
+        return replace(like, points=tuple(points), **origin)
+
+    def _limit(self, result: Limit) -> Limit:
+        assert result.expected
+        assert result.scan
+        limits, tested = [result.observed or 0.0, *result.expected], list[float]()
+        if inf in limits:
+            raise NoAnswer("finds no infinite limits")
+        made = inverter.inverter(
+            self._stock, self._ready(limits[0], 0.0, max(limits)), self._poi, result.cl, use_cls=True
+        )
+        end = self._stock.variables[self._poi].getMax()
+        for _ in range(_MOST_ROUNDS):
+            values = _missing(limits, tested, end)
+            if not values:
+                break
+            tested += values
+            scan = inverter.scanned(self._stock, made, values)
+            found = inverted_limits(scan, band=True)[1:]
+            # Beyond its points it extrapolates, or gives the end of the range.
+            limits = [min(max(limit, min(tested) / 2), 2 * max(tested), end) for limit in found]
+        else:
+            raise NoAnswer("gives a CLs that does not cross the level")
+        curve = self._scan(result.scan, scan)
+        return replace(
+            result,
+            observed=found[0],
+            expected=Band(*found[1:]),
+            scan=curve,
+            source=curve.source,
+            original=curve.original,
+        )
 
 
-def calculated(scratch: ScratchModel, test: Test, fitted: Asymptotics) -> Asymptotics:
-    """The calculator's statistics if they agree with ``fitted``, and else those."""
-    with Keeper() as keep:
-        try:
-            result = keep(keep(configured(scratch, keep, test, nominal=True)).GetHypoTest())
-        except Exception:  # PyROOT turns a C++ exception into any of several types
-            result = None
-        if not result:
-            return from_fits(fitted, "gave no result")
-        null, alternative = -ndtri(result.NullPValue()), -ndtri(result.AlternatePValue())
-    if not (isfinite(null) and isfinite(alternative)):
-        return from_fits(fitted, "rounds these p-values to 0 or 1")
-    # The inverse of equations 65 and 66 of arXiv:1007.1727, whose second branch only q-tilde has.
-    is_beyond = test.statistic == "exclusion" and alternative > 0
-    found = Asymptotics(float(null**2 - is_beyond * alternative**2), float((null - alternative) ** 2))
-    for ours, theirs in zip(fitted[:2], found[:2], strict=True):
-        if not abs(theirs - ours) <= max(_RELATIVE * ours, _ABSOLUTE):
-            return from_fits(fitted, f"found a statistic of {theirs:.6g} where they find {ours:.6g}")
-    # A statistic near 0 enters by its square root, which would magnify the calculator's noise.
-    pairs = zip(fitted[:2], found[:2], strict=True)
-    observed, asimov = (theirs if abs(theirs - ours) <= _RELATIVE * ours else ours for ours, theirs in pairs)
-    return Asymptotics(observed, asimov)
+def _missing(limits: list[float], tested: list[float], end: float) -> list[float]:
+    """The values to add, so that each limit lies between two that are close."""
+    added: list[float] = []
+    for limit in limits:
+        for side in (-1, 1):
+            if not any(0 <= side * (value / limit - 1) < 2 * _BRACKET for value in (*tested, *added)):
+                added.append(min(limit * (1 + side * _BRACKET), end))
+    return sorted(added)
+
+
+def _statistics(test: RootObject, *, is_exclusion: bool) -> tuple[float, float]:
+    observed, asimov = asymptotic_statistics(test, is_exclusion=is_exclusion)
+    if not isfinite(observed + asimov):
+        raise NoAnswer("rounds these p-values to 0 or 1")
+    return observed, asimov
+
+
+def _cls_fields(test: RootObject) -> Mapping[str, Any]:
+    row, statistic = test_row(test), _statistics(test, is_exclusion=True)[0]
+    tails = {"clsb": row["p_null"], "clb": row["p_alt"], "statistic": statistic}
+    return {"observed": min(row["cls"], 1.0), "expected": Band(*expected_cls(test)), **tails}

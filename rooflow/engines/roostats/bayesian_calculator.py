@@ -1,122 +1,165 @@
-"""Drives BayesianCalculator, over ranges that follow the likelihood rather than the stored ones."""
+"""Credible intervals by BayesianCalculator, over ranges that follow the likelihood.
+
+Its answer depends on the stored ranges, even on parts of them that hold no probability.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.densities.curvature import spread_at
-from rooflow.engines.densities.guards import Keeper
-from rooflow.engines.densities.objective import Objective
-from rooflow.engines.densities.region import Region
-from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.density import density
-from rooflow.engines.roostats.scratch_model import ScratchModel
-from rooflow.errors import FitError, ModelError
+from rooflow.converters.result_frames import interval_rows
+from rooflow.engines.calculators import NoAnswer, Recalculator
+from rooflow.engines.densities.minuit import Callback
+from rooflow.engines.protocol import Engine
+from rooflow.engines.roostats.profile_calculator import level
+from rooflow.engines.roostats.stock_model import StockModel, first_steps
+from rooflow.results import Limit, Posterior
 
-MAX_NUISANCES = 4
-_CALLS = {1: 0, 2: 1500, 3: 8000, 4: 50_000}  # of the adaptive integrator; 0 is its default
-_TAIL = 12.0  # the rise of the NLL at which a range ends
-_SCAN_POINTS = 128
+_CALLS = {2: 3000, 3: 12_000, 4: 60_000}  # of the adaptive integrator, by the number of nuisances
+_TAIL = 13.0  # the rise of the profile NLL at which a range ends
+_FAINT = 1e-5  # the probability that the POI's range leaves out at each end
+_SCAN_POINTS, _FOR_SHORTEST = 128, 512  # the shortest interval ends on the points of the scan
 
 
-def log_marginal(objective: Objective, conditional: Minimum, poi: int, region: Region) -> float:
-    """ln of the likelihood at a conditional fit's POI, integrated over the floating parameters."""
-    if len(region.free) > MAX_NUISANCES:
-        raise ModelError(f"at most {MAX_NUISANCES} nuisance parameters can be integrated; sample instead")
-    if not len(region.free) or conditional.nll == np.inf:
-        return -conditional.nll
-    point, likelihood = conditional.values, objective.likelihood
-    order, directions, ranges = _coordinates(objective, conditional, region)
-    objective(point)
-    with Keeper() as keep:
-        offsets = [keep.node("RooRealVar", "offset", 0.0, *ends) for ends in ranges]
-        values = []
-        for index in order:
-            parts = [keep.node("RooConstVar", "centre", point[index])]
-            for offset, slope in zip(offsets, directions[:, index], strict=True):
-                if slope:
-                    parts.append(
-                        keep.node("RooProduct", "shift", [offset, keep.node("RooConstVar", "slope", slope)])
-                    )
-            values.append(keep.node("RooAddition", "value", parts))
-        # The calculator scales by the least NLL along its POI, so that gets no more than the one value.
-        held = keep.node("RooRealVar", "poi", 0.0, -1.0, 1.0)
-        pinned = keep.node(
-            "RooFormulaVar", "pinned", "@0+0*@1", [keep.node("RooConstVar", "value", point[poi]), held]
+class Credible(NamedTuple):
+    """A calculator's interval; its row, as converted; its posterior; and the errors of the edges."""
+
+    interval: RootObject
+    row: dict[str, Any]
+    posterior: Posterior
+    errors: list[Any]
+
+
+class BayesianIntervals(Recalculator):
+    """``posterior`` is Newton's, and ``prior`` a density of the POI, or None for a flat one."""
+
+    name = "BayesianCalculator"
+
+    def __init__(
+        self,
+        stock: StockModel,
+        newton: Engine,
+        posterior: Posterior,
+        best: Array,
+        prior: Callable[[Array], Array] | None,
+    ) -> None:
+        self._stock, self._newton, self._poi, self._first, self._density = (
+            stock,
+            newton,
+            posterior.poi,
+            posterior,
+            prior,
         )
-        pdf, data, finish = density(keep, objective, point, [*order, poi], [*values, pinned])
-        prior = keep.node("RooUniform", "prior", as_set([held]))
-        try:
-            calculator = keep(
-                root().RooStats.BayesianCalculator(data, pdf, as_set([held]), prior, as_set(offsets))
-            )
-            calculator.SetNumIters(_CALLS[len(order)])
-            posterior = calculator.GetPosteriorFunction()
-            volume = posterior.getVal() if posterior else np.nan
-        finally:
-            finish()
-    if not 0 < volume < np.inf:
-        name = likelihood.parameters[poi].name
-        raise FitError(f"BayesianCalculator could not integrate at {name} = {point[poi]:g}; sample instead")
-    return float(np.log(volume * np.prod(directions[np.arange(len(order)), order])) - conditional.nll)
+        self._best, self._steps = best, first_steps(newton, best)
+        poi = newton.parameters[newton.position(self._poi)]
+        self._floor, self._ceiling = max(poi.lower, 0.0), poi.upper
+        self._nuisances = [p for p in newton.parameters if not p.fixed and p.name != self._poi]
 
+    @cached_property
+    def live(self) -> RootObject:
+        stock = self._stock
+        with stock.running():
+            stock.plug_in(self._newton, self._best)
+            self._move(self._first)
+            made = self._made(stock.config("posterior", {self._poi: stock.variables[self._poi].getVal()}))
+            self._ask(made, 0.95, 0.0)
+            return stock.own(made)
 
-def _coordinates(
-    objective: Objective, conditional: Minimum, region: Region
-) -> tuple[list[int], Array, list[tuple[float, float]]]:
-    """An order of the parameters, a direction for each, and the range along it that holds the likelihood.
+    def _made(self, config: RootObject) -> RootObject:
+        made = root().RooStats.BayesianCalculator(self._stock.data, config)
+        made.SetPriorPdf(self._prior())
+        made.SetNumIters(_CALLS.get(len(self._nuisances), 0))
+        return made
 
-    The directions undo correlations, except that a parameter which reaches a bound moves along its own
-    direction alone: the bound is then a face of the box, and not a step within it.
-    """
-    point = conditional.values
-    covariance = np.zeros((len(point), len(point)))
-    covariance[np.ix_(region.free, region.free)] = spread_at(objective, point, region)
+    def _prior(self) -> RootObject:
+        keep, poi, density = self._stock.keep, self._stock.variables[self._poi], self._density
+        if density is None:
+            return keep.node("RooUniform", "prior", as_set([poi]))
+        callback = Callback(lambda value: density(value)[0], 1)
+        self._stock.callbacks.append(callback)
+        return keep.node("RooFunctorPdfBinding", "prior", callback.function, [poi])
 
-    def reach(direction: Array, index: int) -> tuple[float, float]:
-        return -_reach(objective, conditional, region, -direction, index), _reach(
-            objective, conditional, region, direction, index
+    @cached_property
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        return {
+            p.name: (self._end(p.name, -1, p.lower), self._end(p.name, +1, p.upper)) for p in self._nuisances
+        }
+
+    def _end(self, name: str, side: int, bound: float) -> float:
+        """Where the profile of a nuisance parameter has died away."""
+        newton, place = self._newton, self._newton.position(name)
+        least, start = newton.nll(newton.observed, self._best[None])[0], self._best
+        for errors in 2 * 1.15 ** np.arange(100):
+            value = float(self._best[place] + side * errors * self._steps[place])
+            if side * value >= side * bound:
+                return bound
+            start, nll, _ = newton.fit(newton.observed, fixed={name: value}, start=start)
+            if nll > least + _TAIL:
+                return value
+        raise NoAnswer(f"needs a finite range of {name!r}")
+
+    def _poi_range(self, posterior: Posterior) -> tuple[float, float]:
+        lower, upper = posterior.quantile([_FAINT, 1 - _FAINT]).tolist()
+        is_near_floor = lower - self._floor < 0.02 * (upper - lower) and self._density is None
+        return self._floor if is_near_floor else lower, upper
+
+    def _move(self, posterior: Posterior) -> None:
+        self._stock.move(self._best, self._steps, self._ranges | {self._poi: self._poi_range(posterior)})
+
+    def _ask(self, calculator: RootObject, cl: float, left_tail: float | None) -> None:
+        """For the interval with this share of the rest on its left, or for the shortest one."""
+        if self._stock.is_new("cl", cl):
+            calculator.SetConfidenceLevel(cl)
+        if self._stock.is_new("tail", [left_tail]):
+            calculator.SetLeftSideTailFraction(-1.0 if left_tail is None else left_tail)
+        self._refine(calculator, left_tail is None)
+
+    def _refine(self, calculator: RootObject, is_shortest: bool) -> None:
+        # Without a scan, it gives quantiles of the POI's range.
+        if self._stock.is_new("scan", is_shortest):
+            calculator.SetScanOfPosterior(_FOR_SHORTEST if is_shortest else _SCAN_POINTS)
+
+    def _credible(self, given: Mapping[str, Any], is_shortest: bool) -> Credible:
+        calculator, poi = self.live, self._stock.variables[self._poi]
+        if self._stock.is_new("range", (poi.getMin(), poi.getMax())):
+            calculator.SetData(self._stock.data)  # which drops the posterior that it has
+        interval, curve = self._stock.own(calculator.GetInterval()), calculator.GetPosteriorHistogram()
+        if not curve:
+            raise NoAnswer("gave no posterior")
+        heights = np.array([curve.GetBinContent(i + 1) for i in range(curve.GetNbinsX())])
+        edges = np.linspace(poi.getMin(), poi.getMax(), len(heights) + 1)
+        table = replace(
+            given["posterior"], edges=edges, cumulative=np.append(0.0, np.cumsum(heights) / heights.sum())
+        )
+        return Credible(
+            interval,
+            interval_rows(interval)[self._poi],
+            table,
+            [float(edges[1] - edges[0]) if is_shortest else None] * 2,
         )
 
-    widths = np.sqrt(np.diag(covariance))
-    alone = {i: reach(covariance[i] / widths[i], i) for i in region.free.tolist()}
-    room = np.array([region.lower - point, region.upper - point]).T
-    bounded = [i for i, ends in alone.items() if np.any(1.2 * np.abs(ends) * widths[i] >= np.abs(room[i]))]
-    order = [*bounded, *(i for i in alone if i not in bounded)]
-    directions = np.zeros((len(order), len(point)))
-    directions[:, order] = np.linalg.cholesky(covariance[np.ix_(order, order)]).T
-    count = len(bounded)
-    if count:
-        directions[:count] = (
-            np.linalg.solve(directions[:count, bounded], directions[:count]) * widths[bounded, None]
+    def redo(self, result: Any, **given: Any) -> Any:
+        """``given`` has Newton's ``posterior``, the POI's ``floor``, and whether to be ``shortest``."""
+        if given["posterior"].ridges:
+            raise NoAnswer("is not made for a posterior with several peaks")
+        left_tail = 0.0 if isinstance(result, Limit) else None if given["shortest"] else 0.5
+        with self._stock.running():
+            calculator, self._floor = self.live, given["floor"]
+            self._move(given["posterior"])
+            self._ask(calculator, getattr(result, "cl", 0.68), left_tail)
+            interval, row, posterior, errors = self._credible(given, left_tail is None)
+        origin = self._stock.origin(self.name, interval)
+        if isinstance(result, Posterior):
+            return replace(posterior, **origin)
+        origin |= {"cl": level(row["cl"], result.cl), "notes": given["notes"](posterior)}
+        if isinstance(result, Limit):
+            return replace(result, observed=row["upper"], observed_error=errors[0], **origin)
+        edges = {"lower": row["lower"], "upper": row["upper"], "pieces": ((row["lower"], row["upper"]),)}
+        return replace(
+            result, **edges, best=posterior.mode, lower_error=errors[0], upper_error=errors[1], **origin
         )
-        directions[:count, bounded] = np.diag(widths[bounded])
-    ranges = [tuple(np.clip(1.2 * np.array(alone[i]), *room[i] / widths[i])) for i in bounded]
-    ranges += [tuple(1.2 * np.array(reach(directions[k], order[k]))) for k in range(count, len(order))]
-    return order, directions, ranges
-
-
-def _reach(objective: Objective, conditional: Minimum, region: Region, direction: Array, index: int) -> float:
-    """How many steps it takes the likelihood to die away, or the parameter at ``index`` to pass its bound."""
-    last_alive = 0.0
-    for steps in 1.2 ** np.arange(-6, 100):
-        point = conditional.values + steps * direction
-        if objective(np.clip(point, region.lower, region.upper)) < conditional.nll + _TAIL:
-            last_alive = steps
-        # Beyond a barrier there may be a second peak.
-        if not region.lower[index] < point[index] < region.upper[index] or steps > max(4 * last_alive, 30):
-            return max(1.2 * last_alive, 1 / 3)
-    name = objective.likelihood.parameters[index].name
-    raise ModelError(f"the posterior is improper, since the likelihood does not fall with {name!r}; bound it")
-
-
-def configured(scratch: ScratchModel, name: str) -> RootObject:
-    """A calculator with a flat prior, over the scratch model's present ranges."""
-    config = scratch.keep(scratch.config("bayesian", {name: scratch.variables[name].getVal()}))
-    config.SetPriorPdf(scratch.keep.node("RooUniform", "prior", as_set([scratch.variables[name]])))
-    calculator = root().RooStats.BayesianCalculator(scratch.model.data, config)
-    calculator.SetNumIters(_CALLS.get(len(config.GetNuisanceParameters()), 0))
-    calculator.SetConfidenceLevel(0.95)
-    calculator.SetLeftSideTailFraction(0.0)
-    calculator.SetScanOfPosterior(_SCAN_POINTS)  # without it, intervals depend on the POI's range
-    return calculator

@@ -1,13 +1,9 @@
-"""The engine's likelihood as a pdf of coordinates chosen for integration or sampling.
+"""rooflow's likelihood as a pdf, for the models of which RooFit would make another one."""
 
-Calculators build their NLL from a pdf, in its own variables and ranges. Given this one, they get the
-engine's likelihood, scaled to 1 at its peak so that it cannot underflow.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from rooflow._root import as_set, node_list, root
+from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.minuit import Callback
@@ -19,38 +15,23 @@ class Density(NamedTuple):
 
     pdf: RootObject
     data: RootObject
-    finish: Callable[[], object]
-    """To be called once a calculator has run."""
+    callback: Callback
 
 
-def density(
-    keep: Keeper, objective: Objective, point: Array, positions: Sequence[int], values: Sequence[RootObject]
-) -> Density:
-    """The likelihood over that at a point, with the parameters at ``positions`` taken from the ``values``."""
-    likelihood, peak = objective.likelihood, objective(point)
-    finish: Callable[[], object] = likelihood.variables.read
-    if likelihood.factors.channels:
+def density(keep: Keeper, objective: Objective, point: Array, variables: Mapping[int, RootObject]) -> Density:
+    """The likelihood as a function of the ``variables`` at some positions, scaled to 1 at a point."""
+    positions = list(variables)
 
-        def height(coordinates: Array) -> float:
-            there = point.copy()
-            there[list(positions)] = coordinates
-            return objective(there)
+    def height(coordinates: Array) -> float:
+        there = point.copy()
+        there[positions] = coordinates
+        return objective.exact(there) - peak
 
-        callback = Callback(height, len(positions))
-        function, finish = callback.function, callback.reraise
-    else:  # single numbers need no call back to Python
-        total = keep.node("RooAddition", "nll", [term.nll for term in likelihood.factors.terms])
-        functor = keep(total.functor(node_list([likelihood.variables.nodes[index] for index in positions])))
-        function, peak = (
-            keep(root().Math.WrappedMultiFunction["RooFunctor&"](functor, len(positions))),
-            total.getVal(),
-        )
-    nll = keep.node("RooFunctorBinding", "nll", function, list(values))
+    peak, callback = objective.exact(point), Callback(height, len(positions))
+    nll = keep.node("RooFunctorBinding", "nll", callback.function, list(variables.values()))
+    entry = keep.node("RooRealVar", "entry", 0.0, -0.5, 0.5)
     # The floor keeps the calculators' logarithm finite, also where the NLL is not a number.
-    ratio = keep.node(
-        "RooFormulaVar", "height", "exp(@0-@1<600?@1-@0:-600)", [nll, keep.node("RooConstVar", "peak", peak)]
-    )
-    row = keep(as_set([keep.node("RooRealVar", "entry", 0.0, -1.0, 1.0)]))
-    data = keep(root().RooDataSet("entry", "entry", row))
+    ratio = keep.node("RooFormulaVar", "height", "exp(@0<600?-@0:-600)+0*@1", [nll, entry])
+    data = keep(root().RooDataSet("entry", "entry", row := keep(as_set([entry]))))
     data.add(row)
-    return Density(keep.node("RooWrapperPdf", "density", ratio, True), data, finish)
+    return Density(keep.node("RooWrapperPdf", "density", ratio, True), data, callback)

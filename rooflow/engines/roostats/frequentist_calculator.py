@@ -1,98 +1,141 @@
-"""Drives FrequentistCalculator with rooflow's statistic and toys.
+"""Tests by FrequentistCalculator, and limits and intervals by HypoTestInverter on it.
 
-The stock sampler generates at bin centres and ignores fit ranges; the stock statistic keeps failed
-fits, and lets minimiser noise decide ties. Both are replaced through RooStats' own extension points.
+Its sampler has the runner throw the toys, in batches that workers share and that checkpoints keep.
 """
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from rooflow._root import as_set, root
-from rooflow._types import Array, RootObject
-from rooflow.engines.densities.guards import Keeper
+from rooflow._types import RootObject
+from rooflow.converters.result_frames import inverted_limits, test_row, test_toys
+from rooflow.engines.calculators import Tested, Thrower, ToyCalculator, ToyRequest
 from rooflow.engines.protocol import Test
-from rooflow.engines.roostats.scratch_model import ScratchModel
-from rooflow.errors import FitError
-
-_LIVE_TOYS = 1000
-
-
-@cache
-def _classes() -> tuple[Any, Any]:
-    class Statistic(root().RooStats.TestStatistic):  # type: ignore[misc]
-        """The calculator asks it about the observed data alone, since the sampler evaluates the toys."""
-
-        def Evaluate(self, data: RootObject, null: RootObject) -> float:
-            return 0.0
-
-        def GetVarName(self) -> RootObject:
-            return root().TString("statistic")
-
-    class Sampler(root().RooStats.ToyMCSampler):  # type: ignore[misc]
-        def GetSamplingDistributionsSingleWorker(self, point: RootObject) -> RootObject:
-            try:
-                values = np.fromiter(self.values if self.GetNToys() else (), float, self.GetNToys())
-            except BaseException as error:  # which must not unwind the calculator
-                self.error, values = error, np.zeros(0)
-            values = values[~np.isnan(values)]  # the calculator sorts them
-            if not len(values):
-                return root().nullptr
-            column = root().RooRealVar("statistic", "statistic", 0.0)
-            dataset, row = root().RooDataSet("toys", "toys", as_set([column])), as_set([column])
-            for value in values:
-                column.setVal(value)
-                dataset.add(row)
-            root().SetOwnership(dataset, False)
-            return dataset
-
-    return Statistic, Sampler
+from rooflow.engines.roostats import inverter
+from rooflow.engines.roostats.engine import RooStatsEngine
+from rooflow.engines.roostats.toy_sampler import USUAL_TOYS
+from rooflow.results import ToyDistribution
 
 
-def toy_statistics(scratch: ScratchModel, test: Test, size: int, statistics: Iterable[float]) -> Array:
-    """Run the calculator at the present point, where toys have these ``statistics``. Failed ones are NaN."""
-    statistic_class, sampler_class = _classes()
-    variables = list(scratch.variables.values())
-    statistic = statistic_class()
-    sampler = sampler_class(statistic, size)
-    sampler.error = None
-    sampler.values = statistics
-    hypothesis = {name: scratch.variables[name].getVal() for name in test.null or list(scratch.variables)[:1]}
-    with Keeper() as keep:
-        null, alternative = (keep(scratch.config(name, hypothesis)) for name in ("null", "alternative"))
-        calculator = keep(
-            root().RooStats.FrequentistCalculator(scratch.model.data, alternative, null, sampler)
+class ToyTests(ToyCalculator):
+    """``first`` is the test that the calculator is set up for until it has run one."""
+
+    name = "FrequentistCalculator"
+
+    def __init__(self, engine: RooStatsEngine, first: Test) -> None:
+        self.engine: RooStatsEngine = engine
+        self._first = first
+        self._thrown: list[ToyDistribution] = []
+
+    @cached_property
+    def live(self) -> RootObject:
+        stock, parts, start = (
+            self.engine.stock,
+            self.engine.sampler,
+            self.engine.fit(self.engine.observed).values,
         )
-        calculator.SetConditionalMLEsNull(as_set(variables))
-        calculator.SetConditionalMLEsAlt(as_set(variables))
-        calculator.SetToys(size, 0)
-        result = keep(calculator.GetHypoTest())
-        sampler.values = None  # PyROOT never frees the sampler, which would keep the whole engine
-        if sampler.error is not None:
-            raise sampler.error
-        if not result:
-            raise FitError(
-                "FrequentistCalculator gave no result; check that the data hold the model's observables"
+        with stock.running():
+            parts.aim(self._first, start)
+            parts.release()
+            self._configs = [stock.config(name, self._known(self._first.null)) for name in ("null", "alt")]
+            self._hypothesise(self._first)
+            null, alternative = self._configs
+            return stock.own(
+                root().RooStats.FrequentistCalculator(stock.data, alternative, null, parts.sampler)
             )
-        distribution = result.GetNullDistribution()
-        values = np.array(distribution.GetSamplingDistribution()) if distribution else np.zeros(0)
-    return np.append(values, np.full(size - len(values), np.nan))
+
+    def _known(self, hypothesis: Mapping[str, float]) -> dict[str, float]:
+        """A ModelConfig needs a snapshot of at least one real variable."""
+        variables = self.engine.stock.variables
+        first = next(iter(variables))
+        return {n: v for n, v in hypothesis.items() if n in variables} or {first: variables[first].getVal()}
+
+    def _hypothesise(self, test: Test) -> None:
+        for config, hypothesis in zip(self._configs, (test.null, test.alternative or test.null), strict=True):
+            self.engine.stock.hypothesise(config, self._known(hypothesis))
+
+    @contextmanager
+    def _asking(self, request: ToyRequest, throw: Thrower) -> Iterator[None]:
+        """Set the calculator up for a request, for as long as the block lasts."""
+        test, calculator, parts = request.test, self.live, self.engine.sampler
+        sampler, self._thrown = parts.sampler, []
+        start, usual = throw(test, test.null, 1)[0], sampler.GetNToys()
+        null = test.null, request.null_toys
+        # HypoTestInverter crashes without toys for an alternative, even where it has no use for them.
+        planned = [null, (test.alternative, request.alternative_toys) if test.alternative else null]
+
+        def supply() -> RootObject:
+            truth, size = planned.pop(0)
+            # These differ from 0 and from the usual number only after a user's SetToys or SetNToys.
+            size = sampler.GetNToys() or (size if usual == USUAL_TOYS else usual)
+            sampler.SetNToys(0)
+            self._thrown.append(toys := throw(test, truth, size)[1])
+            return _as_dataset(toys, observed)
+
+        with self.engine.stock.running():
+            parts.aim(test, start)
+            self._hypothesise(test)
+            observed = sampler.EvaluateTestStatistic(self.engine.stock.data, self._configs[0].GetSnapshot())
+            # The toys come from the engine's conditional fits, so the calculator need not make its own.
+            variables = as_set(self.engine.stock.variables.values())
+            calculator.SetConditionalMLEsNull(variables)
+            calculator.SetConditionalMLEsAlt(variables)
+            sampler.supply = parts.guard.guarded(supply, root().nullptr)
+            sampler.SetNToys(0)
+            try:
+                yield
+            finally:
+                parts.release()
+                sampler.SetNToys(usual)
+                calculator.SetConditionalMLEsNull(root().nullptr)
+                calculator.SetConditionalMLEsAlt(root().nullptr)
+
+    def test(self, request: ToyRequest, throw: Thrower) -> tuple[Tested, dict[str, Any]]:
+        with self._asking(request, throw):
+            result = self.engine.stock.own(self.live.GetHypoTest())
+            result.SetBackgroundAsAlt(request.test.statistic == "exclusion")  # or its CLs() is upside down
+        null, alternative = (
+            ToyDistribution.of(
+                [(values, counts.astype(int)), (np.array([np.nan]), np.array([like.failed]))],
+                like.resolution / 2,
+            )
+            for (values, counts), like in zip(test_toys(result), self._thrown, strict=True)
+        )
+        return Tested(test_row(result)["statistic"], null, alternative), self.engine.stock.origin(
+            self.name, result
+        )
+
+    def invert(
+        self, requests: Sequence[ToyRequest], throw: Thrower, cl: float, *, band: bool
+    ) -> tuple[list[float], dict[str, Any]]:
+        stock, poi, made = self.engine.stock, requests[0].test.poi, None
+        # The result takes the POI's range from the first point, which must therefore be the farthest.
+        for request in sorted(requests, key=lambda request: -abs(request.test.null[poi])):
+            with self._asking(request, throw):
+                made = made or inverter.inverter(
+                    stock, self.live, poi, cl, use_cls=request.alternative_toys > 0
+                )
+                inverter.run_point(made, request.test.null[poi])
+        with stock.running():
+            scan = inverter.scanned(stock, made)
+            limits = inverted_limits(scan, band=band)
+        return limits, stock.origin(f"{inverter.NAME} on {self.name}", scan)
 
 
-def configured(scratch: ScratchModel, test: Test) -> RootObject:
-    """A calculator for CLs with q-tilde, made of stock parts so that all its settings can be changed."""
-    keep, roostats, model = scratch.keep, root().RooStats, scratch.model
-    null, alternative = (
-        keep(scratch.config("null", test.null)),
-        keep(scratch.config("alternative", test.alternative)),
+def _as_dataset(toys: ToyDistribution, observed: float) -> RootObject:
+    """RooStats counts only exact ties, so the values are rounded, on a grid that holds the observed one."""
+    values = toys.values
+    if toys.resolution and isfinite(observed):
+        rounded = observed + np.round((values - observed) / toys.resolution) * toys.resolution
+        values = np.where((values == 0) & (rounded != observed), 0.0, rounded)
+    column = root().RooRealVar("statistic", "statistic", 0.0)
+    dataset = root().RooDataSet.from_numpy(
+        {"statistic": np.repeat(np.clip(values, -1e29, 1e29), toys.counts)}, [column]
     )
-    statistic = keep(roostats.ProfileLikelihoodTestStat(model.pdf))
-    statistic.SetOneSided(True)
-    sampler = keep(roostats.ToyMCSampler(statistic, _LIVE_TOYS))
-    if model.data and not model.pdf.canBeExtended():
-        sampler.SetNEventsPerToy(round(model.data.sumEntries()))
-    calculator = roostats.FrequentistCalculator(model.data, alternative, null, sampler)
-    calculator.SetToys(_LIVE_TOYS, _LIVE_TOYS)
-    return calculator
+    root().SetOwnership(dataset, False)  # the calculator deletes it
+    return dataset

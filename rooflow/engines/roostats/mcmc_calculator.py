@@ -1,59 +1,54 @@
-"""Drives MCMCCalculator with proposals shaped like the posterior."""
+"""Credible intervals by MCMCCalculator, with proposals that are shaped like the posterior."""
 
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
-from rooflow.engines.densities.curvature import spread_at
-from rooflow.engines.densities.guards import Keeper
-from rooflow.engines.densities.objective import Objective
-from rooflow.engines.densities.region import Region
-from rooflow.engines.protocol import Minimum
-from rooflow.engines.roostats.density import density
-from rooflow.errors import FitError
+from rooflow.converters.result_frames import chain_values, interval_rows
+from rooflow.engines.calculators import NoAnswer
+from rooflow.engines.roostats.bayesian_calculator import BayesianIntervals, Credible
+from rooflow.results import Posterior
+from rooflow.workspace.datasets.roofit_generator import seeded
 
-_SPAN = 1e6  # sigmas, where RooStats wants finite ranges
 _STEP_SCALES = np.array([0.3, 1.0, 1.0, 1.0, 3.0])  # the others are for what the covariance misjudges
+_FIRST_STEPS = 4000  # for each parameter, in proportion to which a random walk needs them
+_BURN_IN = 30  # accepted steps, for each parameter
+_BINS = 50  # of the histogram that the shortest interval is read from
 
 
 class _Walk:
-    """Gaussian steps. The calculator starts anywhere in the ranges, so the first goes to the best fit."""
+    """Gaussian steps within bounds. The stock proposals are uniform, or integrate a pdf for each step."""
 
-    def __init__(self, start: Array, covariance: Array, lower: Array, upper: Array, seed: int) -> None:
-        self._factor = np.linalg.cholesky(covariance) * 2.38 / np.sqrt(len(start))
+    def __init__(self, covariance: Array, lower: Array, upper: Array, seed: int) -> None:
+        self._factor = np.linalg.cholesky(covariance) * 2.38 / np.sqrt(len(covariance))
         self._lower, self._upper, self._rng = lower, upper, np.random.default_rng(seed)
-        self._here: Array | None = None
-        self._proposed = start
 
-    def propose(self, first_coordinate: float) -> Array:
-        if self._here is None:
-            self._here = self._proposed
-            return self._proposed
-        if first_coordinate == self._proposed[0]:
-            self._here = self._proposed
-        scale = _STEP_SCALES[self._rng.integers(len(_STEP_SCALES))]
-        there = self._here + scale * self._factor @ self._rng.standard_normal(len(self._here))
+    def step(self, here: Array) -> Array:
+        scale = _STEP_SCALES[int(self._rng.random() * len(_STEP_SCALES))]
+        there = here + scale * self._factor.dot(self._rng.standard_normal(len(here)))
         # To stay is to reject the step.
-        self._proposed = there if ((self._lower <= there) & (there <= self._upper)).all() else self._here
-        return self._proposed
+        return there if ((self._lower <= there) & (there <= self._upper)).all() else here
 
 
 @cache
 def _proposal_class() -> Any:
     class Proposal(root().RooStats.ProposalFunction):  # type: ignore[misc]
-        targets: list[RootObject] | None = None
+        present: RootObject = None
 
         def Propose(self, proposed: RootObject, present: RootObject) -> None:
-            if self.targets is None:
-                self.targets = [proposed[name] for name in self.names]
-                self.first = present[self.names[0]]
-            for target, value in zip(
-                self.targets, self.walk.propose(self.first.getVal()).tolist(), strict=True
-            ):
-                target.setVal(value)
+            if present is not self.present:  # a new chain
+                self.present, self.first = present, present[self.names[0]]
+                self.setters = [proposed[name].setVal for name in self.names]
+                self.here = self.there = np.array([present[name].getVal() for name in self.names])
+            if self.first.getVal() == self.there[0]:
+                self.here = self.there
+            self.there = self.walk.step(self.here)
+            for set_value, value in zip(self.setters, self.there.tolist(), strict=True):
+                set_value(value)
 
         def IsSymmetric(self, one: RootObject, other: RootObject) -> bool:
             return True
@@ -64,45 +59,69 @@ def _proposal_class() -> Any:
     return Proposal
 
 
-def sample(objective: Objective, best: Minimum, poi: int, region: Region, size: int, seed: int) -> Array:
-    """The POI along a chain. A random walk needs steps in proportion to the number of parameters."""
-    free = region.free
-    start = np.clip(best.values, region.lower, region.upper)
-    covariance = spread_at(objective, start, region)
-    span = _SPAN * np.sqrt(np.diag(covariance))
-    lower, upper = (
-        np.maximum(region.lower[free], start[free] - span),
-        np.minimum(region.upper[free], start[free] + span),
-    )
-    warm_up, steps = 100 * len(free), size * len(free)
-    with Keeper() as keep:
-        values = [
-            keep.node("RooRealVar", "value", *numbers)
-            for numbers in zip(start[free], lower, upper, strict=True)
-        ]
-        wanted = values[free.tolist().index(poi)]
-        pdf, data, finish = density(keep, objective, start, free.tolist(), values)
-        proposal = _proposal_class()()
-        proposal.names = [value.GetName() for value in values]
-        proposal.walk = _Walk(start[free], covariance, lower, upper, seed)
-        calculator = keep(root().RooStats.MCMCCalculator())
-        calculator.SetData(data)
-        calculator.SetPdf(pdf)
-        calculator.SetParameters(as_set([wanted]))
-        calculator.SetChainParameters(as_set([wanted]))
-        calculator.SetProposalFunction(proposal)
-        calculator.SetNumIters(warm_up + steps + 1)
-        calculator.SetConfidenceLevel(0.95)
-        calculator.SetLeftSideTailFraction(0.0)
-        try:
-            interval = keep(calculator.GetInterval())
-        finally:
-            finish()
-        if not interval:
-            raise FitError(
-                "MCMCCalculator gave no chain; check that the likelihood is finite at the best fit"
-            )
-        links = interval.GetChain().GetAsConstDataSet()
-        arrays = {str(name): column for name, column in links.to_numpy().items()}
-        repeats = np.rint(arrays[links.weightVar().GetName()]).astype(int)
-        return np.repeat(arrays[wanted.GetName()], repeats)[-steps:]
+class ChainIntervals(BayesianIntervals):
+    """For more nuisance parameters than can be integrated."""
+
+    name = "MCMCCalculator"
+
+    def _made(self, config: RootObject) -> RootObject:
+        stock, names = self._stock, [self._poi, *(p.name for p in self._nuisances)]
+        self._proposal = stock.keep(_proposal_class()())
+        self._proposal.names = [stock.variables[name].GetName() for name in names]
+        self._restart(0)
+        made = root().RooStats.MCMCCalculator(stock.data, config)
+        made.SetProposalFunction(self._proposal)
+        made.SetChainParameters(as_set([stock.variables[self._poi]]))
+        made.SetNumBurnInSteps(_BURN_IN * len(names))
+        made.SetNumBins(_BINS)
+        made.SetNumIters(_FIRST_STEPS * len(names))
+        stock.is_new("steps", _FIRST_STEPS)
+        if self._density:
+            made.SetPriorPdf(self._prior())
+        return made
+
+    def _restart(self, seed: int) -> None:
+        places = [self._newton.position(name) for name in (self._poi, *(p.name for p in self._nuisances))]
+        poi, steps = self._stock.variables[self._poi], self._steps[places]
+        covariance = self._newton.covariance(self._newton.observed, self._best)[np.ix_(places, places)]
+        if not (
+            np.isfinite(covariance).all()
+            and np.linalg.eigvalsh(covariance / np.outer(steps, steps))[0] > 1e-9
+        ):
+            covariance = np.diag(steps**2)
+        ends = np.array([(poi.getMin(), poi.getMax()), *((p.lower, p.upper) for p in self._nuisances)])
+        self._proposal.walk, self._proposal.present = _Walk(covariance, ends[:, 0], ends[:, 1], seed), None
+
+    @cached_property
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        # A chain starts anywhere in a finite range, even where the NLL is not a number.
+        return {p.name: (-np.inf, np.inf) for p in self._nuisances}
+
+    def _poi_range(self, posterior: Posterior) -> tuple[float, float]:
+        """Well beyond the farthest of Newton's samples."""
+        lower, upper = posterior.edges[[0, -1]].tolist()
+        return max(lower - (upper - lower) / 2, self._floor), min(upper + (upper - lower) / 2, self._ceiling)
+
+    def _refine(self, calculator: RootObject, is_shortest: bool) -> None:
+        if self._stock.is_new("shortest", is_shortest) and is_shortest:
+            calculator.SetIntervalType(root().RooStats.MCMCInterval.kShortest)
+
+    def _credible(self, given: Mapping[str, Any], is_shortest: bool) -> Credible:
+        stock, calculator, intervals = self._stock, self.live, []
+
+        def chain(length: float) -> Array:
+            if stock.is_new("steps", steps := int(length * _FIRST_STEPS)):
+                calculator.SetNumIters(steps * (1 + len(self._nuisances)))
+            self._move(given["posterior"])
+            self._restart(given["seed"])
+            with seeded(given["seed"]):
+                intervals.append(stock.own(calculator.GetInterval()))
+            if len(values := chain_values(intervals[-1])) < 1000:
+                raise NoAnswer("made a chain that hardly moves")
+            return values
+
+        posterior, errors = given["sample"](chain)
+        if is_shortest:
+            poi = stock.variables[self._poi]
+            errors = [float(np.hypot(error, (poi.getMax() - poi.getMin()) / _BINS)) for error in errors]
+        return Credible(intervals[-1], interval_rows(intervals[-1])[self._poi], posterior, errors)

@@ -15,7 +15,7 @@ def drawn_events(
 ) -> RootObject:
     """A RooDataSet of so many events, or None if RooFit draws none. ``conditions`` has a row for each."""
     if conditions is None:
-        _require_reachable(pdf, observables)
+        require_reachable(pdf, observables)
     for node in owned(pdf.getComponents()):
         if isinstance(node, root().RooGenericPdf):  # the default survey underrates a narrow peak
             _register_samplers()
@@ -39,7 +39,7 @@ def _register_samplers() -> None:
         owned(slope.generate(root().RooArgSet(x), 1))
 
 
-def _require_reachable(pdf: RootObject, observables: RootObject) -> None:
+def require_reachable(pdf: RootObject, observables: RootObject) -> None:
     """RooFit draws from a whole Gaussian until a value is in range, which may be for ever."""
     for node in owned(pdf.getComponents()):
         if isinstance(node, root().RooGaussian) and observables.find(node.getX().GetName()):

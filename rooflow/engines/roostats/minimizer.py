@@ -1,0 +1,86 @@
+"""Fits by RooMinimizer."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rooflow._root import owned, root
+from rooflow._types import RootObject
+from rooflow.converters.result_frames import fit_covariance, parameter_rows
+from rooflow.engines.calculators import NoAnswer, Recalculator
+from rooflow.engines.protocol import Engine
+from rooflow.engines.roostats.stock_model import StockModel, first_steps
+from rooflow.results import Fit
+
+_TOLERANCE = 1e-4  # fitTo's 1 leaves 0.03 of an error
+
+
+def minimised(stock: StockModel, tolerance: float = _TOLERANCE) -> RootObject:
+    """A RooMinimizer that has run Migrad from where the variables are."""
+    if stock.nll is None:
+        options = {} if stock.is_plugged_in else stock.roles
+        stock.nll = stock.keep(stock.pdf.createNLL(stock.data, Offset="initial", **options))
+    minimizer = stock.own(root().RooMinimizer(stock.nll))
+    minimizer.setPrintLevel(-1)
+    minimizer.setPrintEvalErrors(-1)
+    minimizer.setEps(tolerance)
+    if not all(variable.isConstant() for variable in stock.variables.values()):
+        minimizer.minimize("Minuit2", "Migrad")
+    return minimizer
+
+
+class Minimizer(Recalculator):
+    """Migrad and Hesse."""
+
+    name = "RooMinimizer"
+
+    def __init__(self, stock: StockModel, newton: Engine) -> None:
+        self._stock, self._newton = stock, newton
+        self._minimizer: RootObject = None
+
+    @property
+    def live(self) -> RootObject:
+        return self._minimizer
+
+    def redo(self, result: Any, **given: Any) -> Any:
+        if self._newton.weighted:
+            raise NoAnswer("does not allow for weights in its errors")
+        if not result.errors:
+            raise NoAnswer("has nothing to fit")
+        with self._stock.running():
+            return self._fit(result, **given)
+
+    def _fit(self, fit: Fit, fixed: Mapping[str, float]) -> Fit:
+        stock, newton = self._stock, self._newton
+        best, held = newton.point(fit.values), {name: (value, value) for name, value in fixed.items()}
+        stock.plug_in(newton, best)
+        steps = first_steps(newton, best)
+        # From the model's own start, unless that leads to a shallower minimum.
+        for start in (newton.point(fixed), best):
+            stock.move(start, steps, held)
+            self._minimizer = minimised(stock)
+            nll = float(newton.nll(newton.observed, stock.point()[None])[0])
+            if nll < fit.nll + 1e-5:
+                break
+        # Minuit's transformation of bounds distorts the errors. Hesse needs a Migrad, which must not move.
+        unbounded = dict.fromkeys(fit.errors, (-np.inf, np.inf))
+        found = np.where([p.name in fit.at_bound for p in newton.parameters], best, stock.point())
+        stock.move(found, steps, held | unbounded)
+        self._minimizer = minimised(stock, tolerance=1e12)
+        self._minimizer.hesse()
+        if not (np.abs(stock.point() - found) < 0.01 * steps).all():
+            raise NoAnswer("finds no errors at this minimum")
+        original = owned(self._minimizer.save())
+        rows, covariance = parameter_rows(original.floatParsFinal()), fit_covariance(original)
+        if covariance is None or rows.keys() != fit.errors.keys():
+            raise NoAnswer("found no errors for some parameters")
+        return replace(
+            fit,
+            values=fit.values | {name: row["value"] for name, row in rows.items()},
+            errors={name: rows[name].get("error", np.nan) for name in fit.errors},
+            covariance=np.array([[covariance[a][b] for b in fit.errors] for a in fit.errors]),
+            nll=nll,  # with Newton's constant, so that it can be compared with any other fit's
+            **stock.origin(self.name, original),
+        )

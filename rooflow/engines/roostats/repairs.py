@@ -1,0 +1,99 @@
+"""Where stock RooFit would make another likelihood, other toys or other Asimov data of a model."""
+
+import numpy as np
+
+from rooflow._root import as_set, root
+from rooflow._types import Array, RootObject
+from rooflow.engines.densities.binned_channels import BinnedChannel
+from rooflow.engines.densities.channels import Channel
+from rooflow.engines.densities.engine import DensityEngine
+from rooflow.engines.densities.event_channels import UnbinnedChannel
+from rooflow.engines.densities.terms import CommonTerm
+from rooflow.engines.protocol import Engine
+from rooflow.workspace.root_model import RootModel
+
+_ASIMOV_BINS = {1: (500, 20_000), 2: (60, 200)}  # the fewest and the most along each axis
+_BINS_IN_A_WIDTH = 6
+
+
+def _channels(newton: Engine) -> list[Channel]:
+    """None for a binned spec, whose workspace is plain."""
+    return newton.likelihood.factors.channels if isinstance(newton, DensityEngine) else []
+
+
+def _is_integrated(channel: Channel) -> bool:
+    return isinstance(channel, BinnedChannel) and not channel.flat
+
+
+def obstacle(source: RootModel, newton: Engine) -> str | None:
+    """Why a calculator that builds its own NLL from the workspace would get another likelihood."""
+    if not isinstance(newton, DensityEngine):
+        return None
+    if newton.likelihood.discrete:
+        return "profiles no choice of functions"
+    if source.structure.external:
+        return "leaves out external constraints"
+    if newton.blind and source.built_from is None:
+        return "would take blind channels for empty"
+    for channel in _channels(newton):
+        if channel.ranged:
+            return "knows no fit range"
+        if _is_integrated(channel) and not (
+            len(channel.observables) == 1 and source.workspace.pdf(channel.pdf.GetName())
+        ):
+            return "does not integrate over these bins"
+    return None
+
+
+def has_stock_toys(newton: DensityEngine) -> bool:
+    """Whether ToyMCSampler draws the model's toys, given that there is no `obstacle`."""
+    factors = newton.likelihood.factors
+    is_counted = all(channel.extended for channel in factors.channels) and not factors.readings
+    return (
+        (is_counted or factors.category is None)
+        and all(isinstance(term, CommonTerm) for term in factors.terms)
+        and not any(channel.conditional or _is_integrated(channel) for channel in factors.channels)
+    )
+
+
+def asimov_obstacle(newton: Engine, truth: Array) -> str | None:
+    """Why AsymptoticCalculator would crash on making Asimov data at a point, or make wrong ones."""
+    for channel in _channels(newton):
+        if not channel.extended:
+            return "makes no Asimov data for a pdf without a yield"
+        if channel.conditional:
+            return "makes no Asimov data with conditional observables"
+        if isinstance(channel, UnbinnedChannel) and len(channel.observables) > 2:
+            return "would fill a grid in over two dimensions"
+    counts = (
+        newton.likelihood.yields(truth)
+        if isinstance(newton, DensityEngine)
+        else newton.expected_counts(truth)
+    )
+    if counts is not None and counts.size and not (counts.min() >= 0 and counts.max() > 0):
+        return "makes no Asimov data where a yield is negative, or all are zero"
+    return None
+
+
+def bin_for_asimov(workspace: RootObject, newton: Engine) -> None:
+    """Asimov data lie at the centres of the observables' bins, which must resolve every peak."""
+    for channel in _channels(newton):
+        if isinstance(channel, UnbinnedChannel):
+            for node, width in zip(channel.observables, channel.peak_widths, strict=True):
+                if (x := workspace.var(node.GetName())) and x.hasMin() and x.hasMax():
+                    wanted = _BINS_IN_A_WIDTH * (x.getMax() - x.getMin()) / width
+                    x.setBins(int(np.clip(max(wanted, x.getBins()), *_ASIMOV_BINS[len(channel.observables)])))
+
+
+def integrate_bins(workspace: RootObject, top: RootObject, channel: BinnedChannel) -> RootObject:
+    """Wrap a channel's pdf, which RooFit would take at the bins' centres. Returns the new top pdf."""
+    pdf, x = workspace.pdf(channel.pdf.GetName()), workspace.var(channel.observables[0].GetName())
+    clients, edges = list(pdf.clients()), np.ascontiguousarray(channel.edges[0], float)
+    x.setBinning(root().RooBinning(len(edges) - 1, edges))
+    name = f"rooflow_binned_{pdf.GetName()}"
+    workspace.Import(root().RooBinSamplingPdf(name, "", x, pdf, 1e-7), RecycleConflictNodes=True)
+    wrapped = workspace.pdf(name)
+    wrapped.setAttribute(f"ORIGNAME:{pdf.GetName()}")
+    for client in clients:
+        client.redirectServers(as_set([wrapped]), False, True)
+    return wrapped if top.GetName() == pdf.GetName() else top
