@@ -16,8 +16,8 @@ import rooflow as rf
 from rooflow._root import owned, quiet, root
 from rooflow.engines.densities.engine import DensityEngine
 from rooflow.engines.densities.vectorised import Vectorised
-from rooflow.engines.protocol import Asymptotics, Test
-from rooflow.engines.roostats import RooStatsEngine
+from rooflow.engines.protocol import Test
+from rooflow.engines.roostats.engine import RooStatsEngine
 from rooflow.spec import BinnedSpec, ChannelSpec, Factor, Normal, NormShift, Parameter, SampleSpec
 from rooflow.workspace.build import build_workspace
 from rooflow.workspace.root_model import RootModel
