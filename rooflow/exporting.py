@@ -15,10 +15,11 @@ from rooflow.model import Model
 
 
 def export(model: Model, path: FilePath, format: str | None = None) -> None:
-    """Write a model as a ROOT workspace, as pyhf JSON or as HS3 JSON.
+    """Write a model as a ROOT workspace, as a ROOT macro, as pyhf JSON or as HS3 JSON.
 
     The file is read back and compared with the model before it is put in place. What the format
     cannot represent exactly raises `ModelError`, and an existing file is then left as it was.
+    A macro is run for this in a scratch folder.
 
     Parameters
     ----------
@@ -27,8 +28,8 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
     path
         The file, in an existing folder.
     format
-        Its name, such as ``"root"``, ``"pyhf"`` or ``"hs3"``. By default from the ending: ``.root``,
-        ``.json`` (pyhf), ``.hs3.json`` or ``.hs3``.
+        Its name, such as ``"root"``, ``"macro"``, ``"pyhf"`` or ``"hs3"``. By default from the ending:
+        ``.root``, ``.C``, ``.json`` (pyhf), ``.hs3.json`` or ``.hs3``.
     """
     check_model(model)
     file = Path(file_path("the path", path))
@@ -36,22 +37,24 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
         kind = writer_for(file, format)
     assert kind.write
     with replacing(path) as draft:
+        made = draft
         try:
-            if not kind.holds_any_model and (blind := model.blind_channels):
+            if not kind.holds_blind_channels and (blind := model.blind_channels):
                 raise ModelError(
                     f"channel {blind[0]!r} is blind and would pass for empty (mask it, or give it data)"
                 )
             images = kind.write(model, draft)
             if kind.read:
-                require_same(model, load(draft, compile_macros=True), images)
+                made = kind.run(draft) if kind.run else draft
+                require_same(model, load(made, compile_macros=True), images)
             else:
                 warnings.warn(f"{path} is not checked: rooflow cannot read it back", RooflowWarning, 2)
         except ModelError as error:
             reason = (
-                str(error).replace(f"{draft}: ", "on reading it back, ").removesuffix("; correct the file")
+                str(error).replace(f"{made}: ", "on reading it back, ").removesuffix("; correct the file")
             )
             remedy = (
-                "model.save writes it unchecked" if kind.holds_any_model else "a .root file holds any model"
+                "model.save writes it unchecked" if kind.name == "root" else "a .root file holds any model"
             )
             raise ModelError(
                 f"{path}: cannot be written exactly as {kind.name}: {reason}; {remedy}"

@@ -154,8 +154,13 @@ class Model:
 
     @property
     def factory_strings(self) -> tuple[str, ...]:
-        """The factory strings that built the workspace."""
-        return self.root_model.factory_strings
+        """Factory strings that make the present pdf in a workspace that has only its histograms.
+
+        There are none if the pdf has a class that rooflow's builders do not know.
+        """
+        from rooflow.workspace.factory_strings import factory_strings
+
+        return factory_strings(self.root_model)
 
     @property
     def pois(self) -> tuple[str, ...]:

@@ -120,7 +120,7 @@ def parametric(
     roles.check_structure(program, pdf, observed, given)
 
     with quiet():
-        nodes, strings = fill_workspace(workspace, program, functions)
+        nodes = fill_workspace(workspace, program, functions)
         if (
             poi is None
             and "mu" in leaves
@@ -149,7 +149,7 @@ def parametric(
         add_model_configs(
             workspace, nodes[pdf], axes, structure.global_observables.values(), tested, conditions
         )
-        model = RootModel(workspace, data_name=None, factory_strings=strings)
+        model = RootModel(workspace, data_name=None)
         if columns is not None:
             take_global_observables(model, data)
             model = set_data(model, columns, weights, binned=False)

@@ -53,7 +53,7 @@ class Format(NamedTuple):
     name, title
         Its name for `export`, and what messages call such a file.
     endings
-        In lower case. The first is given to new files.
+        They match in any letter case. The first is given to new files.
     read
         Takes the content and, as keywords, those ``options`` that the user gave.
     write
@@ -65,8 +65,10 @@ class Format(NamedTuple):
         Whether the content is parsed JSON, for which the user may give a dict. Otherwise it is the path.
     may_be_packed
         Whether ``.gz`` may follow the ending.
-    holds_any_model
-        Whether all models can be written, blind ones too.
+    holds_blind_channels
+        Whether a file can tell a blind channel from an empty one.
+    run
+        For a program that makes the model: runs one that was just written, and gives the file that it made.
     """
 
     name: str
@@ -78,11 +80,13 @@ class Format(NamedTuple):
     recognises: Callable[[Any], bool] | None = None
     is_json: bool = False
     may_be_packed: bool = False
-    holds_any_model: bool = False
+    holds_blind_channels: bool = False
+    run: Callable[[Path], Path] | None = None
 
     def ending_of(self, file: Path) -> str:
         """The longest of its endings that a file has, or nothing."""
-        return max(filter(file.name.lower().endswith, self.endings), key=len, default="")
+        name = file.name.lower()
+        return max((each for each in self.endings if name.endswith(each.lower())), key=len, default="")
 
 
 # The options that several formats have.

@@ -47,7 +47,7 @@ def build_workspace(spec: BinnedSpec) -> RootModel:
         recipe = Recipe()
         _fill(recipe, spec)
         recipe.release()
-    return RootModel(recipe.workspace, factory_strings=tuple(recipe.strings), built_from=spec)
+    return RootModel(recipe.workspace, built_from=spec)
 
 
 def _fill(recipe: Recipe, spec: BinnedSpec) -> None:
@@ -179,7 +179,7 @@ def sum_pdf(
     observable: RootObject,
 ) -> RootObject:
     unit = recipe.histogram(f"{prefix}_bins", observable, np.ones(len(channel.observed)))
-    bin_width = recipe.imported("RooBinWidthFunction", f"{prefix}_model_binWidth", unit, True)
+    bin_width = recipe.node("RooBinWidthFunction", f"{prefix}_model_binWidth", unit, True)
     shapes = [recipe.combined("prod", f"{t.name}_shapes", [*t.shapes, bin_width]) for t in terms]
     scales = [
         recipe.combined("prod", f"{t.name}_scaleFactors", t.factors or [recipe.number(1)]) for t in terms

@@ -19,11 +19,10 @@ _CONVOLUTION_POINTS = 8192
 
 def fill_workspace(
     workspace: RootObject, program: Program, macro_functions: Mapping[str, str]
-) -> tuple[dict[str, RootObject], tuple[str, ...]]:
-    """Make all that a program defines. Return the nodes under the user's names, and the strings run."""
+) -> dict[str, RootObject]:
+    """Make all that a program defines. Return the nodes under the user's names."""
     writer = _Writer(program, macro_functions)
-    strings = writer.strings()
-    for text in strings:
+    for text in writer.strings():
         run_factory(workspace, text)
     nodes = {name: workspace.arg(safe) for name, safe in writer.safe.items()}
     for name, definition in program.definitions.items():
@@ -40,7 +39,7 @@ def fill_workspace(
             node.setShift(_grid_offset(observable), (observable.getMin() + observable.getMax()) / 2)
         elif isinstance(definition, Call) and definition.kind in ("EXPR", "Voigtian", "EffProd"):
             _normalise_accurately(node)
-    return nodes, strings
+    return nodes
 
 
 def _sample_finely(convolution: RootObject, observable: RootObject) -> None:
@@ -138,6 +137,8 @@ class _Writer:
         parts = [self._argument(part, owner) for part in argument.parts]
         if argument.sign == ",":
             return f"{{{','.join(parts)}}}"
+        if argument.sign == "|" and parts[1].startswith("{"):  # RooFit crashes on braces here
+            parts[1] = f"set::{self._names.new(f'{owner}_given')}({parts[1][1:-1]})"
         if kind == "sum":  # the factory's own sum of products takes a*a for a
             return self._helper("prod", f"{owner}_term", ",".join(parts))
         if len(parts) > 2:  # the factory knows products of two only

@@ -97,7 +97,6 @@ class RootModel:
     workspace: RootObject
     config_name: str = SIGNAL_CONFIG
     data_name: str | None = OBSERVED_DATA
-    factory_strings: tuple[str, ...] = ()
     built_from: BinnedSpec | None = None
     """It only lends recognition the names of per-bin modifiers, which a workspace does not keep."""
 
@@ -198,12 +197,7 @@ class RootModel:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (
-            pickle.dumps(self.workspace),
-            self.config_name,
-            self.data_name,
-            self.factory_strings,
-        )
+        return _unpickled, (pickle.dumps(self.workspace), self.config_name, self.data_name)
 
     def copy(self) -> Self:
         """An independent copy."""

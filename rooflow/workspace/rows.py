@@ -49,7 +49,8 @@ class Rows:
                 f"data {dataset.GetName()!r} have weights that are not finite; remove those rows"
             )
 
-    def _column(self, node: RootObject) -> Array:
+    def column(self, node: RootObject) -> Array:
+        """The values of one of the workspace's variables, or the indices of a category."""
         if label(node) not in self._columns:
             raise ModelError(f"data {self.dataset.GetName()!r} have no column {label(node)!r}; add it")
         column = self._columns[label(node)]
@@ -66,9 +67,9 @@ class Rows:
     def _indices(self) -> Array:
         """Those of the category, which in a nested model is a function of the data's categories."""
         if label(self._category) in self._columns or self._category.isFundamental():
-            return self._column(self._category)
+            return self.column(self._category)
         inputs = variables_of(self._category)
-        distinct, rows = np.unique([self._column(node) for node in inputs], axis=1, return_inverse=True)
+        distinct, rows = np.unique([self.column(node) for node in inputs], axis=1, return_inverse=True)
         before, indices = owned(as_set(inputs).snapshot()), []
         for values in distinct.T.tolist():
             for node, value in zip(inputs, values, strict=True):
@@ -83,7 +84,7 @@ class Rows:
 
     def events(self, channel: ChannelPdf) -> Events:
         rows = self.chosen(channel.state)
-        columns = np.array([self._column(node)[rows] for node in channel.observables])
+        columns = np.array([self.column(node)[rows] for node in channel.observables])
         return Events(columns, self.weights[rows], None if self.variances is None else self.variances[rows])
 
     def frame(self, channel: ChannelPdf) -> "pd.DataFrame":

@@ -26,7 +26,7 @@ from rooflow.workspace.norm_formulas import dips_below_zero, written_out
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.root_model import set_label
 
-_LINEAR, _EXPONENTIAL, _POLYNOMIAL = 0, 1, 4  # HistFactory's interpolation codes
+LINEAR, EXPONENTIAL, POLYNOMIAL = 0, 1, 4  # HistFactory's interpolation codes
 
 
 class Term(NamedTuple):
@@ -124,10 +124,10 @@ class Yields:
             highs.append(self._template(f"{name}_{index}high", observable, centre + reach * shift.up))
         parameters = [self._in_widths(shift.parameter, shift.width) for shift in shifts]
         made = self._recipe.node("PiecewiseInterpolation", name, nominal, lows, highs, parameters)
-        made.setAllInterpCodes(_POLYNOMIAL)
+        made.setAllInterpCodes(POLYNOMIAL)
         for shift, parameter in zip(shifts, parameters, strict=True):
             if shift.width == 0:
-                made.setInterpCode(parameter, _LINEAR)
+                made.setInterpCode(parameter, LINEAR)
         return made
 
     def _morphed(
@@ -174,15 +174,15 @@ class Yields:
             if not isinstance(m, NormShift) or not self._matters(m.parameter, (m.down, m.up) != (1, 1)):
                 continue
             if m.width is None:
-                coded.append((m, _POLYNOMIAL))
+                coded.append((m, POLYNOMIAL))
             elif m.width == 0 or math.isclose(m.down * m.up, 1, rel_tol=1e-15):  # no kink to smooth
-                coded.append((m, _EXPONENTIAL))
+                coded.append((m, EXPONENTIAL))
             else:
                 blended.append(_Shift(m.parameter, np.log([m.down]), np.log([m.up]), m.width))
         if coded:
             terms = norm_terms(np.array([m.down for m, _ in coded]), np.array([m.up for m, _ in coded]))
             for index in np.flatnonzero(dips_below_zero(terms))[::-1]:
-                if coded[index][1] == _POLYNOMIAL:
+                if coded[index][1] == POLYNOMIAL:
                     shift = coded.pop(index)[0]
                     formula = written_out(variable(shift.parameter), terms[index].tolist(), smooth=True)
                     factors.append(self._formula(FormulaFactor(f"{name}_{shift.parameter}_factor", formula)))
@@ -191,7 +191,7 @@ class Yields:
             parameters = [self._variables[m.parameter] for m, _ in coded]
             lows, highs, codes = zip(*((float(m.down), float(m.up), code) for m, code in coded), strict=True)
             arguments = (parameters, 1.0, lows, highs, codes)
-            factors.append(self._recipe.imported("FlexibleInterpVar", f"{name}_epsilon", *arguments))
+            factors.append(self._recipe.node("FlexibleInterpVar", f"{name}_epsilon", *arguments))
         if blended:
             exponent = self._interpolated(f"{name}_log_kappa", None, np.zeros(1), blended)
             factors.append(self._recipe.formula(f"{name}_kappa", "exp(@0)", [exponent]))

@@ -68,7 +68,7 @@ def parametric_model(
         check_shared_names(sources, {*parameters, *observables}, () if mass is None else (MASS,))
         assembly = _Assembly(spec, terms, foreign, observables, mass)
         assembly.build([channels[name] for name in terms.card.channels])
-    return RootModel(assembly.recipe.workspace, factory_strings=tuple(assembly.recipe.strings))
+    return RootModel(assembly.recipe.workspace)
 
 
 def _totals(channel: ParametricChannel) -> ChannelSpec:

@@ -9,5 +9,5 @@ FORMAT = Format(
     read=deferred("root_file.workspaces:read_root_file"),
     write=deferred("root_file.workspaces:write_root_file"),
     options=(Option("workspace", "the workspace, if there are several"), CONFIG, DATA, COMPILE_MACROS),
-    holds_any_model=True,
+    holds_blind_channels=True,
 )

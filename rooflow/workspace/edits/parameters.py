@@ -55,7 +55,7 @@ def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Se
         for config in edited.workspace.allGenericObjects():
             if isinstance(config, root().RooStats.ModelConfig) and config.GetPdf():
                 config.SetNuisanceParameters(nuisance_parameters(config))
-    return replace(edited, factory_strings=())
+    return replace(edited)
 
 
 def rename(node: RootObject, name: str, shown: str) -> None:
