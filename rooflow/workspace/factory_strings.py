@@ -24,7 +24,7 @@ _NOMINAL_WEIGHT = {
     LINEAR: "'-abs(@0)'",
     POLYNOMIAL: "'abs(@0)<1?-@0*@0*(15+@0*@0*(3*@0*@0-10))/8:-abs(@0)'",
 }
-_STORED_POLYNOMIAL = 5  # FlexibleInterpVar keeps the code 4 as this
+_NORM_CODES = {EXPONENTIAL, POLYNOMIAL, 5}  # to FlexibleInterpVar, 5 is the polynomial too
 
 
 def factory_strings(model: RootModel) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class _Strings:
     def _norm(self, node: RootObject) -> str:
         terms, factors = norm_terms(np.array(node.low()), np.array(node.high())), []
         codes = list(node.interpolationCodes())
-        if (node.nominal(), node.globalBoundary()) != (1, 1) or {*codes} - {EXPONENTIAL, _STORED_POLYNOMIAL}:
+        if (node.nominal(), node.globalBoundary()) != (1, 1) or set(codes) - _NORM_CODES:
             raise ModelError(f"{label(node)!r} has an interpolation without a string")
         for parameter, row, code in zip(node.variables(), terms.tolist(), codes, strict=True):
             if code == EXPONENTIAL:

@@ -110,7 +110,7 @@ def test_workspace_reads_as_roofit_users_expect():
         ("mu", 2),
         ("mu", 0),
     ]
-    assert "Gaussian::peak(x,mean,width)" in model.root_model.factory_strings
+    assert "Gaussian::peak(x,mean,width)" in model.factory_strings
 
 
 def test_default_poi():

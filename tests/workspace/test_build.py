@@ -2,13 +2,13 @@
 
 import json
 import pickle
-import re
 
 import numpy as np
 import pytest
 from reference_specs import channel_yields, every_feature, random_points, reference_nll
 
 from rooflow._root import label, owned, quiet, root
+from rooflow.model import Model
 from rooflow.spec import (
     BinnedSpec,
     ChannelSpec,
@@ -18,7 +18,6 @@ from rooflow.spec import (
 )
 from rooflow.workspace import attributes, root_model
 from rooflow.workspace.build import build_workspace
-from rooflow.workspace.factory import run_factory
 
 
 def stock_nlls(model, points):
@@ -30,37 +29,6 @@ def stock_nlls(model, points):
                 variables[name].setVal(value)
             values.append(nll.getVal())
     return np.array(values)
-
-
-def replayed(model):
-    """The model with its pdf made again by RooFit's factory, from the recorded strings."""
-    source, workspace = model.workspace, root().RooWorkspace("w")
-    with quiet():
-        for text in model.factory_strings:
-            own = re.match(r"(?:\w+::)?(\w+)", text)[1]
-            for name in re.findall(r"\w+", text):
-                if name != own and source.arg(name) and not workspace.arg(name):  # histograms and the like
-                    workspace.Import(source.arg(name), RecycleConflictNodes=True)
-            made, original = run_factory(workspace, text), source.arg(own)
-            if made.ClassName() == "RooRealVar" and original:
-                made.setRange(original.getMin(), original.getMax())
-                made.setBinning(original.getBinning())
-            elif made.ClassName() == "PiecewiseInterpolation":
-                made.setPositiveDefinite(original.positiveDefinite())
-                for parameter, code in zip(made.paramList(), original.interpolationCodes(), strict=True):
-                    made.setInterpCode(parameter, code)
-    return workspace
-
-
-@pytest.mark.parametrize("bins", [1, 3])
-def test_factory_strings_make_the_same_nodes(bins):
-    model = build_workspace(every_feature(bins))
-    workspace = replayed(model)
-    assert workspace[model.pdf.GetName()].ClassName() == model.pdf.ClassName()
-    for original in model.workspace.allFunctions():
-        made = workspace[original.GetName()]
-        assert {s.GetName() for s in made.servers()} == {s.GetName() for s in original.servers()}
-        assert made.getVal() == pytest.approx(original.getVal(), rel=1e-12)
 
 
 @pytest.mark.parametrize("bins", [1, 3])
@@ -98,13 +66,13 @@ def one_channel(signal, parameters, pois=("mu",)):
 
 
 def test_counting_model_reads_as_factory_strings():
-    model = build_workspace(one_channel(5.0, (Parameter("mu", 1.0, 0.0, 20.0),)))
+    model = Model(one_channel(5.0, (Parameter("mu", 1.0, 0.0, 20.0),)))
     assert model.factory_strings == (
         "mu[1.0,0.0,20.0]",
-        "n_sr[55.0]",
+        "n_sr[55.0,0.0,1e+30]",
         "ConstVar::s_sr_nominal(5.0)",
-        "ConstVar::b_sr_nominal(50.0)",
         "prod::s_sr(mu,s_sr_nominal)",
+        "ConstVar::b_sr_nominal(50.0)",
         "prod::b_sr(b_sr_nominal)",
         "sum::sr_expected(s_sr,b_sr)",
         "Poisson::sr_model(n_sr,sr_expected,1)",

@@ -97,7 +97,7 @@ def test_mangled_strings_are_refused_or_become_plain_ones():
         try:
             Program().read(text)
             if built < 25:
-                strings = parametric(text).root_model.factory_strings
+                strings = parametric(text).factory_strings
                 assert re.fullmatch(r"[\w\[\](){},.:*|='@+\-/]+", "".join(strings), re.ASCII)
                 assert "getpid(" not in re.sub(r"::\w+", "", "".join(strings))
                 built += 1

@@ -162,7 +162,8 @@ class _Writer:
         return cpp.text(",".join(map(self._graph.name, nodes)))
 
     def _set(self, nodes: Iterable[RootObject]) -> str:
-        return f"w.argSet({self._names(nodes)})"
+        listed = list(nodes)
+        return f"w.argSet({self._names(listed)})" if listed else "RooArgSet()"
 
     def _source(self) -> Iterator[str]:
         if (source := macros.macro_source(self._model.workspace)) is None:
