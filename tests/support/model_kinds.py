@@ -16,7 +16,8 @@ EVENTS = np.linspace(0.3, 9.7, 40)
 
 
 def peak(**options):
-    text = "SUM::model(s[8,0,50]*Gaussian::g(x[0,10],m[5,3,7],0.7123456789),b[30,0,99]*Exponential(x,k[-0.1,-1,1]))"
+    signal = "Gaussian::g(x[0,10],m[5,3,7],0.7123456789)"
+    text = f"SUM::model(s[8,0,50]*{signal},b[30,0,99]*Exponential(x,k[-0.1,-1,1]))"
     return rf.parametric(text, **{"data": EVENTS, "poi": "s", "constraints": {"m": (5.1, 0.3)}} | options)
 
 
@@ -88,6 +89,22 @@ def foreign():
     return rf.Model.from_workspace(workspace)
 
 
+def histogram_pdf():
+    """A histogram in two observables, with other bins than they have."""
+    workspace = root().RooWorkspace("w")
+    workspace.factory("PROD::signal(Gaussian(x[0,10],m[5,3,7],1),Uniform(y[0,2]))")
+    x, y = workspace.var("x"), workspace.var("y")
+    x.setBins(4)
+    y.setBins(2)
+    table = root().RooDataHist("table", "", [x, y])
+    for index in range(8):
+        table.set(index, 1 + index**2, 0)
+    workspace.Import(root().RooHistPdf("background", "", [x, y], table))
+    x.setBins(20)
+    workspace.factory("SUM::model(s[5,0,50]*signal,b[30,0,99]*background)")
+    return rf.Model.from_workspace(workspace, data={"x": EVENTS, "y": EVENTS[::-1] / 5})
+
+
 def _loaded(path):
     return lambda: rf.load(path)
 
@@ -128,6 +145,7 @@ _KINDS = {
         {"a": two_bins(), "b": two_bins(), "peak": peak()}, share_poi=False, shared="lumi", separate="*"
     ),
     "by hand": by_hand,
+    "histogram pdf": histogram_pdf,
     "foreign": foreign,
 }
 KINDS = tuple(_KINDS)

@@ -26,7 +26,7 @@ def replayed(model):
     "kind",
     [
         *("two_regions.yaml", "every template", "card of histograms and pdfs", "histfactory"),
-        *("cpp", "every class", "conditional", "renamed", "combined", "by hand"),
+        *("cpp", "every class", "conditional", "renamed", "combined", "by hand", "histogram pdf"),
     ],
 )
 def test_every_node_comes_back_with_its_values(kind):

@@ -20,7 +20,7 @@ def refuse_to_read(path: Path) -> None:
 
 
 def run_macro(draft: Path) -> Path:
-    """The ROOT file that a macro writes. It runs in a process of its own, which knows nothing of the model."""
+    """The ROOT file that a macro writes. It runs in a process that knows nothing of the model."""
     command = [sys.executable, "-P", "-c", _RUN, f"./{draft.name}"]
     finished = subprocess.run(command, cwd=draft.parent, capture_output=True, check=False)
     made = draft.with_suffix(".root")

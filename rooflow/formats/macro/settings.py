@@ -42,7 +42,8 @@ def variable_settings(node: RootObject) -> Iterator[str]:
         yield f"setBins({node.getBins()})"
     for name in filter(None, binning_names(node)):
         if isinstance(node.getBinning(name), root().RooRangeBinning):
-            yield f"setRange({cpp.text(name)}, {cpp.number(node.getMin(name))}, {cpp.number(node.getMax(name))})"
+            low, high = cpp.number(node.getMin(name)), cpp.number(node.getMax(name))
+            yield f"setRange({cpp.text(name)}, {low}, {high})"
         else:
             yield f"setBinning({cpp.binning(node, name)}, {cpp.text(name)})"
     if node.hasError(False):

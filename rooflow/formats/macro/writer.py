@@ -20,8 +20,8 @@ from rooflow.workspace.root_model import BACKGROUND_CONFIG, RootModel
 from rooflow.workspace.storage import FORMAT_KEY, FORMAT_VERSION
 from rooflow.workspace.to_factory import BIN_WIDTH, HISTOGRAMS, NORM_SHIFTS, Graph, state_pdfs
 
-# ROOT compiles a macro as a whole, and keeps all of it in memory.
-MAX_NODES = 100_000
+# At these sizes a macro runs for about a minute, or has 50 MB. The time grows faster than the nodes.
+MAX_NODES = 25_000
 MAX_NUMBERS = 2_000_000
 
 _ROLES = (
@@ -132,7 +132,7 @@ class _Writer:
 
     def statements(self) -> Iterator[str]:
         graph, workspace = self._graph, self._model.workspace
-        yield f"RooWorkspace w({cpp.text(safe_name(workspace.GetName()))});"
+        yield f"RooWorkspace w({cpp.text(workspace.GetName())});"
         yield from _START.splitlines()
         for kind in sorted({node.ClassName() for node in graph.functions} & _HELPERS.keys()):
             yield from _HELPERS[kind].splitlines()
@@ -255,8 +255,8 @@ class _Writer:
             yield from cpp.indented(f"{cpp.numbers(row)}," for row in np.transpose(columns).tolist())
             yield from ("};", "RooArgSet event;", "data.get()->snapshot(event);")
             filling = [
-                f"event.set{'CatIndex' if node.isCategory() else 'RealValue'}({self._name(node)}, row[{index}]);"
-                for index, node in enumerate(nodes)
+                f"event.set{'CatIndex' if node.isCategory() else 'RealValue'}({self._name(node)}, row[{i}]);"
+                for i, node in enumerate(nodes)
             ]
             weights = [f"row[{index}]" for index in range(len(nodes), len(columns))]
             if rows.is_histogram and rows.variances is None:
