@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from rooflow._threads import PROCESS_LOCK, ignoring
 from rooflow._types import RootObject
-from rooflow.errors import RooflowError
+from rooflow.errors import ModelError, RooflowError
 
 LABEL_ATTRIBUTE = "rooflow.label"
 
@@ -51,6 +52,14 @@ def node_list(nodes: Iterable[RootObject]) -> RootObject:
 def as_set(nodes: Iterable[RootObject]) -> RootObject:
     """A RooArgSet that does not own its members."""
     return root().RooArgSet(node_list(nodes))
+
+
+def data_member(thing: RootObject, name: str, kind: Any) -> Any:
+    """A member that ROOT has no accessor for, as an instance of the `ctypes` type ``kind``."""
+    offset = thing.IsA().GetDataMemberOffset(name)
+    if offset <= 0:
+        raise ModelError(f"this version of ROOT does not tell the settings of a {thing.ClassName()}")
+    return kind.from_address(root().addressof(thing) + offset)
 
 
 @contextmanager

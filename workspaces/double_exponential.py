@@ -30,6 +30,8 @@ histogram = model.with_data({"x": events}).binned(15)
 fit, goodness = rf.fit(histogram), rf.goodness_of_fit(histogram)
 table = goodness.to_pandas()[["low", "high", "observed", "expected", "pull"]]
 print("A given histogram", fit, table.round(2), goodness, sep="\n")
+by_roostats = rf.fit(histogram, engine="roostats")
+print(*histogram.factory_strings, by_roostats, rf.to_pandas(by_roostats.to_root()), sep="\n")
 rf.plots.save(rf.plots.goodness(goodness), figures / "double_exponential_goodness.pdf")
 
 # Any other function of the macro takes its place in one line.

@@ -22,6 +22,9 @@ interval, limit = profile.interval(), profile.upper_limit()
 credible, credible_limit = bayesian.interval(), bayesian.upper_limit()
 print(fit, significance, interval, limit, credible, credible_limit, sep="\n")
 
+by_roostats = rf.ProfileLikelihood(model, engine="roostats").interval()
+print(*model.factory_strings, by_roostats, rf.to_pandas(by_roostats.to_root()), sep="\n")
+
 gaussian = rf.counting(**yields, constraint="normal")
 print(f"With Gaussian constraints, Z = {rf.Asymptotic(gaussian).significance().z:.4f}")
 

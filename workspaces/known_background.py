@@ -16,6 +16,9 @@ asymptotic = rf.Asymptotic(excess).significance()
 toys = rf.Frequentist(excess, toys=1_000_000, seed=1).significance()
 print(asymptotic, toys, f"Exact p-value: {rf.stats.poisson_test(200).p_value(229):.6f}", sep="\n")
 
+by_roostats = rf.Frequentist(excess, toys=2000, seed=1, engine="roostats").significance()
+print(*excess.factory_strings, by_roostats, rf.to_pandas(by_roostats.to_root()), sep="\n")
+
 # With one signal event for mu = 1, the limit is a number of events.
 limits = {}
 for n in (0, 3):

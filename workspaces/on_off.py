@@ -17,6 +17,10 @@ asymptotic = rf.Asymptotic(model).significance()
 toys = rf.Frequentist(model, toys=1_000_000, seed=1).significance()
 print(fit, asymptotic, toys, sep="\n")
 
+# What builds the workspace, and what RooStats makes of it.
+by_roostats = rf.Asymptotic(model, engine="roostats").significance()
+print(*model.factory_strings, by_roostats, rf.to_pandas(by_roostats.to_root()), sep="\n")
+
 # Toys that repeat are fitted once, so even five sigma is within reach.
 larger = {}
 for on, size in ((73, 10**7), (86, 10**10)):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import rooflow as rf
 from rooflow import plots, stats
 
 figures = Path(sys.argv[1] if len(sys.argv) > 1 else "figures")
@@ -16,6 +17,10 @@ figures.mkdir(parents=True, exist_ok=True)
 neyman, central, shortest = stats.neyman_interval(4), stats.bayesian_interval(4), stats.shortest_interval(4)
 for name, interval in {"Neyman": neyman, "Flat prior": central, "Flat prior, shortest": shortest}.items():
     print(f"{name}, n = 4 at 68.27%: [{interval.lower:.5f}, {interval.upper:.5f}]")
+
+model = rf.counting(observed=4, signal=1)
+by_roostats = rf.Bayesian(model, engine="roostats").interval()
+print(*model.factory_strings, by_roostats, rf.to_pandas(by_roostats.to_root()), sep="\n")
 
 counts, backgrounds = [6, 10, 4], [3, 3, 0]
 unified = stats.feldman_cousins_interval(counts, backgrounds, cl=0.9)

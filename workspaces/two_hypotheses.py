@@ -29,6 +29,9 @@ print(f"At size 5%: critical value {ratio.critical_value(0.05):.3f}, power {rati
 mean = runner.test(null, alt, statistic=lambda data: -(data["d1"][0] + data["d2"][0]) / 2)
 print(f"The plain mean has the power {mean.power(0.05):.3f}")
 
+by_roostats = rf.Frequentist(model, toys=1000, seed=1, engine="roostats").test(null, alt)
+print(*model.factory_strings, by_roostats, rf.to_pandas(by_roostats.to_root()), sep="\n")
+
 ax = rf.plots.distributions(ratio)
 ax.set_xlabel(r"$-\ln(L_\mathrm{null} / L_\mathrm{alt})$")
 rf.plots.save(ax, figures / "stone_toys.pdf")

@@ -22,6 +22,8 @@ _ARGUMENTS = (
     "cl",
     "tolerance",
     "injected",
+    "methods",
+    "cross_check",
 )
 
 

@@ -105,7 +105,11 @@ def asymptotics(result: AsymptoticsCheck, *, ax: Axes | None = None) -> Axes:
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each method's interval and its observed and expected limit."""
     require(result, Comparison)
-    ax = name_rows(axes(ax, (7, 3.4)), [answer.method for answer in result.answers])
+    is_crossed = len({answer.engine for answer in result.answers}) > 1
+    names = [
+        f"{answer.method}, {answer.engine}" if is_crossed else answer.method for answer in result.answers
+    ]
+    ax = name_rows(axes(ax, (7, max(3.4, 0.55 * len(names)))), names)
     frame = result.to_pandas()
     rows, limit = np.arange(len(frame)), f"{percent(result.cl)} limit"
     ax.hlines(rows, frame["lower"], frame["upper"], color=BLUE, linewidth=9, label="68% interval")

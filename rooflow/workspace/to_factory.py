@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from rooflow._root import label, root
+from rooflow._root import data_member, label, root
 from rooflow._types import RootObject
 from rooflow._variables import states
 from rooflow.errors import ModelError
@@ -27,14 +27,6 @@ class _Joined(NamedTuple):
 
     template: str
     parts: tuple[Any, ...]
-
-
-def data_member(node: RootObject, name: str, kind: Any) -> Any:
-    """A setting that RooFit stores but has no getter for. ``kind`` is its type in `ctypes`."""
-    offset = node.IsA().GetDataMemberOffset(name)
-    if offset <= 0:
-        raise ModelError(f"this version of ROOT does not tell the settings of a {node.ClassName()}")
-    return kind.from_address(root().addressof(node) + offset).value
 
 
 def _inputs(node: RootObject) -> list[Any]:
@@ -58,7 +50,7 @@ def _sum_of_pdfs(node: RootObject) -> tuple[str, list[Any]]:
     pdfs, shares = list(node.pdfList()), list(node.coefList())
     if not shares:
         return "AddPdf", [pdfs]
-    if is_recursive := data_member(node, "_recursive", ctypes.c_bool):
+    if is_recursive := data_member(node, "_recursive", ctypes.c_bool).value:
         shares = [shares[0], *(share.variables()[0] for share in shares[1:-1])]
     terms = [_Joined("{}*{}", pair) for pair in zip(shares, pdfs, strict=False)]
     return "RSUM" if is_recursive else "SUM", [*terms, *pdfs[len(shares) :]]
@@ -130,7 +122,7 @@ _ARGUMENTS: dict[str, Callable[[RootObject], list[Any]]] = {
     "RooGenericPdf": _formula,
     "RooJohnson": lambda n: [
         *_inputs(n),
-        *_if_set(max(data_member(n, "_massThreshold", ctypes.c_double), -NO_BOUND), -NO_BOUND),
+        *_if_set(max(data_member(n, "_massThreshold", ctypes.c_double).value, -NO_BOUND), -NO_BOUND),
     ],
     "RooLognormal": lambda n: [*_inputs(n), *_if_set(n.useStandardParametrization())],
     "RooNovosibirsk": lambda n: [_inputs(n)[index] for index in (0, 2, 1, 3)],
@@ -141,7 +133,7 @@ _ARGUMENTS: dict[str, Callable[[RootObject], list[Any]]] = {
     "RooProduct": lambda n: [*n.realComponents(), *n.categoricalComponents()],
     "RooRealSumPdf": lambda n: [list(n.funcList()), list(n.coefList()), str(int(n.canBeExtended()))],
     "RooSimultaneous": _simultaneous,
-    "RooVoigtian": lambda n: [*_inputs(n), *_if_set(data_member(n, "_doFast", ctypes.c_bool))],
+    "RooVoigtian": lambda n: [*_inputs(n), *_if_set(data_member(n, "_doFast", ctypes.c_bool).value)],
     SHAPE_SHIFTS: lambda n: [n.nominalHist(), list(n.lowList()), list(n.highList()), list(n.paramList())],
     # The factory cannot call the constructors of these two. They are here for the nodes that they read.
     NORM_SHIFTS: lambda n: list(n.variables()),

@@ -91,11 +91,12 @@ def test_a_crashed_process_costs_one_batch():
     parent = os.getpid()
 
     def statistic(frame):
-        if frame["observed"][0] >= 11 and os.getpid() != parent:
+        if frame["n"][0] >= 11 and os.getpid() != parent:
             os.kill(os.getpid(), signal.SIGKILL)
-        return frame["observed"][0]
+        return frame["n"][0]
 
-    runner = rf.Frequentist(rf.counting(5, 1, 3), toys=2500, workers=2, seed=1, engine="roostats")
+    model = rf.parametric("Poisson::model(n[0,99], sum(mu[1,0,9], 3))", data=[5])
+    runner = rf.Frequentist(model, toys=2500, workers=2, seed=1)
     result = runner.test({"mu": 0}, {"mu": 0.01}, statistic=statistic)
     assert result.failed in (250, 500, 750)
     assert result.p_value == pytest.approx(0.1847, abs=0.03)

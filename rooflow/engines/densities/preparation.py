@@ -34,7 +34,9 @@ def _prepare_pdfs(model: RootModel) -> list[RootObject]:
             pdf.setNormRange(root().nullptr)
         match pdf.ClassName():
             case "RooPoisson" if pdf.getX().GetName() in observed:  # within a sum too
-                pdf.getX().setRange(0, inf)
+                shapes = [node for node in pdf.getX().clients() if isinstance(node, root().RooAbsPdf)]
+                if all(node.ClassName() == "RooPoisson" or not model.pdf.dependsOn(node) for node in shapes):
+                    pdf.getX().setRange(0, inf)
             case "RooExponential" if pdf.variable().GetName() in observed:
                 _recentre(model.workspace, pdf)
             case "RooMultiPdf" if model.pdf.dependsOn(pdf):

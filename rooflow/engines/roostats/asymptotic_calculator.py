@@ -17,7 +17,7 @@ from rooflow.engines.roostats.repairs import asimov_obstacle, bin_for_asimov
 from rooflow.engines.roostats.stock_model import StockModel, first_steps
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 
-_BRACKET = 0.01  # on each side of a limit; a straight line across it is off by 0.02%
+_BRACKET = 0.004  # on each side of a limit; a straight line across it is off by 0.004%
 _MOST_ROUNDS = 8
 
 
@@ -95,12 +95,14 @@ class AsymptoticTests(Recalculator):
             match result:
                 case Significance():
                     return self._significance(result)
+                case CLs(value=0) | CLsScan(points=(CLs(value=0),)):
+                    raise NoAnswer("is not needed where there is no signal")
                 case CLs():
                     test = self._stock.own(self._ready(result.value, 0.0, result.value).GetHypoTest())
                     test.SetBackgroundAsAlt(True)  # or its CLs() is upside down
                     return replace(result, **_cls_fields(test), **self._stock.origin(self.name, test))
                 case CLsScan():
-                    values = [point.value for point in result.points]
+                    values = [point.value for point in result.points if point.value]
                     made = inverter.inverter(
                         self._stock, self._ready(values[-1], 0.0, values[-1]), self._poi, 0.95, use_cls=True
                     )
@@ -125,10 +127,9 @@ class AsymptoticTests(Recalculator):
     def _scan(self, like: CLsScan, scan: RootObject) -> CLsScan:
         tests = {scan.GetXValue(i): scan.GetResult(i) for i in range(scan.ArraySize())}
         origin = self._stock.origin(f"{inverter.NAME} on {self.name}", scan)
-        points = [
-            replace(like.points[0], value=x, **_cls_fields(tests[x]), source=origin["source"])
-            for x in sorted(tests)
-        ]
+        common = {"engine": "roostats", "source": origin["source"]}
+        points = [point for point in like.points if not point.value]  # without a signal, CLs is 1
+        points += [replace(like.points[0], value=x, **_cls_fields(tests[x]), **common) for x in sorted(tests)]
         return replace(like, points=tuple(points), **origin)
 
     def _limit(self, result: Limit) -> Limit:

@@ -3,6 +3,7 @@
 Its answer depends on the stored ranges, even on parts of them that hold no probability.
 """
 
+import ctypes
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rooflow._root import as_set, root
+from rooflow._root import as_set, data_member, root
 from rooflow._types import Array, RootObject
 from rooflow.converters.result_frames import interval_rows
 from rooflow.engines.calculators import NoAnswer, Recalculator
@@ -23,7 +24,9 @@ from rooflow.results import Limit, Posterior
 _CALLS = {2: 3000, 3: 12_000, 4: 60_000}  # of the adaptive integrator, by the number of nuisances
 _TAIL = 13.0  # the rise of the profile NLL at which a range ends
 _FAINT = 1e-5  # the probability that the POI's range leaves out at each end
-_SCAN_POINTS, _FOR_SHORTEST = 128, 512  # the shortest interval ends on the points of the scan
+_SCAN_POINTS = {0: 4096, 1: 256}  # and else the least
+_LEAST_POINTS, _CELLS = 128, 4000
+_FOR_SHORTEST = 4  # times the points, since that interval ends on them
 
 
 class Credible(NamedTuple):
@@ -122,26 +125,32 @@ class BayesianIntervals(Recalculator):
     def _refine(self, calculator: RootObject, is_shortest: bool) -> None:
         # Without a scan, it gives quantiles of the POI's range.
         if self._stock.is_new("scan", is_shortest):
-            calculator.SetScanOfPosterior(_FOR_SHORTEST if is_shortest else _SCAN_POINTS)
+            points = _SCAN_POINTS.get(len(self._nuisances), _LEAST_POINTS)
+            calculator.SetScanOfPosterior(points * (_FOR_SHORTEST if is_shortest else 1))
 
     def _credible(self, given: Mapping[str, Any], is_shortest: bool) -> Credible:
+        from scipy.interpolate import CubicSpline
+
         calculator, poi = self.live, self._stock.variables[self._poi]
-        if self._stock.is_new("range", (poi.getMin(), poi.getMax())):
-            calculator.SetData(self._stock.data)  # which drops the posterior that it has
+        # It would keep its scan of the last question's range, or crash on making a finer one.
+        calculator.SetData(self._stock.data)
+        data_member(calculator, "fApproxPosterior", ctypes.c_void_p).value = None
         interval, curve = self._stock.own(calculator.GetInterval()), calculator.GetPosteriorHistogram()
         if not curve:
             raise NoAnswer("gave no posterior")
-        heights = np.array([curve.GetBinContent(i + 1) for i in range(curve.GetNbinsX())])
-        edges = np.linspace(poi.getMin(), poi.getMax(), len(heights) + 1)
+        bins = range(1, curve.GetNbinsX() + 1)
+        heights = np.array([curve.GetBinContent(i) for i in bins])
+        if not (np.isfinite(heights).all() and heights.any()):
+            raise NoAnswer("gave a posterior that is zero or not finite")
+        edges = np.linspace(poi.getMin(), poi.getMax(), _CELLS + 1)
+        cells = np.maximum(
+            CubicSpline([curve.GetBinCenter(i) for i in bins], heights)((edges[1:] + edges[:-1]) / 2), 0
+        )
         table = replace(
-            given["posterior"], edges=edges, cumulative=np.append(0.0, np.cumsum(heights) / heights.sum())
+            given["posterior"], edges=edges, cumulative=np.append(0.0, np.cumsum(cells) / cells.sum())
         )
-        return Credible(
-            interval,
-            interval_rows(interval)[self._poi],
-            table,
-            [float(edges[1] - edges[0]) if is_shortest else None] * 2,
-        )
+        step = curve.GetBinWidth(1) if is_shortest else None
+        return Credible(interval, interval_rows(interval)[self._poi], table, [step, step])
 
     def redo(self, result: Any, **given: Any) -> Any:
         """``given`` has Newton's ``posterior``, the POI's ``floor``, and whether to be ``shortest``."""

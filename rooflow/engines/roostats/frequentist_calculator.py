@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rooflow._root import as_set, root
+from rooflow._root import as_set, owned, root
 from rooflow._types import RootObject
 from rooflow.converters.result_frames import inverted_limits, test_row, test_toys
 from rooflow.engines.calculators import Tested, Thrower, ToyCalculator, ToyRequest
@@ -80,7 +80,9 @@ class ToyTests(ToyCalculator):
         with self.engine.stock.running():
             parts.aim(test, start)
             self._hypothesise(test)
-            observed = sampler.EvaluateTestStatistic(self.engine.stock.data, self._configs[0].GetSnapshot())
+            observed = sampler.EvaluateTestStatistic(
+                self.engine.stock.data, owned(self._configs[0].GetSnapshot())
+            )
             # The toys come from the engine's conditional fits, so the calculator need not make its own.
             variables = as_set(self.engine.stock.variables.values())
             calculator.SetConditionalMLEsNull(variables)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rooflow._root import owned, root
+from rooflow._root import as_set, owned, root
 from rooflow._types import RootObject
 from rooflow.converters.result_frames import fit_covariance, parameter_rows
 from rooflow.engines.calculators import NoAnswer, Recalculator
@@ -15,17 +15,22 @@ from rooflow.engines.roostats.stock_model import StockModel, first_steps
 from rooflow.results import Fit
 
 _TOLERANCE = 1e-4  # fitTo's 1 leaves 0.03 of an error
+_MOST_CALLS = 10**7
 
 
-def minimised(stock: StockModel, tolerance: float = _TOLERANCE) -> RootObject:
+def minimised(stock: StockModel, most_calls: int = _MOST_CALLS) -> RootObject:
     """A RooMinimizer that has run Migrad from where the variables are."""
     if stock.nll is None:
-        options = {} if stock.is_plugged_in else stock.roles
+        # RooFit would drop the constraints of parameters that nothing else reads.
+        options = (
+            {} if stock.is_plugged_in else {"Constrain": as_set(stock.variables.values()), **stock.roles}
+        )
         stock.nll = stock.keep(stock.pdf.createNLL(stock.data, Offset="initial", **options))
     minimizer = stock.own(root().RooMinimizer(stock.nll))
     minimizer.setPrintLevel(-1)
     minimizer.setPrintEvalErrors(-1)
-    minimizer.setEps(tolerance)
+    minimizer.setEps(_TOLERANCE)
+    minimizer.setMaxFunctionCalls(most_calls)
     if not all(variable.isConstant() for variable in stock.variables.values()):
         minimizer.minimize("Minuit2", "Migrad")
     return minimizer
@@ -68,7 +73,8 @@ class Minimizer(Recalculator):
         unbounded = dict.fromkeys(fit.errors, (-np.inf, np.inf))
         found = np.where([p.name in fit.at_bound for p in newton.parameters], best, stock.point())
         stock.move(found, steps, held | unbounded)
-        self._minimizer = minimised(stock, tolerance=1e12)
+        self._minimizer = minimised(stock, 1 if fit.at_bound else _MOST_CALLS)
+        self._minimizer.setMaxFunctionCalls(_MOST_CALLS)
         self._minimizer.hesse()
         if not (np.abs(stock.point() - found) < 0.01 * steps).all():
             raise NoAnswer("finds no errors at this minimum")

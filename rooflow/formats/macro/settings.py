@@ -4,11 +4,11 @@ import ctypes
 import math
 from collections.abc import Callable, Iterator
 
-from rooflow._root import LABEL_ATTRIBUTE, label, root
+from rooflow._root import LABEL_ATTRIBUTE, data_member, label, root
 from rooflow._types import RootObject
 from rooflow._variables import states
 from rooflow.formats.macro import cpp
-from rooflow.workspace.to_factory import HISTOGRAMS, NORM_SHIFTS, SHAPE_SHIFTS, binning_names, data_member
+from rooflow.workspace.to_factory import HISTOGRAMS, NORM_SHIFTS, SHAPE_SHIFTS, binning_names
 
 Name = Callable[[RootObject], str]
 
@@ -78,7 +78,9 @@ def function_settings(node: RootObject, name: Name) -> Iterator[str]:
         if node.getCoefRange():
             yield f"fixCoefRange({cpp.text(node.getCoefRange())})"
     elif kind == "RooFFTConvPdf":
-        shifts = [cpp.number(data_member(node, each, ctypes.c_double)) for each in ("_shift1", "_shift2")]
+        shifts = [
+            cpp.number(data_member(node, each, ctypes.c_double).value) for each in ("_shift1", "_shift2")
+        ]
         yield f"setShift({', '.join(shifts)})"
         yield f"setBufferFraction({cpp.number(node.bufferFraction())})"
         yield f"setBufferStrategy(RooFFTConvPdf::BufStrat({int(node.bufferStrategy())}))"
