@@ -22,6 +22,7 @@ from rooflow.results.base import SIGMAS, Result
 _CLOSE = 3e-3  # relative, for the numbers that have no Monte Carlo error
 _ERRORS = 4.0  # of the difference, for those that have
 _FITTED = 0.01  # of an error, for a parameter's value and for that error
+_TIE = 2e-3  # beyond what either engine leaves in a statistic
 _SHARES = (0.025, 0.16, 0.5, 0.84, 0.975)
 
 
@@ -36,7 +37,7 @@ class Number(NamedTuple):
 
 def disagreement(newton: Result, other: Result) -> str | None:
     """The first number of ``other`` that is not Newton's, with both values."""
-    for ours, theirs in zip(_numbers(newton), _numbers(other), strict=False):
+    for ours, theirs in zip(_numbers(newton, newton), _numbers(other, newton), strict=False):
         if ours.value is None or theirs.value is None or ours.value == theirs.value:
             continue
         if isnan(ours.value) and isnan(theirs.value):
@@ -60,7 +61,18 @@ def _tail(name: str, result: Any, value: float | None, error: float | None) -> I
         yield Number("the statistic", result.statistic, max(abs(result.statistic), 1.0))
 
 
-def _numbers(result: Result) -> Iterator[Number]:
+def _toy_tails(result: CLs, newton: CLs) -> Iterator[Number]:
+    """They stand for the band, whose edges jump by more than their errors where toys tie."""
+    for share in _SHARES if newton.alt_toys else ():
+        assert newton.alt_toys
+        cut = newton.alt_toys.quantile(share) - _TIE
+        for name, toys in (("signal", result.null_toys), ("background", result.alt_toys)):
+            if toys:
+                tail, error = toys.tail(cut)
+                yield Number(f"the share of {name} toys above {cut:.3g}", tail, 0.0, error)
+
+
+def _numbers(result: Result, newton: Any) -> Iterator[Number]:
     match result:
         case Fit():
             for name, error in result.errors.items():
@@ -74,9 +86,11 @@ def _numbers(result: Result) -> Iterator[Number]:
             yield from _tail("the p-value", result, result.p_value, result.p_value_error)
         case CLs():
             yield from _tail(f"CLs at {result.value:g}", result, result.observed, result.observed_error)
-            yield from _band(f"CLs at {result.value:g}", result)
+            yield from (
+                _toy_tails(result, newton) if result.toys else _band(f"CLs at {result.value:g}", result)
+            )
         case CLsScan():
-            yield from (number for point in result.points for number in _numbers(point))
+            yield from (number for point in result.points for number in _numbers(point, None))
         case Limit():
             yield Number("the limit", result.observed, result.observed, result.observed_error)
             yield from _band("limit", result)

@@ -34,6 +34,11 @@ def assert_converges(toys, exact):
     assert abs(toys.p_value - exact) < 3 * toys.p_value_error
 
 
+def assert_stands(result, source):
+    assert (result.source, result.engine) == (source, "roostats")
+    assert not any("Newton" in note for note in result.notes)
+
+
 def test_p_values(run):
     found = run("p_values", 1)
     assert found.one_sided == approx([1.282, 1.645, 2.326], abs=5e-4)
@@ -58,6 +63,8 @@ def test_two_hypotheses(run):
     for test, exact in ((found.ratio, 0.6947), (found.mean, 0.437)):
         at_five = test.power_curve([0.05]).iloc[0]
         assert abs(at_five.power - exact) < 3 * at_five.power_error < 0.09
+    assert_stands(found.by_roostats, "FrequentistCalculator")
+    assert abs(found.by_roostats.p_value - 0.01438) < 3 * (0.01438 / 1000) ** 0.5
     assert found.log_ratio(*found.readings) == approx(found.ratio.statistic)
 
 
@@ -65,6 +72,8 @@ def test_poisson_intervals(run):
     found = run("poisson_intervals", 2)
     assert ends(found.neyman) == approx((2.08566, 7.16275), abs=1e-5)
     assert ends(found.central) == approx((2.84031, 7.16275), abs=1e-5)
+    assert_stands(found.by_roostats, "BayesianCalculator")
+    assert ends(found.by_roostats) == approx((2.84031, 7.16275), rel=1e-3)
     assert ends(found.shortest) == approx((2.28988, 6.40286), abs=1e-5)
     assert found.unified.lower == approx([0.15, 2.63, 1.47], abs=0.005)
     assert found.unified.upper == approx([8.47, 13.50, 8.60], abs=0.005)
@@ -74,6 +83,8 @@ def test_known_background(run):
     found = run("known_background", 2)
     assert found.asymptotic.z == approx(2.003827, abs=1e-5)
     assert_converges(found.toys, 0.023764)
+    assert_stands(found.by_roostats, "FrequentistCalculator")
+    assert_converges(found.by_roostats, 0.023764)
     for n, exact in ((0, 2.9957), (3, 5.3954)):
         assert abs(found.limits[n].observed - exact) < 3 * found.limits[n].observed_error < 0.01 * exact
 
@@ -82,6 +93,8 @@ def test_on_off(run):
     found = run("on_off", 4)
     assert found.fit.values == approx({"s": 12.3, "b": 44.7})
     assert (found.asymptotic.p_value, found.asymptotic.z) == approx((0.046965, 1.675026), abs=2e-6)
+    assert_stands(found.by_roostats, "AsymptoticCalculator")
+    assert (found.by_roostats.p_value, found.by_roostats.expected_z) == approx((0.046965, 2.028), rel=1e-3)
     assert found.asymptotic.expected_z == approx(2.028, abs=5e-4)
     for toys, exact in ((found.toys, 0.045258), (found.larger[73], 1.1804e-4), (found.larger[86], 1.1727e-7)):
         assert_converges(toys, exact)
@@ -90,6 +103,8 @@ def test_on_off(run):
 def test_four_leptons(run):
     found = run("four_leptons", 2)
     assert (found.fit.values["mu"], found.significance.z) == approx((0.9017, 4.1502), abs=1e-4)
+    assert_stands(found.by_roostats, "ProfileLikelihoodCalculator")
+    assert ends(found.by_roostats) == approx((0.6261, 1.2237), abs=2e-4)
     assert found.fit.errors["mu"] == approx(0.296, abs=2e-3)
     assert (*ends(found.interval), found.limit.observed) == approx((0.6261, 1.2237, 1.4586), abs=1e-4)
     assert (*ends(found.credible), found.credible_limit.observed) == approx((0.659, 1.266, 1.504), abs=1e-3)
@@ -99,6 +114,8 @@ def test_double_exponential(run):
     found = run("double_exponential", 4)
     a, b, c = (found.fit.values[name] for name in "abc")
     assert ((a, b, c) if b < c else (1 - a, c, b)) == approx((0.2666, 1.7508, 7.7582), abs=1e-3)
+    assert_stands(found.by_roostats, "RooMinimizer")
+    assert found.by_roostats.values == approx(found.fit.values, rel=1e-3)
     result = found.goodness
     assert (result.pearson, result.deviance, result.ndf) == approx((5.325, 5.215, 11), abs=1e-3)
     assert (result.pearson_p_value, result.deviance_p_value) == approx((0.914, 0.920), abs=1e-3)
@@ -112,6 +129,8 @@ def test_search_sensitivity(run):
     assert (found.cls.observed, found.closed_cls[0]) == approx((0.038364, 0.038364), abs=1e-6)
     assert found.cls.expected == approx((0.001029, 0.006725, 0.038364, 0.168893, 0.482703), abs=1e-6)
     assert found.limit.expected == approx((0.47172, 0.64850, 0.93802, 1.39151, 2.02437), abs=2e-5)
+    assert_stands(found.by_roostats, "HypoTestInverter on AsymptoticCalculator")
+    assert found.by_roostats.expected == approx(found.limit.expected, rel=1e-3)
     assert found.z_bi == approx(1.6226, abs=1e-4)
     excluded = found.table.cls_expected < 0.05
     assert 0 < excluded.mean() < 1

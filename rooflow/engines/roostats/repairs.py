@@ -4,11 +4,11 @@ import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import is_interval
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.engine import DensityEngine
 from rooflow.engines.densities.event_channels import UnbinnedChannel
-from rooflow.engines.densities.terms import CommonTerm
 from rooflow.engines.protocol import Engine
 from rooflow.workspace.root_model import RootModel
 
@@ -47,13 +47,28 @@ def obstacle(source: RootModel, newton: Engine) -> str | None:
 
 def has_stock_toys(newton: DensityEngine) -> bool:
     """Whether ToyMCSampler draws the model's toys, given that there is no `obstacle`."""
-    factors = newton.likelihood.factors
+    factors, declared = newton.likelihood.factors, newton.likelihood.model.structure.global_observables
     is_counted = all(channel.extended for channel in factors.channels) and not factors.readings
+    drawn = [(term.pdf, term.measured) for term in factors.constraints]
+    drawn += [(term.pdf, [term.form.measured]) for term, _ in factors.readings]
+    drawn += [
+        (channel.pdf, channel.observables)
+        for channel in factors.channels
+        if not all(node.isCategory() or is_interval(node) for node in channel.observables)
+    ]
     return (
         (is_counted or factors.category is None)
-        and all(isinstance(term, CommonTerm) for term in factors.terms)
+        and all(node.GetName() in declared for term in factors.constraints for node in term.measured)
+        and all(_is_drawn_directly(*each) for each in drawn)
         and not any(channel.conditional or _is_integrated(channel) for channel in factors.channels)
     )
+
+
+def _is_drawn_directly(pdf: RootObject, variables: list[RootObject]) -> bool:
+    """RooFit's numeric generators crash on an endless range."""
+    covered = as_set([])
+    pdf.getGenerator(as_set(variables), covered)
+    return len(covered) == len(variables) and all(map(pdf.isDirectGenSafe, variables))
 
 
 def asimov_obstacle(newton: Engine, truth: Array) -> str | None:

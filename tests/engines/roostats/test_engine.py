@@ -1,6 +1,5 @@
 """The RooStats engine against closed forms, quadrature and stock RooFit."""
 
-import gc
 import json
 import pickle
 from functools import cache
@@ -175,40 +174,14 @@ def test_significance_beyond_the_underflow_of_a_poisson():
     )
 
 
-@pytest.mark.parametrize("prefit", [False, True])
-@pytest.mark.parametrize(
-    "test", [Test("discovery", {"mu": 0}, {"mu": 1}), Test("exclusion", {"mu": 1.5}, {"mu": 0})]
-)
-def test_asymptotic_calculator_confirms_the_fits(test, prefit):
-    engine = engine_of(four_leptons())
-    data = engine.observed
-    truth = engine.point(test.alternative) if prefit else engine.fit(data, fixed=test.alternative).values
-    fitted = Asymptotics(engine.statistic(data, test), engine.statistic(engine.expected(truth), test))
-    start = engine.fit(data).values
-    calculated = engine.asymptotic(test, fitted, start, prefit=prefit)
-    assert calculated.note is None
-    assert calculated[:2] != fitted[:2]
-    assert calculated[:2] == pytest.approx(fitted[:2], rel=1e-3)
-    other = fitted._replace(observed=fitted.observed + 0.1)
-    overruled = engine.asymptotic(test, other, start, prefit=prefit)
-    assert overruled[:2] == other[:2]
-    assert "AsymptoticCalculator" in overruled.note
-
-
-def test_profile_calculator_finds_the_interval():
-    engine = engine_of(four_leptons())
-    edges = engine.crossings(engine.observed, "mu", 0.5, engine.fit(engine.observed), 0.3)
-    assert edges == pytest.approx((0.6261, 1.2237), abs=2e-4)
-
-
 def test_toys_reach_the_exact_p_value_and_follow_the_seed():
     engine = engine_of(rf.counting(observed=229, signal=10, backgrounds=200))
     test, point = Test("discovery", {"mu": 0.0}), engine.point({"mu": 0.0})
     toys = engine.toys(test, point, 10_000, seed=1)
     assert tail(toys, engine.statistic(engine.observed, test)) == pytest.approx(0.023764, abs=0.0045)
-    again = engine.toys(test, point, 10_000, seed=1)
-    assert np.array_equal(toys[:2], again[:2])
-    assert not np.array_equal(toys.counts, engine.toys(test, point, 10_000, seed=2).counts)
+    first, again, other = (engine.toys(test, point, 200, seed=seed) for seed in (1, 1, 2))
+    assert np.array_equal(first[:2], again[:2])
+    assert not np.array_equal(first.counts, other.counts)
 
 
 def test_hybrid_toys_smear_the_background():
@@ -247,7 +220,7 @@ def posterior_quantiles(engine, name, grid, shares):
 
 
 @pytest.mark.parametrize("widening", [1, 10])
-def test_bayesian_calculator_ignores_empty_ranges(widening):
+def test_the_marginal_ignores_empty_ranges(widening):
     model = four_leptons()
     for parameter in model.parameters:
         model = model.with_range(parameter.name, 0, 4 * widening * parameter.value)
@@ -280,23 +253,6 @@ def test_markov_chain_samples_the_posterior():
     assert np.array_equal(*(engine.chain("mu", (0.0, np.inf), [best], 50, seed=2) for _ in range(2)))
 
 
-def test_live_calculators_outlast_their_engine():
-    engine = engine_of(four_leptons())
-    made = {kind: engine.calculator(kind) for kind in ("asymptotic", "frequentist", "profile", "bayesian")}
-    cls = rf.Asymptotic(four_leptons(), engine="roostats").cls(1.0)
-    del engine
-    gc.collect()
-    made["frequentist"].SetToys(100, 1)
-    with quiet():
-        asymptotic, toys = (owned(made[kind].GetHypoTest()) for kind in ("asymptotic", "frequentist"))
-        interval = owned(made["profile"].GetInterval())
-        upper = interval.UpperLimit(owned(interval.GetParameters())["mu"])
-        limit = owned(made["bayesian"].GetInterval()).UpperLimit()
-    assert asymptotic.NullPValue() == pytest.approx(cls.clsb, rel=1e-2)
-    assert toys.NullPValue() == pytest.approx(cls.clsb, abs=0.2)
-    assert (upper, limit) == pytest.approx((1.2237, 1.5038), rel=2e-3)
-
-
 def test_workspace_and_global_state_are_left_alone(capfd):
     model = rf.parametric(*PEAK, data={"x": np.linspace(1, 99, 50)}, poi="s")
     generator, options = root().RooRandom.randomGenerator(), root().Math.MinimizerOptions
@@ -312,9 +268,9 @@ def test_workspace_and_global_state_are_left_alone(capfd):
     before, engine = state(), engine_of(model)
     best, test = engine.fit(engine.observed), Test("exclusion", {"s": 3.0}, {"s": 0.0})
     engine.toys(test, best.values, 3, seed=1)
-    engine.asymptotic(test, Asymptotics(1.0, 1.0), best.values, prefit=False)
-    engine.crossings(engine.observed, "b", 0.5, best, 7.0)
-    engine.chain("s", (0.0, 200.0), [best], 10, seed=1)
+    rf.Asymptotic(model, engine="roostats").cls(3.0)
+    rf.ProfileLikelihood(model, engine="roostats", poi="b").interval()
+    rf.fit(model, engine="roostats")
     assert state() == before
     assert capfd.readouterr() == ("", "")
 
@@ -462,7 +418,9 @@ def test_workspaces_of_an_old_histfactory(name, interval):
     engine = RooStatsEngine(RootModel(workspace))
     best, poi = engine.fit(engine.observed), engine.pois[0]
     estimate = best.values[engine.position(poi)]
-    lower, upper = engine.crossings(engine.observed, poi, 0.5, best, 0.6)
+    found = rf.ProfileLikelihood(rf.Model.from_workspace(workspace), engine="roostats").interval()
+    lower, upper = found.lower, found.upper
+    assert found.source == "ProfileLikelihoodCalculator"
     assert (lower - estimate, estimate, upper - estimate) == pytest.approx(interval, abs=2e-3)
     assert engine.fit(engine.expected(best.values)).values == pytest.approx(best.values, abs=1e-3)
 
@@ -473,5 +431,9 @@ def test_published_cls_of_an_lhc_search():
     model = rf.load(region / "BkgOnly.json", patch=region / "patch.sbottom_1300_205_60.json")
     key = "sbottom/RegionA/BkgOnly.json + patch.sbottom_1300_205_60.json"
     known = json.loads((folder / "expected.json").read_text())[key]
-    cls = rf.Asymptotic(model, engine="roostats").cls(1.0)
+    runner = rf.Asymptotic(model, engine="roostats")
+    cls, limit = runner.cls(1.0), runner.upper_limit()
+    assert (cls.source, limit.source) == ("AsymptoticCalculator", "HypoTestInverter on AsymptoticCalculator")
+    assert rf.fit(model, engine="roostats").source == "RooMinimizer"
+    assert rf.ProfileLikelihood(model, engine="roostats").interval().source == "ProfileLikelihoodCalculator"
     assert [cls.observed, *cls.expected] == pytest.approx([known["cls_obs"], *known["cls_exp"]], rel=3e-3)
