@@ -1,38 +1,8 @@
+# ROOT and Python. pip then brings rooflow's other dependencies, which pyproject.toml lists.
 name: rooflow
 channels:
   - conda-forge
 dependencies:
-  - python=3.13
-  - root=6.38.04
-  - numpy
-  - numba=0.68
-  - scipy
-  - pandas
-  - matplotlib-base
-  - mplhep
-  - pyyaml
-  - jsonpatch
-  - lazy-loader
-  - tqdm
-  - cloudpickle
-  - threadpoolctl
-  - uproot
-  - distributed
-  # Tests and checks
-  - hist
-  - pyhf
-  - iminuit
-  - pytest
-  - pytest-xdist
-  - hypothesis
-  - nbclient
-  - nbformat
-  - ipykernel
-  - ruff
-  - mypy
-  - hatchling
-  - editables
+  - python=3.14  # ROOT has no build for 3.15
+  - root_base=6.40
   - pip
-  - pip:
-      - import-linter
-      - cabinetry
