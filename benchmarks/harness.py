@@ -51,7 +51,7 @@ def or_failure(timing: Callable[[], Timing]) -> Timing | None:
     """None where a peer has no answer."""
     try:
         return timing()
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         return None
 
 

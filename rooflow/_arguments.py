@@ -7,14 +7,12 @@ from collections.abc import Iterable, Mapping
 from math import inf, isfinite, isnan
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from rooflow._types import Array, FilePath
 from rooflow.errors import ModelError, unknown
-
-Kind = TypeVar("Kind")
 
 _LONGEST = 60  # characters of a wrong value that a message repeats
 
@@ -76,7 +74,7 @@ def numbers(what: str, value: Any, length: int | None = None) -> Array:
         if array.dtype.kind not in "iufO":
             raise TypeError
         array = array.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise error from None
     if array.ndim != 1 or not array.size or not np.isfinite(array).all() or length not in (None, array.size):
         raise error
@@ -138,7 +136,7 @@ def file_path(what: str, value: object) -> FilePath:
     return value
 
 
-def instance(what: str, value: object, kind: type[Kind], wanted: str) -> Kind:
+def instance[Kind](what: str, value: object, kind: type[Kind], wanted: str) -> Kind:
     """An object of a class. ``wanted`` tells the user where to get one."""
     if not isinstance(value, kind):
         raise refused(what, value, wanted)

@@ -1,11 +1,11 @@
 """Type aliases shared by the package."""
 
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
-FilePath: TypeAlias = str | PathLike[str]
-RootObject: TypeAlias = Any  # PyROOT makes its classes at run time
+type Array = NDArray[np.float64]
+type FilePath = str | PathLike[str]
+type RootObject = Any  # PyROOT makes its classes at run time

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Protocol, Self
 
 from rooflow import _arguments as check
 from rooflow._threads import PROCESS_LOCK
@@ -18,11 +18,10 @@ from rooflow.spec.validation import validate
 from rooflow.workspace.lifelines import tie_parts
 from rooflow.workspace.root_model import RootModel
 
-Names: TypeAlias = str | Sequence[str]
-Source = TypeVar("Source", BinnedSpec, RootModel)
+type Names = str | Sequence[str]
 
 
-class Edits(Protocol[Source]):
+class Edits[Source: (BinnedSpec, RootModel)](Protocol):
     """What the modules `spec.edits` and `workspace.edits` both have."""
 
     def with_parameters(
@@ -42,7 +41,7 @@ class Edits(Protocol[Source]):
     ) -> Source: ...
 
 
-def editing(model: "Model") -> tuple[Edits[Any], BinnedSpec | RootModel]:
+def editing(model: Model) -> tuple[Edits[Any], BinnedSpec | RootModel]:
     """The edits for a model, and what they take: its spec if it has one."""
     if spec := model.spec:
         of_specs: Edits[BinnedSpec] = edits
@@ -214,7 +213,7 @@ class Model:
 
         save_workspace(self.root_model, check.file_path("path", path))
 
-    def with_data(self, data: Any, *, weights: Any = None) -> "Model":
+    def with_data(self, data: Any, *, weights: Any = None) -> Model:
         """The model with other data.
 
         Parameters
@@ -260,7 +259,7 @@ class Model:
 
         return generate(self.root_model, events, seed, values)
 
-    def binned(self, bins: Any) -> "Model":
+    def binned(self, bins: Any) -> Model:
         """The model with its events in bins: a number, edges, or either for each observable by name."""
         from rooflow.workspace.datasets import binned
 
@@ -268,7 +267,7 @@ class Model:
             check.numbers("bins", each)
         return Model(binned(self.root_model, bins))
 
-    def with_range(self, name: str, lower: float | None = None, upper: float | None = None) -> "Model":
+    def with_range(self, name: str, lower: float | None = None, upper: float | None = None) -> Model:
         """The model with other bounds on a parameter. None is no bound."""
         editor, source = editing(self)
         known = _by_name(source)
@@ -280,7 +279,7 @@ class Model:
             editor.with_parameters(source, {name: edits.bounded(known[name], lower, upper)}, self.pois)
         )
 
-    def with_poi(self, *names: Names) -> "Model":
+    def with_poi(self, *names: Names) -> Model:
         """The model with these parameters of interest, which float. Runners test the first."""
         editor, source = editing(self)
         known = _by_name(source)
@@ -288,7 +287,7 @@ class Model:
         floating = {name: replace(known[name], fixed=False) for name in pois}
         return Model(editor.with_parameters(source, floating, pois))
 
-    def fixed(self, /, *names: Names | Mapping[str, float], **values: float) -> "Model":
+    def fixed(self, /, *names: Names | Mapping[str, float], **values: float) -> Model:
         """The model with parameters fixed, at their stored values or at given ones.
 
         Names may be groups or globs. Globs pass over the POIs; a POI that is named stops being one.
@@ -312,7 +311,7 @@ class Model:
             editor.with_parameters(source, changed, [poi for poi in self.pois if poi not in changed])
         )
 
-    def pruned(self, *parameters: Names, samples: Names = ()) -> "Model":
+    def pruned(self, *parameters: Names, samples: Names = ()) -> Model:
         """The model without some parameters' modifiers, or some samples. Factors go into the yields."""
         spec = self.require_spec(
             "only binned models have modifiers and samples to prune, and {}; "
@@ -322,7 +321,7 @@ class Model:
         names = matching("parameter", patterns, _by_name(spec), spec.groups, spared=spec.pois)
         return Model(edits.pruned(spec, set(names), matching("sample", samples, edits.sample_names(spec))))
 
-    def renamed(self, mapping: Mapping[str, str]) -> "Model":
+    def renamed(self, mapping: Mapping[str, str]) -> Model:
         """The model with other names for parameters, channels or samples."""
         editor, source = editing(self)
         parameters, channels, samples = new_names(
@@ -333,23 +332,23 @@ class Model:
         )
         return Model(editor.renamed(source, parameters, channels, samples))
 
-    def selected(self, *channels: Names) -> "Model":
+    def selected(self, *channels: Names) -> Model:
         """The model with these channels alone, given by names or globs."""
         return self._with_channels(matching("channel", _patterns("a channel", channels), self.channels))
 
-    def masked(self, *channels: Names) -> "Model":
+    def masked(self, *channels: Names) -> Model:
         """The model without these channels, and without the parameters that only they have."""
         every = self.channels
         left_out = matching("channel", _patterns("a channel", channels), every)
         return self._with_channels([name for name in every if name not in left_out])
 
-    def blinded(self, *channels: Names) -> "Model":
+    def blinded(self, *channels: Names) -> Model:
         """The model without the data of these channels, or of all. Runners then give expected results."""
         names = matching("channel", _patterns("a channel", channels or ["*"]), self.channels)
         editor, source = editing(self)
         return Model(editor.blinded(source, names))
 
-    def _with_channels(self, names: Sequence[str]) -> "Model":
+    def _with_channels(self, names: Sequence[str]) -> Model:
         if not names:
             raise ModelError("no channel would be left; keep at least one")
         editor, source = editing(self)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from rooflow.spec.histograms import (
     observation_notes,
 )
 
-ConstraintName: TypeAlias = Literal["poisson", "normal", "lognormal"]
+type ConstraintName = Literal["poisson", "normal", "lognormal"]
 
 CHANNEL = "sr"
 STRENGTH = Parameter("mu", 1.0, lower=0.0)
@@ -86,7 +86,7 @@ def counting_part(
     prefix: str = "",
 ) -> BinnedSpec:
     """A channel of `counting` without the POI. The names of its uncertain yields start with ``prefix``."""
-    choice("constraint", constraint, get_args(ConstraintName))
+    choice("constraint", constraint, get_args(ConstraintName.__value__))
     order = LabelOrder()
     counts = order.check("observed", as_binned("observed", observed))
     parameters, samples = list[Parameter](), list[SampleSpec]()

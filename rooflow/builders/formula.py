@@ -54,7 +54,7 @@ def _declaration(name: str, numbers: float | Sequence[float]) -> str:
         if not 1 <= len(listed) <= 3 or not all(is_number(n) and n == n for n in listed):
             raise TypeError
         return f"{_identifier(name)}[{','.join(repr(float(number)) for number in listed)}]"
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         raise ModelError(
             f"variable {name!r} is {str(numbers)[:80]}; give a number, (low, high) or (start, low, high)"
         ) from None

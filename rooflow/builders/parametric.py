@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +25,9 @@ from rooflow.workspace.measurements import declare_global_observables, require_f
 from rooflow.workspace.model_configs import add_model_configs
 from rooflow.workspace.root_model import RootModel
 
-Names: TypeAlias = str | Sequence[str] | None
-Pair: TypeAlias = Sequence[float]
-Intervals: TypeAlias = Pair | Sequence[Pair]
+type Names = str | Sequence[str] | None
+type Pair = Sequence[float]
+type Intervals = Pair | Sequence[Pair]
 
 # A range that ends this many widths from a single reading cuts off 3e-5 of its Gaussian.
 _HARMLESS_TRUNCATION = 4

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,9 @@ from rooflow.spec.factor_values import LOG_NORMAL_WIDTH, common_factor
 from rooflow.spec.histograms import Binned, check_same_bins, listed_bins
 from rooflow.spec.modifiers import parameters_of
 
-Normalisation: TypeAlias = tuple[Modifier, ...]
+type Normalisation = tuple[Modifier, ...]
 """The modifiers of a sample that act on all its bins alike."""
-Prediction: TypeAlias = Callable[[BinnedSpec], Array]
+type Prediction = Callable[[BinnedSpec], Array]
 """Gives the counts that a spec expects at its stored values."""
 
 # Below this fraction of a signal's fullest bin, a bin is empty. Datacards fill theirs with 1e-9 of the total.

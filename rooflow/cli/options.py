@@ -76,7 +76,7 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
     )
 
 
-def load_model(arguments: Namespace, path: str | None = None) -> "Model":
+def load_model(arguments: Namespace, path: str | None = None) -> Model:
     from rooflow.loading import load
 
     given: dict[str, Any] = {}
@@ -157,13 +157,13 @@ def add_output_options(parser: ArgumentParser, *, plot: bool = True) -> None:
         parser.add_argument("--plot", metavar="FILE", help="draw the result into a PDF, PNG or SVG file")
 
 
-def show(result: "Result", arguments: Namespace, origin: Any = None) -> None:
+def show(result: Result, arguments: Namespace, origin: Any = None) -> None:
     """Print a result, and draw it if asked to. ``origin`` is the runner or the model that gave it."""
     print(json.dumps(result.to_dict()) if arguments.json else result)
     draw_if_asked(result, arguments, origin)
 
 
-def draw_if_asked(result: "Result", arguments: Namespace, origin: Any = None) -> None:
+def draw_if_asked(result: Result, arguments: Namespace, origin: Any = None) -> None:
     if getattr(arguments, "plot", None):
         from rooflow.cli.figures import draw
 

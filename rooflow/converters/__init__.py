@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["to_datahist", "to_dataset", "to_pandas"]
 
 
-def to_pandas(root_object: RootObject) -> "pd.DataFrame":
+def to_pandas(root_object: RootObject) -> pd.DataFrame:
     """Convert a RooFit or RooStats object to a frame that does not depend on it.
 
     Parameters

@@ -1,7 +1,7 @@
 """RooDataSets and RooDataHists to and from frames. No row and no weight is lost on the way."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,8 +19,8 @@ WEIGHT = "weight"
 VARIANCE = "variance"
 MAX_BINS = 10_000_000
 
-Table: TypeAlias = "pd.DataFrame | Mapping[str, ArrayLike]"
-Weights: TypeAlias = str | ArrayLike | None
+type Table = "pd.DataFrame | Mapping[str, ArrayLike]"
+type Weights = str | ArrayLike | None
 
 
 def dataset_arrays(dataset: RootObject) -> tuple[dict[str, NDArray[Any]], Array | None]:
@@ -38,7 +38,7 @@ def dataset_arrays(dataset: RootObject) -> tuple[dict[str, NDArray[Any]], Array 
     return columns, arrays[dataset.weightVar().GetName()] if dataset.isWeighted() else None
 
 
-def dataset_frame(dataset: RootObject) -> "pd.DataFrame":
+def dataset_frame(dataset: RootObject) -> pd.DataFrame:
     """A row per event."""
     import pandas as pd
 
@@ -49,7 +49,7 @@ def dataset_frame(dataset: RootObject) -> "pd.DataFrame":
     return pd.DataFrame(columns, copy=True)
 
 
-def datahist_frame(histogram: RootObject) -> "pd.DataFrame":
+def datahist_frame(histogram: RootObject) -> pd.DataFrame:
     """A row per bin."""
     import pandas as pd
 
@@ -265,7 +265,7 @@ def _numbers(column: Any, what: str) -> Array:
         if raw.dtype.kind not in "biufOUS":
             raise TypeError
         values = np.asarray(pd.to_numeric(raw, errors="coerce"), dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(f"{what}: needs one real number per row; flatten or convert it") from None
     _refuse_rows(~np.isfinite(values), raw, what, "not a finite number", "correct or remove them")
     return values if raw.dtype.kind in "biuf" else raw.astype(float)  # pandas rounds text less exactly
@@ -286,7 +286,7 @@ def _state_indices(column: Any, category: RootObject) -> NDArray[np.int32]:
     try:
         raw = np.atleast_1d(column)
         codes, distinct = pd.factorize(raw, use_na_sentinel=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(f"{what}: needs one state per row; flatten the column") from None
     lookup: dict[Any, int] = {key: index for index in known.values() for key in (index, str(index))} | known
     indices = np.array([lookup.get(state, np.nan) for state in distinct], dtype=float)[codes]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from rooflow._types import Array, RootObject
 from rooflow.engines.protocol import Engine, Test
@@ -53,7 +53,7 @@ class ToyRequest(NamedTuple):
     alternative_toys: int
 
 
-Thrower: TypeAlias = Callable[[Test, Mapping[str, float], int], tuple[Array, ToyDistribution]]
+type Thrower = Callable[[Test, Mapping[str, float], int], tuple[Array, ToyDistribution]]
 """Takes a test, true values and a number of toys. Gives the fit at those values, and the toys."""
 
 

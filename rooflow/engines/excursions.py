@@ -7,7 +7,7 @@ also moved at once. All of it works on many data sets together, and on either en
 """
 
 from itertools import product
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rooflow._types import Array
 from rooflow.engines.protocol import Minimum
 
-Rows: TypeAlias = NDArray[np.int64]
+type Rows = NDArray[np.int64]
 
 NO_PIN = -1
 _DEEPER = 1e-6
@@ -44,13 +44,13 @@ class Ends(NamedTuple):
     converged: NDArray[np.bool_]
 
     @staticmethod
-    def of(fits: list[Minimum], size: int) -> "Ends":
+    def of(fits: list[Minimum], size: int) -> Ends:
         """Fits of one data set, with ``size`` parameters."""
         points = np.reshape([fit.values for fit in fits], (len(fits), size))
         nll, converged = np.array([fit.nll for fit in fits]), np.array([fit.converged for fit in fits], bool)
         return Ends(np.zeros(len(fits), np.int64), points, nll, converged)
 
-    def take(self, chosen: NDArray[np.bool_] | Rows) -> "Ends":
+    def take(self, chosen: NDArray[np.bool_] | Rows) -> Ends:
         return Ends(self.rows[chosen], self.points[chosen], self.nll[chosen], self.converged[chosen])
 
     def as_minima(self) -> list[Minimum]:

@@ -7,7 +7,6 @@ that the previous one found, and its order is raised until the integral settles.
 from collections.abc import Callable
 from functools import cache
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -16,7 +15,7 @@ from rooflow._types import Array
 from rooflow.engines.protocol import Minimum
 from rooflow.errors import FitError
 
-Heights: TypeAlias = Callable[[Array], Array]
+type Heights = Callable[[Array], Array]
 """The NLL at each row of points."""
 
 _ORDERS = (4, 5, 7, 10, 15, 22, 32, 48, 72, 108)

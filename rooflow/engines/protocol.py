@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,10 @@ from rooflow.engines.stops import WATCHED, Fences, Stop
 from rooflow.errors import unknown
 from rooflow.spec import Parameter
 
-Data: TypeAlias = Any
+type Data = Any
 """Events or counts with the global observables. Only the engine that made it looks inside."""
 
-Bounds: TypeAlias = Mapping[str, tuple[float, float]]
+type Bounds = Mapping[str, tuple[float, float]]
 
 
 class Minimum(NamedTuple):

@@ -1,13 +1,13 @@
 """What was measured beside what a point expects, term by term: the likelihood without its constant."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.spec.constraints import CompiledConstraint
 
-Kind: TypeAlias = Literal["poisson", "multinomial", "normal"]
+type Kind = Literal["poisson", "multinomial", "normal"]
 
 
 class Block(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from rooflow.likelihood.layout import layout_of
 from rooflow.model import Model
 from rooflow.spec import BinnedSpec, Factor, Parameter
 
-EngineName: TypeAlias = Literal["auto", "newton", "roostats"]
+type EngineName = Literal["auto", "newton", "roostats"]
 
 
 def check_model(model: object) -> None:
@@ -24,7 +24,7 @@ def check_model(model: object) -> None:
 
 def check_engine(choice: object) -> None:
     """Refuse what is not the name of an engine."""
-    check.choice("engine", choice, get_args(EngineName))
+    check.choice("engine", choice, get_args(EngineName.__value__))
 
 
 def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, ...]]:

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import ModelError, naming, unknown
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 _KINDS: dict[Any, str] = {list: "a list", dict: "an object", str: "text", bool: "true or false"}
 

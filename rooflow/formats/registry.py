@@ -74,8 +74,8 @@ class Format(NamedTuple):
     name: str
     title: str
     endings: tuple[str, ...]
-    read: "Callable[..., Model] | None" = None
-    write: "Callable[[Model, Path], Any] | None" = None
+    read: Callable[..., Model] | None = None
+    write: Callable[[Model, Path], Any] | None = None
     options: tuple[Option, ...] = ()
     recognises: Callable[[Any], bool] | None = None
     is_json: bool = False

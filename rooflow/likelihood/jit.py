@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 from zlib import crc32
 
 from numba import njit
@@ -20,8 +20,6 @@ _compiler: Any = njit  # numba's annotations leave out options and settings
 _settings: Any = config
 caching: Any = numba_caching
 _CONSTANTS = ("layout.py", "tape.py")  # modules whose constants are compiled in
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @cache
@@ -97,7 +95,7 @@ def _announce(outlook: str) -> None:
     logging.getLogger("rooflow").warning("rooflow is compiling its solver; %s", outlook)
 
 
-def _compiled(function: Function, **options: Any) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     dispatcher = _compiler(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     try:
         dispatcher._cache = _Cache(function)
@@ -106,17 +104,17 @@ def _compiled(function: Function, **options: Any) -> Function:
     return dispatcher
 
 
-def entry(function: Function) -> Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. Other threads run meanwhile."""
     return _compiled(function, nogil=True)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only compiled code calls. NaN and infinity keep their meaning."""
     return _compiled(function, no_cpython_wrapper=True, fastmath={"contract"})
 
 
-def reduction(function: Function) -> Function:
+def reduction[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel whose sums may be taken in any order, and so be vectorised."""
     return _compiled(function, no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
 

@@ -1,7 +1,7 @@
 """A binned spec as flat arrays, with one row per (sample, bin). This needs numpy only."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,8 +25,8 @@ from rooflow.spec.constraints import CompiledConstraint, Kernel
 from rooflow.spec.modifiers import norm_terms
 
 # Unsigned indices spare compiled loops the test for negative ones.
-Index: TypeAlias = NDArray[np.uint32]
-Signed: TypeAlias = NDArray[np.int64]
+type Index = NDArray[np.uint32]
+type Signed = NDArray[np.int64]
 
 UNCONSTRAINED, NORMAL, POISSON, LOG_NORMAL = 0, *map(int, Kernel)
 POLYNOMIAL = -1.0  # in place of a width

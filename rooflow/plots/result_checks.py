@@ -1,13 +1,11 @@
 """Checks of the results that a figure is given."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from rooflow import _arguments as check
 from rooflow.errors import ModelError
 from rooflow.plots.labels import plain
-
-T = TypeVar("T")
 
 
 def require(given: Any, *kinds: type) -> None:
@@ -19,7 +17,7 @@ def require(given: Any, *kinds: type) -> None:
         )
 
 
-def named(given: T | Mapping[str, T], kind: type[T]) -> dict[str | None, T]:
+def named[T](given: T | Mapping[str, T], kind: type[T]) -> dict[str | None, T]:
     """One result, or several under their names in the legend."""
     results: dict[str | None, Any] = (
         {plain(name): one for name, one in given.items()} if isinstance(given, Mapping) else {None: given}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import exp, log, sqrt
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,8 +18,8 @@ from rooflow.plots.result_checks import require
 from rooflow.results import CLs, GoodnessOfFit, HypothesisTest, Significance, ToyDistribution
 from rooflow.runners.tail_formulas import log_tail, log_tails, straightened
 
-Tail: TypeAlias = Callable[[float], float]  # the probability above a value
-Tested: TypeAlias = Significance | CLs | HypothesisTest | GoodnessOfFit
+type Tail = Callable[[float], float]  # the probability above a value
+type Tested = Significance | CLs | HypothesisTest | GoodnessOfFit
 
 
 class _Hypothesis(NamedTuple):
@@ -102,7 +102,11 @@ def _describe(result: Tested, asymptotic: Any) -> tuple[str, float | None, list[
             asimov = straightened(log(asymptotic.median)) ** 2
             tails = [lambda q: exp(log_tails(q, asimov)[0]), lambda q: exp(log_tails(q, asimov)[1])]
     names = [", ".join(f"{symbol(name)} = {value:g}" for name, value in each.items()) for each in values]
-    return xlabel, result.statistic, list(map(_Hypothesis, names, (result.null_toys, result.alt_toys), tails))
+    return (
+        xlabel,
+        result.statistic,
+        list(map(_Hypothesis, names, (result.null_toys, result.alt_toys), tails, strict=False)),
+    )
 
 
 def _edges(hypotheses: list[_Hypothesis], observed: float | None, bins: int) -> Array:

@@ -135,7 +135,7 @@ class Result:
 def table_text(heading: str, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()) -> str:
     columns = max(map(len, rows), default=0)
     widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(columns)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows]
     return "\n".join([heading, *lines, *(f"  Note: {note}" for note in notes)])
 
 

@@ -23,7 +23,7 @@ class DataDigest(NamedTuple):
     events: float
     checksum: float
 
-    def matches(self, other: "DataDigest") -> bool:
+    def matches(self, other: DataDigest) -> bool:
         """Whether the data are the same, but for rounding."""
         return isclose(self.events, other.events) and isclose(self.checksum, other.checksum, abs_tol=1e-12)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, for_json, observed_figure
 
-Stage: TypeAlias = Literal["prefit", "postfit"]
-Names: TypeAlias = str | Iterable[str] | None
+type Stage = Literal["prefit", "postfit"]
+type Names = str | Iterable[str] | None
 
 _UNCHANGED = 1e-6  # of a sum: a shape leaves its total as it is only to the precision of the integrals
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import inf, sqrt
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,7 @@ _LONGEST_CHAIN = 300_000
 _MOST_R_HAT = 1.03
 _RIVAL = 9.0  # in -2 ln lambda: other peaks up to here are named
 
-Read: TypeAlias = Callable[[Posterior], tuple[float, ...]]
+type Read = Callable[[Posterior], tuple[float, ...]]
 
 
 class Bayesian(DrivingRunner):

@@ -61,14 +61,14 @@ class Fingerprint(NamedTuple):
     probes: list[float]
 
     @classmethod
-    def of(cls, engine: Engine) -> "Fingerprint":
+    def of(cls, engine: Engine) -> Fingerprint:
         table = [(p.name, float(p.value), *_ends(p), bool(p.fixed)) for p in engine.parameters]
         digest = hashlib.sha256(
             json.dumps(["roostats" if engine.evaluates_densities else engine.name, table]).encode()
         ).hexdigest()
         return cls(digest, _probes(engine, engine.point({}), _STEPS))
 
-    def matches(self, other: "Fingerprint") -> bool:
+    def matches(self, other: Fingerprint) -> bool:
         """The NLLs may differ by a constant, and by what condensing events or integrating bins leaves."""
         ours, theirs = (np.subtract(each.probes, each.probes[0]) for each in (self, other))
         rounding = 1e-10 * np.abs(self.probes).max()
@@ -108,7 +108,7 @@ def _read(path: FilePath) -> tuple[Fingerprint, Batches]:
                 return Fingerprint(*header["fingerprint"]), batches
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}; check the path") from None
-    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+    except ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error:
         raise ModelError(
             f"{path} is damaged or is no rooflow checkpoint; move it away or choose another name"
         ) from None

@@ -101,7 +101,7 @@ class Frequentist(DrivingRunner):
         )
         return calculator_for("FrequentistCalculator", copy, first)
 
-    def _answer(self, question: "Callable[[Frequentist, ToyPoints], AnyResult]") -> AnyResult:
+    def _answer(self, question: Callable[[Frequentist, ToyPoints], AnyResult]) -> AnyResult:
         """The answer on Newton's toys or, on the RooStats engine, on the calculator's."""
 
         def by_newton(runner: Frequentist) -> AnyResult:
@@ -124,7 +124,7 @@ class Frequentist(DrivingRunner):
         return self._blinded(against(by_newton(self)))
 
     def _by_calculator(
-        self, question: "Callable[[Frequentist, ToyPoints], AnyResult]", driver: Any
+        self, question: Callable[[Frequentist, ToyPoints], AnyResult], driver: Any
     ) -> AnyResult:
         if not self._is_handed_out:
             return question(self, CalculatorPoints(driver, self._scheduler, self._hybrid))

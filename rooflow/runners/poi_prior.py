@@ -27,7 +27,7 @@ class Prior:
         with np.errstate(divide="ignore", over="ignore"):
             try:
                 density = np.broadcast_to(np.asarray(self._function(values), float), values.shape)
-            except (TypeError, ValueError):  # a function of one number
+            except TypeError, ValueError:  # a function of one number
                 density = np.array([self._function(value) for value in values], float)
         if not ((density >= 0) & (density < np.inf)).all():
             where = values[np.argmin((density >= 0) & (density < np.inf))]

@@ -5,7 +5,7 @@ from functools import partial
 from hashlib import sha256
 from math import isnan
 from pickle import PicklingError
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import uuid4
 
 from rooflow._types import Array
@@ -27,7 +27,7 @@ from rooflow.runners.toy_scheduler import (
 )
 from rooflow.runners.toy_search import Crossing
 
-Crossings: TypeAlias = list[Crossing | None]
+type Crossings = list[Crossing | None]
 """The lower and the upper edge, then those of a band."""
 
 
@@ -129,7 +129,7 @@ def _digest(function: object) -> str:
 
     try:
         return sha256(cloudpickle.dumps(function)).hexdigest()[:16]
-    except (PicklingError, TypeError, OSError):
+    except PicklingError, TypeError, OSError:
         return uuid4().hex
 
 

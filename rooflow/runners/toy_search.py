@@ -8,7 +8,7 @@ steps that low counts produce, the cell is halved.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, hypot, inf, sqrt
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from rooflow.errors import FitError
 
@@ -26,7 +26,7 @@ class Measured(NamedTuple):
     error: float
 
 
-Measure: TypeAlias = Callable[[Sequence[float], int], list[Measured]]
+type Measure = Callable[[Sequence[float], int], list[Measured]]
 """Takes values of x and the least number of toys for each."""
 
 

@@ -20,7 +20,7 @@ class PValue(NamedTuple):
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, toys: ToyDistribution, observed: float) -> "PValue":
+    def of(cls, toys: ToyDistribution, observed: float) -> PValue:
         beyond, notes = toys.beyond(observed), tuple[str, ...]()
         if toys.failed > 0.1 * beyond:
             notes += (f"{beyond} toys lie beyond the data, so the {toys.failed} failed ones could matter",)

@@ -33,7 +33,7 @@ class Constraint(ABC):
         """Its RooFit pdf, made with a `workspace.recipe.Recipe`."""
 
     @abstractmethod
-    def alone(self, name: str) -> "SingleConstraint":
+    def alone(self, name: str) -> SingleConstraint:
         """What it says about one of its parameters, whatever the others are."""
 
     def renamed(self, names: Mapping[str, str]) -> Self:

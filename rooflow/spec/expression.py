@@ -37,7 +37,7 @@ class Expression:
     """A node of a formula: ``"number"``, ``"variable"``, or an operator or function with operands."""
 
     operation: str
-    operands: tuple["Expression", ...] = ()
+    operands: tuple[Expression, ...] = ()
     number: float = 0.0
     name: str = ""
 
@@ -47,7 +47,7 @@ class Expression:
             return (self.name,)
         return tuple(dict.fromkeys(name for operand in self.operands for name in operand.variables()))
 
-    def substituted(self, replacements: Mapping[str, "Expression"]) -> "Expression":
+    def substituted(self, replacements: Mapping[str, Expression]) -> Expression:
         """Put expressions in the place of variables."""
         if self.operation == "variable":
             return replacements.get(self.name, self)

@@ -47,5 +47,5 @@ def _evaluate(expression: Expression, value_of: Callable[[str], float]) -> float
     values = [_evaluate(operand, value_of) for operand in operands]
     try:
         return float(_OPERATIONS[operation](*values))
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return math.nan

@@ -1,7 +1,7 @@
 """Users' histograms and numbers as arrays."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rooflow._types import Array
 from rooflow.errors import ModelError, first_few
 
-Axes: TypeAlias = tuple[Array | list[str], ...]
+type Axes = tuple[Array | list[str], ...]
 """The edges or the labels of each axis."""
 
 _COUNTED = "no variances are stored and the contents are whole numbers, so errors of sqrt(N) are assumed"
@@ -46,7 +46,7 @@ def as_floats(values: Any) -> Array | None:
         if cells.dtype.kind == "O" and any(isinstance(c, bool | np.bool_ | str | bytes) for c in cells.flat):
             return None
         return np.array(cells, float, ndmin=1)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 
@@ -160,7 +160,11 @@ def _axis(bins: NDArray[Any]) -> Array | list[str]:
 
 def check_same_bins(what: str, axes: Axes, others: Axes) -> None:
     """Refuse a histogram whose bins are not those of the channel, where both are known."""
-    if axes and others and not (len(axes) == len(others) and all(map(_same_axis, axes, others))):
+    if (
+        axes
+        and others
+        and not (len(axes) == len(others) and all(map(_same_axis, axes, others, strict=False)))
+    ):
         raise ModelError(f"{what} has other bin edges or labels than the rest of the channel; rebin it")
 
 

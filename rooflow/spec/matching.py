@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, TypeAlias
+from typing import Any
 
 from rooflow.errors import ModelError, unknown
 
-Groups: TypeAlias = Mapping[str, tuple[str, ...]]
+type Groups = Mapping[str, tuple[str, ...]]
 
 _BIN_INDEX = re.compile(r"\[\d+\]$")
 

@@ -11,7 +11,6 @@ HistFactory's additive code 4 (pyhf's code4p); 0 is piecewise linear.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -69,7 +68,7 @@ class FormulaFactor:
     expression: Expression
 
 
-Modifier: TypeAlias = Factor | BinFactors | NormShift | ShapeShift | FormulaFactor
+type Modifier = Factor | BinFactors | NormShift | ShapeShift | FormulaFactor
 
 
 def parameters_of(modifier: Modifier) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rooflow._types import Array
 from rooflow.errors import ModelError
 
-Values: TypeAlias = Any  # a float where all arguments are scalars, otherwise an array
+type Values = Any  # a float where all arguments are scalars, otherwise an array
 
 _TINY = math.ulp(0.0)
 _HUGE = float(np.finfo(float).max)
@@ -60,7 +60,7 @@ def as_array(name: str, values: ArrayLike) -> Array:
         if array.dtype.kind not in "iufO" or np.ma.is_masked(values):  # type: ignore[no-untyped-call,unused-ignore]
             raise TypeError
         return array.astype(float, copy=False)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ModelError(f"{name} must be a real number or an array of them, not {values!r:.60}") from None
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from itertools import count
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rooflow._types import Array
 
-Condition: TypeAlias = Callable[[Array], NDArray[np.bool_]]
+type Condition = Callable[[Array], NDArray[np.bool_]]
 
 # Below this a tail probability is about to underflow, and its logarithm must come from a series.
 SMALLEST_TAIL = 1e-280

@@ -97,7 +97,7 @@ def _lower_edge(n: float, b: float, cl: float) -> float:
 
 
 def _upper_edge(n: float, b: float, cl: float) -> float:
-    k = max(n + 1, np.floor(b)) + np.arange(_reach(max(n, b)))
+    k: Array = max(n + 1, np.floor(b)) + np.arange(_reach(max(n, b)), dtype=float)
     mean, last = _outermost(n, cl, k[:-1], _tie(k, n, b))
     return max(0.0, mean - b, _highest_later_tooth(n, b, cl, last + np.arange(_TEETH, dtype=float)))
 

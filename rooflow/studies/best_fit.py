@@ -40,7 +40,7 @@ class BestFit:
         if parameter.lower == 0 and not best.fit.values[name] > _CLEAR_OF_ZERO * best.fit.errors[name]:
             try:
                 best = cls(model.with_range(name, None, parameter.upper), engine)
-            except (FitError, ModelError):
+            except FitError, ModelError:
                 raise ModelError(
                     f"{name!r} is fitted at {best.fit.values[name]:.3g} and the likelihood has no minimum "
                     "below zero, as when no events are seen, so its error cannot be taken apart; "

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-from rooflow._arguments import choice, file_path, flag
+from rooflow._arguments import file_path, flag
 from rooflow._threads import ignoring
 from rooflow._types import FilePath
 from rooflow.builders.signal_yields import SignalPoint
-from rooflow.engines.selection import EngineName
+from rooflow.engines.selection import EngineName, check_engine
 from rooflow.errors import ModelError, RooflowError, RooflowWarning
 from rooflow.formats.pyhf.signals import PatchedBackground
 from rooflow.formats.tables.signals import check_label_order, yield_points
@@ -77,7 +77,7 @@ def grid(
     if (signals is None) == (patches is None):
         raise ModelError("a grid needs either signals or patches; give exactly one")
     limits, cl = flag("limits", limits), check_level(cl)
-    choice("engine", engine, get_args(EngineName))
+    check_engine(engine)
     if not isinstance(background, Model):
         file_path("the background", background)
     elif measurement is not None:

@@ -99,7 +99,7 @@ def _edges(along: Distribution, bins: Any) -> Array:
         return np.linspace(low, high, check.whole_number("bins", bins, 1, MAX_BINS) + 1)
     try:
         edges = np.array(bins, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         edges = np.empty(0)
     is_list = edges.ndim == 1 and 2 <= len(edges) <= MAX_BINS + 1
     if not (is_list and np.all(np.diff(edges) > 0) and low <= edges[0] and edges[-1] <= high):

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from math import inf, prod
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from rooflow._root import root
 from rooflow._types import RootObject
@@ -11,7 +11,7 @@ from rooflow._variables import variables_of
 from rooflow.spec import LogNormal, Normal, Poisson
 from rooflow.spec.constraints import CompiledConstraint
 
-Kind: TypeAlias = Literal["poisson", "normal", "bifurcated", "lognormal", "other"]
+type Kind = Literal["poisson", "normal", "bifurcated", "lognormal", "other"]
 
 
 def factors(node: RootObject) -> Iterator[RootObject]:

@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from rooflow.errors import ModelError, naming, unknown
 from rooflow.spec.expression import Expression, parse_formula
@@ -91,7 +90,7 @@ class Joined:
     """Parts joined by ``*``, ``|`` or ``=``, or listed in braces (``,``)."""
 
     sign: str
-    parts: tuple["Argument", ...]
+    parts: tuple[Argument, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,12 +98,12 @@ class Call:
     """A pdf or a function. The arguments of one with a formula are that formula's variables."""
 
     kind: str
-    arguments: tuple["Argument", ...]
+    arguments: tuple[Argument, ...]
     formula: Expression | None = None
 
 
-Argument: TypeAlias = str | float | Joined
-Definition: TypeAlias = Variable | Category | Call
+type Argument = str | float | Joined
+type Definition = Variable | Category | Call
 
 
 def references(arguments: Iterable[Argument]) -> Iterator[str]:

@@ -34,7 +34,7 @@ def has_whole_index(path: FilePath) -> bool:
             if file.tell() != begin + name_size:
                 return False
             _check_folder(file, end, set())
-        except (ValueError, OSError, struct.error, RecursionError):
+        except ValueError, OSError, struct.error, RecursionError:
             return False
     return True
 

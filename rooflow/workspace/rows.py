@@ -87,7 +87,7 @@ class Rows:
         columns = np.array([self.column(node)[rows] for node in channel.observables])
         return Events(columns, self.weights[rows], None if self.variances is None else self.variances[rows])
 
-    def frame(self, channel: ChannelPdf) -> "pd.DataFrame":
+    def frame(self, channel: ChannelPdf) -> pd.DataFrame:
         """A column for each of the channel's observables, then the weights."""
         names = [label(node) for node in channel.observables]
         frame = (datahist_frame if self.is_histogram else dataset_frame)(self.dataset)
@@ -98,8 +98,8 @@ class Rows:
 
 
 def stacked_rows(
-    frames: "Mapping[Any, pd.DataFrame]", observables: Sequence[RootObject], category: RootObject
-) -> "pd.DataFrame":
+    frames: Mapping[Any, pd.DataFrame], observables: Sequence[RootObject], category: RootObject
+) -> pd.DataFrame:
     """The rows of each state, with a value for the observables of the others."""
     import pandas as pd
 

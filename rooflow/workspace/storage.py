@@ -90,7 +90,7 @@ def opened(path: FilePath) -> Iterator[tuple[RootObject, Log]]:
             if file.IsZombie() or file.TestBit(root().TFile.kRecovered) or _READ_FAULT.search(log.text()):
                 raise _damaged("ROOT cannot open it")
             yield file, log
-        except (UnicodeDecodeError, ReferenceError):
+        except UnicodeDecodeError, ReferenceError:
             raise _damaged("the names in its index are garbled") from None
         finally:
             file.Close()

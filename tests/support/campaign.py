@@ -66,7 +66,7 @@ def faults(seed):
     )
     fits = {
         "free": (observed.data, {}, observed.best),
-        "background": (observed.data, {"mu": 0.0}, observed.settled(0.0)),
+        "background": (observed.data, {"mu": 0.0}, observed.from_best(0.0)),
         "conditional": (observed.data, {"mu": limit.observed}, observed.at(limit.observed)),
         "Asimov": (asimov.data, {"mu": limit.expected.median}, asimov.at(limit.expected.median)),
     }

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
-Role: TypeAlias = Literal[
+type Role = Literal[
     "region", "bin", "sample", "value", "observed", "signal", "total", "comment", "derived", "background"
 ]
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from math import prod
 from operator import mul
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from rooflow.errors import ModelError
 from rooflow.workspace.composites import Sum, independent_factors, is_plain_sum, without_yield
 from rooflow.workspace.fit_ranges import fit_intervals, has_fit_range, in_fit_range
 
-Chance: TypeAlias = Callable[[], float]
+type Chance = Callable[[], float]
 
 _PANELS = {1: 128, 2: 24}
 _MOST_NODES = 300_000
@@ -37,7 +36,7 @@ def chance_of_range(keep: Keeper, pdf: RootObject, observables: Sequence[RootObj
     if is_plain_sum(pdf, observables):
         total = Sum(pdf, keep(as_set(observables)))
         terms = [chance_of_range(keep, term, observables) for term in total.terms]
-        return lambda: sum(map(mul, total.shares(), [term() for term in terms]))
+        return lambda: sum(map(mul, total.shares(), [term() for term in terms], strict=False))
     if parts := independent_factors(pdf, observables):
         factors = [chance_of_range(keep, *part) for part in parts]
         return lambda: prod(factor() for factor in factors)

@@ -28,7 +28,7 @@ _LOST_EVENTS = 0.05
 
 
 class _Integrated(Approximation):
-    def __init__(self, channel: "BinnedChannel", counts: Array, reads: Sequence[int]) -> None:
+    def __init__(self, channel: BinnedChannel, counts: Array, reads: Sequence[int]) -> None:
         self._channel, self._size = channel, float(counts.sum())
         self.part = CountPart(partial(channel.fill_means, self._size), counts, reads)
 

@@ -109,7 +109,9 @@ class Factors:
             steps = [bin_edges(o) if (found := steps_of(pdf, o)) is None else found for o in own]
             in_histogram = rows is not None and rows.is_histogram
             if not (
-                edges and in_histogram and any(astray.size for _, astray in map(nearest_edges, steps, edges))
+                edges
+                and in_histogram
+                and any(astray.size for _, astray in map(nearest_edges, steps, edges, strict=False))
             ):
                 if _is_sum_of_functions(pdf):
                     return TemplateChannel(self._keep, source, steps)
@@ -143,7 +145,7 @@ def _data_edges(rows: Rows, events: Events, own: list[RootObject]) -> list[Array
     if not rows.dataset.isWeighted():
         return None
     edges = [bin_edges(node) for node in own]
-    if not all(map(at_centres, events.columns, edges)):
+    if not all(map(at_centres, events.columns, edges, strict=False)):
         return None
     # Weighted events of whole numbers can lie there too, but they repeat.
     weights, repeats = events.weights, np.unique(events.columns, axis=1).shape[1] < len(events.weights)
@@ -161,7 +163,9 @@ def _fitted_part(channel: Channel, events: Events, *, are_counts: bool) -> Event
                 f"the data have values of {label(node)!r} outside its range [{node.getMin():g}, "
                 f"{node.getMax():g}]; widen the range or remove those rows"
             )
-    are_counts |= isinstance(channel, BinnedChannel) and all(map(at_centres, columns, channel.edges))
+    are_counts |= isinstance(channel, BinnedChannel) and all(
+        map(at_centres, columns, channel.edges, strict=False)
+    )
     if variances is None and not are_counts and np.any((weights != 1) & (weights != 0)):
         variances = weights**2
     if variances is None and (weights < 0).any():

@@ -22,7 +22,7 @@ class Keeper:
     def __init__(self) -> None:
         self._objects: list[RootObject] = []
         self._finalizer = weakref.finalize(self, _delete, self._objects)
-        self._finalizer.atexit = False  # type: ignore[misc]  # ROOT may be gone by then
+        self._finalizer.atexit = False  # ROOT may be gone by then
 
     def __call__(self, created: RootObject) -> RootObject:
         if created is not None and root().addressof(created):
@@ -77,7 +77,7 @@ class Guard:
 def outlive(calculator: RootObject, *needed: object) -> RootObject:
     """Keep what a calculator points to until after its destructor has run."""
     _retired.clear()
-    weakref.finalize(calculator, _retired.append, needed).atexit = False  # type: ignore[misc]
+    weakref.finalize(calculator, _retired.append, needed).atexit = False
     return calculator
 
 

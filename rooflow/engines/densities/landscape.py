@@ -64,7 +64,7 @@ class DensityLandscape:
         return descend(self._objective, start, Region(free[(lower < upper)[free]], lower, upper))
 
     def descend(self, rows: Rows, starts: Array, pins: Rows, fences: Array) -> Ends:
-        return self.ends(list(map(self._bottom, starts, pins.tolist(), fences)))
+        return self.ends(list(map(self._bottom, starts, pins.tolist(), fences, strict=False)))
 
     def finish(self, rows: Rows, starts: Array) -> Ends:
         fits = [self._bottom(start) for start in starts] if self._pulls else []

@@ -129,7 +129,7 @@ class Objective:
             nll += self._gap(point) - (self.tilt(point) if self.tilt else 0.0)
         return nll if abs(nll) < 1e300 else inf
 
-    def finest(self) -> "Objective":
+    def finest(self) -> Objective:
         """The same NLL with at least nine times the points that it started with."""
         levels = [max(each.level + 1, 2) for each in self._approximations]
         return Objective(self.likelihood, self.data, levels=levels)

@@ -7,13 +7,12 @@ outer product of their slopes gives the Fisher matrix at no further cost.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from math import inf
-from typing import TypeAlias
 
 import numpy as np
 
 from rooflow._types import Array
 
-Predict: TypeAlias = Callable[[Array], None]
+type Predict = Callable[[Array], None]
 """Fills an array with the predictions at the parameters' present values."""
 
 NEGLIGIBLE = 1e-4

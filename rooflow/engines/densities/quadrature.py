@@ -1,9 +1,9 @@
 """Points and weights that integrate a pdf exactly enough to serve as unbinned Asimov data."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._root import label, owned, root
 from rooflow._types import Array, RootObject
@@ -11,8 +11,8 @@ from rooflow._variables import states
 from rooflow.errors import ModelError
 from rooflow.workspace.fit_ranges import fit_intervals
 
-Rule: TypeAlias = tuple[Array, Array]
-Density: TypeAlias = tuple[Callable[[Array], Array], list[int]]
+type Rule = tuple[Array, Array]
+type Density = tuple[Callable[[Array], Array], list[int]]
 
 MAX_POINTS = 2_000_000
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
@@ -55,7 +55,7 @@ def gauss_legendre(edges: Array) -> Rule:
     return (edges[:-1, None] + half * (1 + _NODES)).ravel(), (half * _WEIGHTS).ravel()
 
 
-def halved(edges: Array, chosen: Array | slice = slice(None)) -> Array:
+def halved(edges: Array, chosen: NDArray[np.bool_] | slice = slice(None)) -> Array:
     """The edges with the chosen panels cut in two."""
     return np.union1d(edges, ((edges[1:] + edges[:-1]) / 2)[chosen])
 

@@ -1,7 +1,6 @@
 """Asimov data and toys, made directly from the pdfs' means."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rooflow.engines.densities.terms import Term
 from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
 
-Sampler: TypeAlias = Callable[[np.random.Generator], Data]
+type Sampler = Callable[[np.random.Generator], Data]
 
 _MAX_REMEMBERED = 100_000
 _MAX_NUMBERS = 32
@@ -99,7 +98,7 @@ def _prior(likelihood: Likelihood, terms: list[Term], point: Array, index: int) 
 
     def nll(value: float) -> float:
         likelihood.variables.set(moved(point, index, value))
-        return np.nan_to_num(sum(term.nll.getVal() for term in terms), nan=np.inf, posinf=np.inf)
+        return float(np.nan_to_num(sum(term.nll.getVal() for term in terms), nan=np.inf, posinf=np.inf))
 
     return quantile_function(nll, point[index], (parameter.lower, parameter.upper), parameter.name)
 

@@ -1,7 +1,5 @@
 """Hamiltonian Monte Carlo over all parameters, with reflections at their bounds."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from rooflow._types import Array
@@ -14,7 +12,7 @@ from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import differentiate, evaluate
 from rooflow.likelihood.state import State, copy_into, set_data
 
-Ranges: TypeAlias = tuple[Array, Array]
+type Ranges = tuple[Array, Array]
 
 _DURATION = 1.6  # a quarter period of a Gaussian target, after which the position is independent
 _ACCEPTANCE = 0.8

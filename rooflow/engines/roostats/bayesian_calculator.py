@@ -109,7 +109,10 @@ class BayesianIntervals(Recalculator):
     def _poi_range(self, posterior: Posterior) -> tuple[float, float]:
         lower, upper = posterior.quantile([_FAINT, 1 - _FAINT]).tolist()
         is_near_floor = lower - self._floor < 0.02 * (upper - lower) and self._density is None
-        return self._floor if is_near_floor else lower, upper
+        lower = self._floor if is_near_floor else lower
+        # With these few digits, the scan reaches the ends without rounding past them.
+        unit = 2.0 ** (np.floor(np.log2(upper - lower)) - 24)
+        return np.ceil(lower / unit) * unit, np.floor(upper / unit) * unit
 
     def _move(self, posterior: Posterior) -> None:
         self._stock.move(self._best, self._steps, self._ranges | {self._poi: self._poi_range(posterior)})

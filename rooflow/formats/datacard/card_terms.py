@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from rooflow._root import owned
 from rooflow.errors import ModelError
@@ -20,7 +19,7 @@ from rooflow.workspace.root_model import meant_bounds
 
 MASS = "MH"
 
-Cell: TypeAlias = tuple[Row, Entry]
+type Cell = tuple[Row, Entry]
 
 
 class Terms:

@@ -190,7 +190,7 @@ def _in_quadrature(row: Row, first: Entry, second: Entry) -> Entry:
             )
         return math.exp(math.copysign(math.hypot(a, b), a + b))
 
-    down, up = map(combined, first.kappas, second.kappas)
+    down, up = map(combined, first.kappas, second.kappas, strict=False)
     return Entry(up, None if first.down is None and second.down is None else down, first.template)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from rooflow.formats.datacard.stored import Histogram, Stored, find_in_workspace
 DATA = "data_obs"
 _BUILT_IN = ("CHANNEL", "PROCESS", "SYSTEMATIC", "MASS")
 
-Shape: TypeAlias = Histogram | Stored
+type Shape = Histogram | Stored
 
 
 class ShapeFiles:

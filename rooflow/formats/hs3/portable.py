@@ -23,6 +23,9 @@ def make_portable(document: Json, workspace: RootObject, names: Names) -> None:
         if dataset["type"] == "unbinned":
             dataset["axes"] = [axis_of(workspace.var(axis["name"])) for axis in dataset["axes"]]
     values = next(point for point in document["parameter_points"] if point["name"] == POINT)["parameters"]
+    for entry in (entry for point in document["parameter_points"] for entry in point["parameters"]):
+        for key in ("min", "max"):  # the standard has ranges in the domains alone
+            entry.pop(key, None)
 
     def named(term: Any) -> Any:
         """Not all readers take a number in a list."""

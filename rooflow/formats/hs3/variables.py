@@ -14,6 +14,7 @@ from rooflow.workspace.edits.parameters import set_value
 from rooflow.workspace.root_model import lift_default_range
 
 DOMAIN, POINT = "default_domain", "default_values"  # the only ones that ROOT's reader heeds
+_RANGE_KEYS = ("min", "max", "edges")
 _ENDLESS = 1e30  # as older ROOT writes infinity
 
 
@@ -62,7 +63,10 @@ class Variables:
     def _read_point(self, point: Json) -> None:
         check_keys("parameter point", point, ("parameters",))
         for name, entry in named_items(point, "parameters").items():
-            check_keys("parameter", entry, ("value", "const", "nbins", "err", "relErr"))
+            check_keys("parameter", entry, ("value", "const", "nbins", "err", "relErr", *_RANGE_KEYS))
+            if ends := _ends(entry):  # ROOT repeats a range here, and a domain goes before that
+                self._ranges[name] = ends | self._ranges.get(name, {})
+            entry = {key: value for key, value in entry.items() if key not in _RANGE_KEYS}
             self._expected += [name] * (point["name"] != POINT)
             earlier = self._values.get(name, {})
             is_constant = "value" not in earlier and earlier.get("const", False)  # by its domain

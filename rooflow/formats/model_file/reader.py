@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from rooflow._arguments import flag
 from rooflow._files import read_text
@@ -21,7 +21,7 @@ from rooflow.model import Model
 VERSION = 1
 BUILDERS = ("counting", "on_off", "templates", "parametric")
 
-_Reader: TypeAlias = Callable[[Node], Any]
+type _Reader = Callable[[Node], Any]
 
 
 def read_model_file(path: FilePath, *, compile_macros: bool = False) -> Model:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-import yaml  # type: ignore[import-untyped]
+import yaml
 
 from rooflow.errors import ModelError, unknown
 
@@ -23,7 +23,7 @@ MAX_NESTING = 20
 class Node:
     """Text, a list or a mapping. ``size`` counts its values, with aliases written out."""
 
-    content: "str | list[Node] | dict[str, Node]"
+    content: str | list[Node] | dict[str, Node]
     line: int
     size: int = 1
 
@@ -65,13 +65,13 @@ class Node:
             raise self._expected("true or false")
         return word in ("true", "yes")
 
-    def items(self) -> list["Node"]:
+    def items(self) -> list[Node]:
         """The node as a list. Anything else is a list of one."""
         return self.content if isinstance(self.content, list) else [self]
 
     def entries(
         self, allowed: Collection[str] | None = None, required: Collection[str] = ()
-    ) -> dict[str, "Node"]:
+    ) -> dict[str, Node]:
         """The node as a mapping."""
         if not isinstance(self.content, dict):
             raise self._expected("'key: value' entries" + (f" for {', '.join(allowed)}" if allowed else ""))

@@ -191,7 +191,7 @@ def _configured(name: str, kind: str, defaults: list[Parameter], settings: dict[
             raise ModelError(f"a {kind} takes no {min(extra)!r}, since {has}; remove it")
         if kind == "lumi" and not {"auxdata", "sigmas"} <= settings.keys():
             raise ModelError("a lumi modifier needs its 'auxdata' and 'sigmas'; add them to the measurement")
-        given = {
+        given: dict[str, Any] = {
             key: numbers(settings, key, len(defaults)).tolist()
             for key in ("inits", "auxdata", "factors", "sigmas")
             if key in settings

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,7 @@ from rooflow.spec.edits import rescaled, without_parameters
 from rooflow.spec.modifiers import parameters_of
 from rooflow.workspace.ranges import finite_ranges
 
-PerBin: TypeAlias = tuple[str | None, ...]
+type PerBin = tuple[str | None, ...]
 
 _ALMOST_ZERO = 1e-10
 

@@ -30,7 +30,7 @@ _NO_SEPARATOR = "\x1f"
 class Sheet(NamedTuple):
     """A file's cells as text, without its empty rows and columns. The rows are labelled by their lines."""
 
-    cells: "pd.DataFrame"
+    cells: pd.DataFrame
     separator: str
 
     @property
@@ -93,7 +93,7 @@ def _separator(lines: list[str]) -> str:
     return max(_SEPARATORS, key=agreement)
 
 
-def with_headings(sheet: Sheet, is_heading: Callable[[str], bool]) -> "pd.DataFrame":
+def with_headings(sheet: Sheet, is_heading: Callable[[str], bool]) -> pd.DataFrame:
     """The rows below the first one that has a known heading and no number, numbered from 1."""
     cells = sheet.cells
     rows = cells[:_ROWS_JUDGED].to_numpy().tolist()
@@ -117,11 +117,11 @@ def with_headings(sheet: Sheet, is_heading: Callable[[str], bool]) -> "pd.DataFr
     return body.set_axis(headings, axis=1).loc[:, kept].set_axis(range(1, len(body) + 1))
 
 
-def _reader(frame: "pd.DataFrame", points_may_group: bool) -> NumberReader:
+def _reader(frame: pd.DataFrame, points_may_group: bool) -> NumberReader:
     return NumberReader(frame[:_ROWS_JUDGED].to_numpy().flat, points_may_group=points_may_group)
 
 
-def with_numbers(frame: "pd.DataFrame", columns: Sequence[str], *, points_may_group: bool) -> "pd.DataFrame":
+def with_numbers(frame: pd.DataFrame, columns: Sequence[str], *, points_may_group: bool) -> pd.DataFrame:
     """The frame with the numbers in these columns of text as Python writes them."""
     reader, frame = _reader(frame, points_may_group), frame.copy()
     for column in columns:
@@ -132,7 +132,7 @@ def with_numbers(frame: "pd.DataFrame", columns: Sequence[str], *, points_may_gr
     return frame
 
 
-def without_total(frame: "pd.DataFrame", summed: Sequence[str], *, points_may_group: bool) -> "pd.DataFrame":
+def without_total(frame: pd.DataFrame, summed: Sequence[str], *, points_may_group: bool) -> pd.DataFrame:
     """The frame without the one row that is labelled as a total. That must be the sum in these columns."""
     spellings = [spell(word) + end for word in _TOTALS for spell in _CASES for end in ("", ":")]
     labelled = frame.isin(spellings).any(axis=1).to_numpy() | frame.index.isin(spellings)

@@ -21,7 +21,7 @@ _SUMMARIES = (
 )
 
 
-def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[str]) -> "pd.DataFrame":
+def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[str]) -> pd.DataFrame:
     """The file's columns, as text: the model knows which hold numbers and which hold states.
 
     The headings are known by the variables of the factory strings, and by the columns that are ``named``.
@@ -45,7 +45,7 @@ def read_events(path: FilePath, factory_strings: Sequence[str], named: Sequence[
         return with_numbers(without_total(frame, read, points_may_group=False), read, points_may_group=False)
 
 
-def _refuse_summaries(unread: "pd.DataFrame") -> None:
+def _refuse_summaries(unread: pd.DataFrame) -> None:
     """Refuse a row that a spreadsheet's user put below the events. A word that recurs is a value."""
     for column in unread:
         cells = unread[column]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def from_table(
-    table: "pd.DataFrame | Mapping[str, Any] | FilePath",
+    table: pd.DataFrame | Mapping[str, Any] | FilePath,
     *,
     signal: str | Sequence[str] | None = None,
     backgrounds: str | Sequence[str] | None = None,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 from rooflow.workspace.rows import Rows, stacked_rows
 
-Bins: TypeAlias = int | ArrayLike
+type Bins = int | ArrayLike
 
 
 def with_data(model: RootModel, data: Any, weights: Weights = None) -> RootModel:

@@ -33,7 +33,7 @@ def generate(
     events: int | None = None,
     seed: int | None = None,
     values: Mapping[str, float] | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Draw a data set, as a frame that `with_data` takes. Global observables are not drawn.
 
     Parameters
@@ -102,7 +102,7 @@ def _counts(
     return rng.multinomial(events, sizes / sizes.sum()).tolist()
 
 
-def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFrame | None":
+def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> pd.DataFrame | None:
     pdf, observables = part.pdf, as_set(part.observables)
     if part.is_template:
         histogram = root().RooDataHist("bins", "", observables)
@@ -119,7 +119,7 @@ def _drawn(part: ChannelPdf, count: int, rng: np.random.Generator) -> "pd.DataFr
 
 def _drawn_given(
     model: RootModel, part: ChannelPdf, conditions: list[RootObject], count: int, rng: np.random.Generator
-) -> "pd.DataFrame | None":
+) -> pd.DataFrame | None:
     import pandas as pd
 
     events = model.rows.events(replace(part, observables=conditions)) if model.rows else None

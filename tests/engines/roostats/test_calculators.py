@@ -73,7 +73,7 @@ def test_asymptotic_numbers_are_those_of_the_calculators_objects():
 @pytest.mark.parametrize("prefit", [False, True])
 def test_asimov_data_resolve_a_narrow_peak(prefit):
     text = "SUM::model(s[20,0,200]*Gaussian(x[0,100],50.3,0.1), b[1000,0,5000]*Uniform(x))"
-    model = rf.parametric(text, data=np.linspace(0.5, 99.5, 1000), poi="s")
+    model = rf.parametric(text, data=[*np.linspace(0.5, 99.5, 1000), 50.25, 50.35], poi="s")
     result = rf.Asymptotic(model, prefit=prefit, **ROOSTATS).significance()
     assert (result.source, result.expected_z) == ("AsymptoticCalculator", approx(6.83, abs=0.04))
 
