@@ -20,6 +20,7 @@ from rooflow.spec import Parameter
 
 _NO_SENSITIVITY = 1e-9
 _POINTS_IN_A_PIECE = 17
+_BEYOND = 5e-4
 _LABELS = ("the observed limit", *(f"the expected limit at {sigma:+d} sigma" for sigma in SIGMAS))
 
 
@@ -135,8 +136,11 @@ class Exclusion:
         asimov = RisingCurve(lambda value: sqrt(self.background.statistic(value)), end)
         band = {edge: asimov.solve(levels[edge], guess) for edge in (2, 1, 3, 0, 4)}
         observed = RisingCurve(self._height, end)
-        for edge in filter(None, band.values()):
-            observed.add(min((abs(x - edge), x) for x, _ in asimov.points)[1])
+        for side, edge in band.items():
+            if edge:
+                nearest = min((abs(x - edge), x) for x, _ in asimov.points)[1]
+                # The points must enclose the band, or RooStats reads nonsense from their scan.
+                observed.add({0: edge * (1 - _BEYOND), 4: min(edge * (1 + _BEYOND), end)}.get(side, nearest))
         if band[2] and observed.points[-1][0] < self.observed.estimate + band[2] / 2:
             # Up to an excess the curve is flat, and would send the search absurdly far.
             observed.add(min(self.observed.estimate + band[2], end))

@@ -1,8 +1,9 @@
 """What the pdfs of a copied workspace need before they are evaluated."""
 
+import ctypes
 from math import inf
 
-from rooflow._root import as_set, owned, root
+from rooflow._root import as_set, data_member, owned, root
 from rooflow._types import RootObject
 from rooflow._variables import is_interval
 from rooflow.workspace.from_factory import normalise_accurately
@@ -12,6 +13,7 @@ from rooflow.workspace.root_model import RootModel
 
 _FAR = 10  # widths of its range between a variable and zero, from which a falling exponential can underflow
 _HALVINGS = 8  # of a segment's step; at a kink, Romberg's rule would go on to a million points
+_USUAL_ORDER = {"RooPolynomial": 1, "RooPolyVar": 0}
 # These see an exponential only normalised, so a factor on it changes nothing.
 _NORMALISING = ("RooAddPdf", "RooExtendPdf", "RooProdPdf", "RooSimultaneous", "RooMultiPdf", "RooEffProd")
 
@@ -29,6 +31,9 @@ def _prepare_pdfs(model: RootModel) -> list[RootObject]:
     """Lift what would truncate or underflow. Returns the RooMultiPdfs of the model."""
     observed, choices = {node.GetName() for node in model.structure.observables}, []
     axes = as_set(model.structure.observables)
+    for node in list(model.workspace.components()):
+        if (usual := _USUAL_ORDER.get(node.ClassName())) is not None and node.lowestOrder() > usual:
+            _pad_with_zeros(model.workspace, node, usual)
     for pdf in model.workspace.allPdfs():
         if pdf.normRange():  # as a fit in a range can leave it
             pdf.setNormRange(root().nullptr)
@@ -62,6 +67,17 @@ def _normalise_steadily(pdf: RootObject) -> None:
     has_kinks = any(node.ClassName() in ("RooHistPdf", "RooHistFunc") for node in owned(pdf.getComponents()))
     rule = pdf.specialIntegratorConfig().getConfigSection("RooIntegrator1D")
     rule.setRealValue("fixSteps" if has_kinks else "maxSteps", _HALVINGS)
+
+
+def _pad_with_zeros(workspace: RootObject, polynomial: RootObject, usual: int) -> None:
+    """RooFit's batch evaluator, and so fitTo, gets a polynomial wrong that starts at a higher order."""
+    coefficients, own = polynomial.coefList(), list(polynomial.coefList())
+    if not workspace.arg("rooflow_zero"):
+        workspace.Import(root().RooConstVar("rooflow_zero", "", 0.0))
+    coefficients.removeAll()
+    for node in [workspace.arg("rooflow_zero")] * (polynomial.lowestOrder() - usual) + own:
+        coefficients.add(node)
+    data_member(polynomial, "_lowestOrder", ctypes.c_int).value = usual
 
 
 def _recentre(workspace: RootObject, pdf: RootObject) -> None:

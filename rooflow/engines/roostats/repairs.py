@@ -4,7 +4,7 @@ import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import is_interval
+from rooflow._variables import is_interval, set_bin_edges
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.engine import DensityEngine
@@ -14,6 +14,7 @@ from rooflow.workspace.root_model import RootModel
 
 _ASIMOV_BINS = {1: (500, 20_000), 2: (60, 200)}  # the fewest and the most along each axis
 _BINS_IN_A_WIDTH = 6
+BINNED_TAG = "rooflow.drawn_in_bins"
 
 
 def _channels(newton: Engine) -> list[Channel]:
@@ -33,6 +34,12 @@ def obstacle(source: RootModel, newton: Engine) -> str | None:
         return "profiles no choice of functions"
     if source.structure.external:
         return "leaves out external constraints"
+    factors = newton.likelihood.factors
+    if (
+        factors.category is not None
+        and len({c.extended for c in factors.channels} | {False for _ in factors.readings}) > 1
+    ):
+        return "cannot mix categories with and without a yield"
     if newton.blind and source.built_from is None:
         return "would take blind channels for empty"
     for channel in _channels(newton):
@@ -93,18 +100,29 @@ def asimov_obstacle(newton: Engine, truth: Array) -> str | None:
 def bin_for_asimov(workspace: RootObject, newton: Engine) -> None:
     """Asimov data lie at the centres of the observables' bins, which must resolve every peak."""
     for channel in _channels(newton):
-        if isinstance(channel, UnbinnedChannel):
+        if isinstance(channel, UnbinnedChannel) and len(channel.observables) in _ASIMOV_BINS:
             for node, width in zip(channel.observables, channel.peak_widths, strict=True):
                 if (x := workspace.var(node.GetName())) and x.hasMin() and x.hasMax():
                     wanted = _BINS_IN_A_WIDTH * (x.getMax() - x.getMin()) / width
                     x.setBins(int(np.clip(max(wanted, x.getBins()), *_ASIMOV_BINS[len(channel.observables)])))
 
 
+def tag_binned(workspace: RootObject, newton: Engine) -> None:
+    """Have toys of templates drawn in their bins. With a formula among them, RooFit would draw events."""
+    for channel in _channels(newton):
+        if isinstance(channel, BinnedChannel) and (own := workspace.pdf(channel.pdf.GetName())):
+            for node, edges in zip(channel.observables, channel.edges, strict=True):
+                set_bin_edges(workspace.var(node.GetName()), edges)
+            for pdf in workspace.allPdfs():
+                if pdf.dependsOn(own) and not isinstance(pdf, root().RooSimultaneous):
+                    pdf.setAttribute(BINNED_TAG)
+
+
 def integrate_bins(workspace: RootObject, top: RootObject, channel: BinnedChannel) -> RootObject:
     """Wrap a channel's pdf, which RooFit would take at the bins' centres. Returns the new top pdf."""
     pdf, x = workspace.pdf(channel.pdf.GetName()), workspace.var(channel.observables[0].GetName())
-    clients, edges = list(pdf.clients()), np.ascontiguousarray(channel.edges[0], float)
-    x.setBinning(root().RooBinning(len(edges) - 1, edges))
+    clients = list(pdf.clients())
+    set_bin_edges(x, channel.edges[0])
     name = f"rooflow_binned_{pdf.GetName()}"
     workspace.Import(root().RooBinSamplingPdf(name, "", x, pdf, 1e-7), RecycleConflictNodes=True)
     wrapped = workspace.pdf(name)

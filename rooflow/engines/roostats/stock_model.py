@@ -131,9 +131,14 @@ class StockModel:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Run a calculator in silence. If it throws, it has no answer."""
+        messages = root().RooMsgService.instance()
         try:
             with session():
-                yield
+                level = messages.globalKillBelow()
+                try:
+                    yield
+                finally:
+                    messages.setGlobalKillBelow(level)  # which a calculator that throws leaves changed
         except RooflowError:
             raise
         except Exception as error:  # PyROOT turns a C++ exception into any of several types

@@ -14,6 +14,7 @@ from rooflow.converters.result_frames import toy_values
 from rooflow.engines.densities.engine import DensityEngine
 from rooflow.engines.densities.guards import Guard
 from rooflow.engines.protocol import Test
+from rooflow.engines.roostats.repairs import BINNED_TAG, tag_binned
 from rooflow.engines.roostats.stock_model import StockModel
 from rooflow.workspace.datasets.roofit_generator import require_reachable
 from rooflow.workspace.rows import Rows
@@ -59,6 +60,9 @@ class ToySampler:
         self.statistic.SetTolerance(_TOLERANCE)
         self.statistic.SetGlobalObservables(stock.roles["GlobalObservables"])
         self.sampler = stock.keep(sampler_class(self.statistic, USUAL_TOYS))
+        if is_stock:
+            tag_binned(stock.model.workspace, newton)
+            self.sampler.SetGenerateBinnedTag(BINNED_TAG)
         if stock.data and not stock.pdf.canBeExtended():
             self.sampler.SetNEventsPerToy(round(stock.data.sumEntries()))
         self.guard = Guard()
@@ -96,14 +100,27 @@ class ToySampler:
             if isfinite(null - alternative):
                 return null - alternative
         elif self.is_stock and test.function is None:
-            half = self.statistic.EvaluateProfileLikelihood(0, data, pois)
+            half = self._stock_statistic(0, data, pois)
             if -0.01 < half < inf:
                 return max(2 * half, 0.0)
         return self._newton.statistic(self._as_read(data), test, point)
 
+    def _stock_statistic(self, kind: int, data: RootObject, pois: RootObject) -> float:
+        try:
+            return float(self.statistic.EvaluateProfileLikelihood(kind, data, pois))
+        except root().std.runtime_error as error:
+            if "same-structured" not in str(error):
+                raise
+        # It was reusing the NLL of other data, and toys can have other columns than the observed ones.
+        self.statistic.SetAlwaysReuseNLL(False)
+        try:
+            return float(self.statistic.EvaluateProfileLikelihood(kind, data, pois))
+        finally:
+            self.statistic.SetAlwaysReuseNLL(True)
+
     def _least(self, data: RootObject, hypothesis: Mapping[str, float]) -> float:
         before = owned((live := as_set(self._stock.variables.values())).snapshot())
-        nll = self.statistic.EvaluateProfileLikelihood(2, data, self._held(hypothesis))
+        nll = self._stock_statistic(2, data, self._held(hypothesis))
         live.assign(before)
         return nan if nll == _FAILED else float(nll)
 

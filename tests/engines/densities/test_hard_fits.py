@@ -3,12 +3,15 @@
 import numpy as np
 import parametric_campaign
 import pytest
+from model_kinds import EVENTS, every_class
 from numpy.polynomial.chebyshev import chebval
 from root_workspaces import adopted, workspace_of
 from scipy import integrate, optimize, special, stats
 
 import rooflow as rf
 from rooflow._root import quiet, root
+from rooflow.engines.densities.vectorised import Vectorised
+from rooflow.engines.selection import engine_as_stored
 
 
 def solved(nll, start, scales):
@@ -299,3 +302,39 @@ def test_condensing_many_events_hides_no_small_narrow_peak(dimensions):
         return -np.log(f * stats.norm.pdf(x, m, 0.001) + (1 - f) * chebval(5 * x - 1, [1, c]) / 0.4).sum()
 
     assert_fit(model, nll, f=(0.005, 5e-4), m=(0.3, 1e-4), c=(-0.6, 0.006))
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Polynomial::model(x[0,2],{{a[0.5,0,9]}},{})",
+        "EXPR::model('1+f',PolyVar::f(x[0,2],{{a[0.5,0,9]}},{}))",
+    ],
+)
+def test_a_polynomial_that_starts_at_a_higher_order(text, order):
+    x = 2 * np.linspace(0.01, 0.99, 200) ** 0.7
+
+    def nll(a):
+        return -np.log((1 + a * x**order) / (2 + a * 2 ** (order + 1) / (order + 1))).sum()
+
+    best, model = optimize.minimize_scalar(nll, bounds=(0, 9)), rf.parametric(text.format(order), data=x)
+    for engine in ("newton", "roostats"):
+        fit = rf.fit(model, engine=engine)
+        assert (fit.values["a"], fit.notes) == (pytest.approx(best.x, rel=2e-3), ())
+
+
+def test_each_class_has_the_density_that_roofit_gives_point_by_point():
+    engine = engine_as_stored(every_class())
+    workspace, stock = engine.likelihood.model.workspace, every_class().workspace
+    engine.likelihood.variables.set(engine.point({}))
+    alone, expected = root().RooArgSet(stock["x"]), []
+    with quiet():
+        for value in EVENTS:
+            stock["x"].setVal(value)
+            expected.append([pdf.getVal(alone) for pdf in stock["model"].pdfList()])
+        found = [
+            Vectorised(engine.likelihood.keep, pdf, [workspace["x"]])(EVENTS[None].copy())
+            for pdf in workspace["model"].pdfList()
+        ]
+    assert np.transpose(found) == pytest.approx(np.array(expected), rel=1e-4, abs=1e-12)

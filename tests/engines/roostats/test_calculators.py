@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from examples import four_leptons, on_off, one_bin_search, two_bins
 from pytest import approx  # noqa: PT013
-from reference_data import WORKSPACES
+from reference_data import WORKSPACES, reference_file
 from scipy import integrate, optimize, stats
 
 import rooflow as rf
@@ -152,6 +152,18 @@ def test_bin_integrals_are_stock():
     model = peak().binned(8)
     assert rf.Asymptotic(model, **ROOSTATS).upper_limit().source == "HypoTestInverter on AsymptoticCalculator"
     assert toys(model, 50).cls().source == "FrequentistCalculator on rooflow's toys"
+
+
+def test_templates_with_formulas_are_drawn_in_bins():
+    model = rf.load(reference_file("datacards/datacard-2-template-analysis.txt"))
+    assert toys(model, 30).cls().source == "FrequentistCalculator"
+
+
+def test_roostats_reads_the_band_from_newtons_scan():
+    limit = rf.Asymptotic(on_off()).upper_limit()
+    assert [limit.to_root().GetExpectedUpperLimit(n) for n in range(-2, 3)] == approx(
+        limit.expected, rel=2e-3
+    )
 
 
 def test_toys_that_roofit_cannot_draw_are_rooflows():
