@@ -64,6 +64,10 @@ class ToyCalculator(Calculator):
     """Makes the batches."""
 
     @abstractmethod
+    def own_toys(self) -> tuple[int, int] | None:
+        """The numbers of toys under the two hypotheses, if a user has given the calculator any."""
+
+    @abstractmethod
     def test(self, request: ToyRequest, throw: Thrower) -> tuple[Tested, dict[str, Any]]:
         """What the calculator's result holds; and the fields ``source`` and ``original``."""
 

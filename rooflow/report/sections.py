@@ -149,7 +149,9 @@ class Sections:
         options = {"cl": self.cl, "toys": toys or None, "seed": self.seed, **self.poi, **self.pool}
         result = compare_methods(self.model, methods=methods, cross_check=True, **options)
         verdict = {True: "agrees", False: "differs", None: "has no answer"}[result.agrees]
-        self._cards.append(("RooStats", verdict, ", ".join(methods)))
+        self._cards.append(
+            ("RooStats", verdict, ", ".join(a.method for a in result.answers if a.agrees is not None))
+        )
         yield from self._shown(result)
 
     def _asymptotics(self) -> Iterator[str]:

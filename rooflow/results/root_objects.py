@@ -32,9 +32,10 @@ def fit_result(
         result.setEDM(0.0)
         result.setStatus(0)
         result.setCovQual(3 if np.isfinite(covariance).all() else 0)
-        result.setCovarianceMatrix(
-            root().TMatrixDSym(len(floating), np.ascontiguousarray(covariance).ravel())
-        )
+        if floating:
+            result.setCovarianceMatrix(
+                root().TMatrixDSym(len(floating), np.ascontiguousarray(covariance).ravel())
+            )
     return result
 
 

@@ -46,6 +46,7 @@ class CalculatorPoints(ToyPoints):
         return fields if self._are_stock else fields | {"source": f"{fields['source']} on rooflow's toys"}
 
     def tested(self, request: ToyRequest) -> tuple[Tested, dict[str, Any]]:
+        request = ToyRequest(request.test, *self._calculator.own_toys() or request[1:])
         super().tested(request)  # thrown here, the toys show their progress and can be interrupted
         found, origin = self._calculator.test(request, self._throw)
         return found, self._origin(origin)

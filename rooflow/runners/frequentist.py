@@ -116,12 +116,17 @@ class Frequentist(DrivingRunner):
         if not self._on_roostats:
             return self._blinded(by_newton(self))
         if not self.engine.is_quick:
-            light, (fewest, most) = shallow_copy(self), _CHECKING_TOYS
-            light._toys, light._precision = min(max((self._toys or _TEST_TOYS) // 5, fewest), most), None
+            fewest, most = _CHECKING_TOYS
+            light = self._with_toys(min(max((self._toys or _TEST_TOYS) // 5, fewest), most))
             with suppress(FitError):
                 if (result := against(by_newton(light))).source != self.engine.name:
                     return self._blinded(result)
         return self._blinded(against(by_newton(self)))
+
+    def _with_toys(self, toys: int) -> Frequentist:
+        other = shallow_copy(self)
+        other._toys, other._precision = toys, None
+        return other
 
     def _by_calculator(
         self, question: Callable[[Frequentist, ToyPoints], AnyResult], driver: Any
@@ -129,7 +134,8 @@ class Frequentist(DrivingRunner):
         if not self._is_handed_out:
             return question(self, CalculatorPoints(driver, self._scheduler, self._hybrid))
         # Its settings may have changed, which neither stored toys nor a cluster's workers would know.
-        result = question(self, CalculatorPoints(driver, self._schedule(driver.engine), self._hybrid))
+        runner = self._with_toys(own[0]) if (own := driver.own_toys()) else self
+        result = question(runner, CalculatorPoints(driver, self._schedule(driver.engine), self._hybrid))
         note = "the calculator has been handed out, so its toys use no checkpoint and no executor"
         return replace(result, notes=(*result.notes, note)) if self._is_shared_out else result
 

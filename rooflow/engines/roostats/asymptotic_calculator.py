@@ -1,12 +1,13 @@
 """Tests by AsymptoticCalculator, and limits by HypoTestInverter on it."""
 
 from collections.abc import Mapping
+from ctypes import c_bool, c_int
 from dataclasses import replace
 from functools import cached_property
 from math import inf, isfinite
 from typing import Any
 
-from rooflow._root import root
+from rooflow._root import data_member, root
 from rooflow._types import Array, RootObject
 from rooflow.converters.result_frames import asymptotic_statistics, expected_cls, inverted_limits, test_row
 from rooflow.engines.calculators import NoAnswer, Recalculator
@@ -19,6 +20,7 @@ from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 
 _BRACKET = 0.004  # on each side of a limit; a straight line across it is off by 0.004%
 _MOST_ROUNDS = 8
+_UNSET = -1  # as the calculator starts; a discovery then has no q-tilde
 
 
 class AsymptoticTests(Recalculator):
@@ -85,10 +87,21 @@ class AsymptoticTests(Recalculator):
         if self._stock.is_new("alternative", alternative):
             calculator.SetAlternateModel(self._alternative)  # which has it make new Asimov data
         if self._stock.is_new("discovery", is_discovery):
-            calculator.SetOneSidedDiscovery(is_discovery)
-            calculator.SetOneSided(not is_discovery)
-            calculator.SetQTilde(not is_discovery)
+            self._switch(calculator, is_discovery)
         return calculator
+
+    def _switch(self, calculator: RootObject, is_discovery: bool) -> None:
+        """Between q0 and the statistic for exclusion, whose settings a user may have changed at any time."""
+        one_sided, discovery = (
+            data_member(calculator, name, c_bool) for name in ("fOneSided", "fOneSidedDiscovery")
+        )
+        tilde = data_member(calculator, "fUseQTilde", c_int)
+        if is_discovery:
+            self._exclusion = one_sided.value, tilde.value
+            one_sided.value, discovery.value, tilde.value = False, True, _UNSET
+        else:
+            one_sided.value = self._exclusion[0] if discovery.value else one_sided.value
+            discovery.value, tilde.value = False, self._exclusion[1] if tilde.value == _UNSET else tilde.value
 
     def redo(self, result: Any, **given: Any) -> Any:
         with self._stock.running():

@@ -67,6 +67,8 @@ class BayesianIntervals(Recalculator):
     def live(self) -> RootObject:
         stock = self._stock
         with stock.running():
+            if len(stock.roles["ConditionalObservables"]):
+                stock.obstacle = stock.obstacle or "fails on conditional observables"
             stock.plug_in(self._newton, self._best)
             self._move(self._first)
             made = self._made(stock.config("posterior", {self._poi: stock.variables[self._poi].getVal()}))

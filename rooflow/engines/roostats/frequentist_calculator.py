@@ -5,13 +5,14 @@ Its sampler has the runner throw the toys, in batches that workers share and tha
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from ctypes import c_int
 from functools import cached_property
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from rooflow._root import as_set, owned, root
+from rooflow._root import as_set, data_member, owned, root
 from rooflow._types import RootObject
 from rooflow.converters.result_frames import inverted_limits, test_row, test_toys
 from rooflow.engines.calculators import Tested, Thrower, ToyCalculator, ToyRequest
@@ -19,6 +20,7 @@ from rooflow.engines.protocol import Test
 from rooflow.engines.roostats import inverter
 from rooflow.engines.roostats.engine import RooStatsEngine
 from rooflow.engines.roostats.toy_sampler import USUAL_TOYS
+from rooflow.errors import ModelError
 from rooflow.results import ToyDistribution
 
 
@@ -71,9 +73,6 @@ class ToyTests(ToyCalculator):
 
         def supply() -> RootObject:
             truth, size = planned.pop(0)
-            # These differ from 0 and from the usual number only after a user's SetToys or SetNToys.
-            size = sampler.GetNToys() or (size if usual == USUAL_TOYS else usual)
-            sampler.SetNToys(0)
             self._thrown.append(toys := throw(test, truth, size)[1])
             return _as_dataset(toys, observed)
 
@@ -88,7 +87,6 @@ class ToyTests(ToyCalculator):
             calculator.SetConditionalMLEsNull(variables)
             calculator.SetConditionalMLEsAlt(variables)
             sampler.supply = parts.guard.guarded(supply, root().nullptr)
-            sampler.SetNToys(0)
             try:
                 yield
             finally:
@@ -96,6 +94,20 @@ class ToyTests(ToyCalculator):
                 sampler.SetNToys(usual)
                 calculator.SetConditionalMLEsNull(root().nullptr)
                 calculator.SetConditionalMLEsAlt(root().nullptr)
+
+    def own_toys(self) -> tuple[int, int] | None:
+        null, alternative, *tails = (
+            data_member(self.live, f"fNToys{name}", c_int).value
+            for name in ("Null", "Alt", "NullTail", "AltTail")
+        )
+        if any(tails):
+            raise ModelError(
+                "toys in batches know no SetNToysInTails; set it to 0, and give the runner precision="
+            )
+        usual = self.engine.sampler.sampler.GetNToys()
+        if null < 0 and alternative < 0 and usual == USUAL_TOYS:
+            return None
+        return max(usual if null < 0 else null, 1), max(usual if alternative < 0 else alternative, 1)
 
     def test(self, request: ToyRequest, throw: Thrower) -> tuple[Tested, dict[str, Any]]:
         with self._asking(request, throw):

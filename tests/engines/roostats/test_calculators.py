@@ -223,11 +223,14 @@ def test_settings_of_the_asymptotic_calculator_count():
     assert (runner.cls(8).observed, runner.cls(8).notes) == (approx(0.0390, abs=1e-4), ())
     limit = runner.upper_limit().observed
     calculator.SetQTilde(False)
+    assert runner.significance().source == "AsymptoticCalculator"
     changed = runner.cls(8)
     assert (changed.observed, changed.source) == (approx(0.0835, abs=2e-4), "AsymptoticCalculator")
     assert "settings that you changed" in changed.notes[-1]
     assert runner.upper_limit().observed > 1.1 * limit
-    assert runner.calculator is calculator
+    runner.significance()
+    calculator.SetQTilde(True)
+    assert (runner.calculator is calculator, runner.cls(8).notes) == (True, ())
 
 
 def test_settings_of_the_frequentist_calculator_count():
@@ -235,8 +238,8 @@ def test_settings_of_the_frequentist_calculator_count():
     before = runner.cls(10)
     assert runner.calculator is runner.calculator
     assert (runner.cls(10), before.statistic) == (before, 0)
-    runner.calculator.SetToys(300, 250)
-    assert (runner.cls(10).null_toys.size, runner.cls(10).alt_toys.size) == (300, 250)
+    runner.calculator.SetToys(300, 150)
+    assert (runner.cls(10).null_toys.size, runner.cls(10).alt_toys.size) == (300, 150)
     runner.calculator.GetTestStatSampler().GetTestStatistic().SetOneSided(False)
     two_sided = rf.ProfileLikelihood(on_off()).scan([10.0]).statistic[0]
     assert runner.cls(10).statistic == approx(two_sided, abs=1e-3)
@@ -254,6 +257,20 @@ def test_settings_of_the_interval_calculators_count():
     chain = rf.Bayesian(rf.counting(25, 10, dict.fromkeys("abcde", (3, 0.5))), precision=0.2, **ROOSTATS)
     chain.calculator.SetNumIters(70_000)
     assert 68_000 < int(chain.upper_limit().notes[-1].split()[1]) <= 70_000
+
+
+def test_a_posterior_with_a_conditional_observable():
+    x, error = np.linspace(-1, 2, 20), np.linspace(0.5, 1.5, 20)
+    model = rf.parametric(
+        "Gaussian::g(x[-30,30], mu[0,-5,5], e[0.1,2])", data={"x": x, "e": error}, conditional="e"
+    )
+    interval, width = rf.Bayesian(model, **ROOSTATS).interval(), (error**-2).sum() ** -0.5
+    assert interval.source == "BayesianCalculator on rooflow's likelihood"
+    assert interval.upper == approx(np.average(x, weights=error**-2) + width, abs=2e-3 * width)
+
+
+def test_a_fit_with_nothing_free_is_a_fit_result_too():
+    assert rf.to_pandas(rf.fit(on_off(), fixed={"s": 1, "b": 45}).to_root()).fixed.all()
 
 
 def test_calculators_and_their_results_outlast_the_runner():
