@@ -79,3 +79,11 @@ def double_exponential(events):
 
 def four_leptons():
     return rf.counting(25, (17.3, 1.3), {"zz": (6.8, 0.3), "zx": (2.6, 0.3)})
+
+
+def narrow_four_leptons():
+    """Stock BayesianCalculator is right only on ranges like these."""
+    model = four_leptons()
+    for name, upper in {"mu": 4, "signal": 25, "zz": 10, "zx": 5}.items():
+        model = model.with_range(name, 0, upper)
+    return model

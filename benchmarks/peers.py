@@ -61,14 +61,14 @@ def roostats_cls(workspace):
         return result.NullPValue() / result.AlternatePValue()
 
 
-def roostats_limit(workspace, top):
+def roostats_limit(workspace, top, points=20):
     with stock() as roostats:
         data, _, signal, background = hypotheses(workspace)
         calculator = roostats.AsymptoticCalculator(data, background, signal)
         calculator.SetOneSided(True)
         inverter = roostats.HypoTestInverter(calculator)
         inverter.UseCLs(True)
-        inverter.SetFixedScan(20, top / 20, top)
+        inverter.SetFixedScan(points, top / points, top)
         return inverter.GetInterval().UpperLimit()
 
 

@@ -16,7 +16,7 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, harness.CORES[:1])
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    for module in ("binned", "toys", "roofit", "parametric", "commands"):
+    for module in ("binned", "toys", "roofit", "parametric", "calculators", "commands"):
         importlib.import_module(module)
     if unknown := set(sys.argv[1:]) - harness.GROUPS.keys():
         sys.exit(f"unknown groups {sorted(unknown)}; choose from {list(harness.GROUPS)}")

@@ -4,7 +4,7 @@ from functools import partial
 
 import peers
 from harness import Timing, all_cores, group, heading, row, timed
-from inputs import LHC, PROJECT, four_leptons, pyhf_file
+from inputs import LHC, PROJECT, four_leptons, narrow_four_leptons, pyhf_file
 
 import rooflow as rf
 
@@ -43,17 +43,6 @@ def toys():
         {"2,000 times NextStat's toy": Timing(2000 * peer_times["sbottom A"].seconds)},
     )
 
-    on_off = partial(rf.on_off, on=86, off=447, tau=10, signal=15)
-    stock = timed(partial(peers.roostats_toys, toys=5000), lambda: on_off().workspace, per=5000)
-    row(
-        "On/off at 5 sigma, 10^9 toys",
-        timed(lambda: rf.Frequentist(on_off(), toys=10**9).significance() and None, per=10**9),
-        {"RooStats": stock},
-    )
-    ours = timed(
-        lambda: rf.Frequentist(on_off(), toys=5000, engine="roostats").significance() and None, per=5500
-    )
-    row("On/off on the RooStats engine", ours, {"RooStats": stock})
     peak = partial(rf.load, PROJECT / "workspaces" / "mass_peak.yaml")
     stock = timed(partial(peers.roostats_toys, toys=200), lambda: peak().workspace, per=200)
     row(
@@ -82,17 +71,5 @@ def workers():
 @group
 def posteriors():
     heading("Bayesian limits")
-
-    def narrow():
-        model = four_leptons()
-        for name, upper in {"mu": 4, "signal": 25, "zz": 10, "zx": 5}.items():
-            model = model.with_range(name, 0, upper)
-        return model
-
-    stock = {"RooStats": timed(peers.roostats_bayesian_limit, lambda: narrow().workspace)}
-    for engine in ("newton", "roostats"):
-        row(
-            f"Four leptons, {engine} engine",
-            timed(lambda m, e=engine: rf.Bayesian(m, engine=e).upper_limit().observed, narrow),
-            stock,
-        )
+    stock = {"RooStats": timed(peers.roostats_bayesian_limit, lambda: narrow_four_leptons().workspace)}
+    row("Four leptons", timed(lambda m: rf.Bayesian(m).upper_limit().observed, narrow_four_leptons), stock)

@@ -57,6 +57,12 @@ def bin_edges(variable: RootObject) -> Array:
     return np.frombuffer(binning.array(), count=binning.numBoundaries()).copy()
 
 
+def set_anywhere(variable: RootObject, value: float) -> None:
+    """Set a value, and widen the range if that lies outside it."""
+    variable.setRange(min(variable.getMin(), value), max(variable.getMax(), value))
+    variable.setVal(value)
+
+
 def set_bin_edges(variable: RootObject, edges: Array) -> None:
     """Set a variable's default binning, and with it its range."""
     count = len(edges) - 1

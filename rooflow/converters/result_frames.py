@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rooflow._root import label, owned, root
-from rooflow._types import Array, RootObject
+from rooflow._types import RootObject
 from rooflow.results.base import SIGMAS, band_columns, data_frame
 
 _PARAMETER_COLUMNS = ["value", "error", "error_low", "error_high", "lower", "upper", "fixed"]
@@ -67,41 +67,6 @@ def scan_frame(scan: RootObject) -> Any:
         for i in range(scan.ArraySize())
     ]
     return data_frame(sorted(rows, key=lambda row: row["poi"]))
-
-
-def inverted_limits(scan: RootObject, *, band: bool) -> list[float]:
-    """A HypoTestInverterResult's lower and upper limit, then the five expected upper ones."""
-    # With toys, "P" takes the quantiles of CLs at each point, and not one limit for each toy.
-    upper, expected = (
-        scan.UpperLimit(),
-        [scan.GetExpectedUpperLimit(sigmas, "P") for sigmas in SIGMAS if band],
-    )
-    return [scan.LowerLimit(), upper, *expected]
-
-
-def asymptotic_statistics(result: RootObject, *, is_exclusion: bool) -> tuple[float, float]:
-    """The statistics on the data and on Asimov data, which AsymptoticCalculator's result does not keep."""
-    from scipy.special import ndtri
-
-    null, alternative = -float(ndtri(result.NullPValue())), -float(ndtri(result.AlternatePValue()))
-    # The inverse of equations 65 and 66 of arXiv:1007.1727, whose second branch only q-tilde has.
-    beyond = alternative if is_exclusion and alternative > 0 else 0.0
-    return null * null - beyond * beyond, (null - alternative) ** 2
-
-
-def toy_values(toys: RootObject) -> Array:
-    """The statistic in a ToyMCSampler's data set."""
-    return (
-        np.array(toys.to_numpy()[toys.get().first().GetName()]) if toys and toys.numEntries() else np.zeros(0)
-    )
-
-
-def chain_values(interval: RootObject) -> Array:
-    """An MCMCInterval's parameter at each step after the burn-in."""
-    links = interval.GetChain().GetAsConstDataSet()
-    columns = {str(name): column[interval.GetNumBurnInSteps() :] for name, column in links.to_numpy().items()}
-    repeats = np.rint(columns[links.weightVar().GetName()]).astype(int)
-    return np.repeat(columns[owned(interval.GetParameters()).first().GetName()], repeats)
 
 
 def interval_frame(interval: RootObject) -> Any:

@@ -11,6 +11,7 @@ from rooflow.engines.protocol import Engine
 from rooflow.errors import FitError, ModelError
 from rooflow.likelihood.layout import layout_of
 from rooflow.model import Model
+from rooflow.results import Fit
 from rooflow.spec import BinnedSpec, Factor, Parameter
 
 type EngineName = Literal["auto", "newton", "roostats"]
@@ -58,6 +59,13 @@ def stock_model(model: Model, newton: Engine) -> Any:
     return StockModel(_with_stand_ins(model)[0].root_model, newton)
 
 
+def by_minimizer(model: Model, newton: Engine, fit: Fit, fixed: Mapping[str, float]) -> Fit:
+    """Newton's fit, made again by RooMinimizer."""
+    from rooflow.engines.roostats.minimizer import refit
+
+    return refit(stock_model(model, newton), newton, fit, fixed)
+
+
 def calculator_for(name: str, *arguments: Any, **options: Any) -> Any:
     """The `Calculator` that drives the RooStats class of this name. The arguments are its own."""
     from rooflow.engines.roostats import (
@@ -65,12 +73,10 @@ def calculator_for(name: str, *arguments: Any, **options: Any) -> Any:
         bayesian_calculator,
         frequentist_calculator,
         mcmc_calculator,
-        minimizer,
         profile_calculator,
     )
 
     kinds: list[Any] = [
-        minimizer.Minimizer,
         asymptotic_calculator.AsymptoticTests,
         frequentist_calculator.ToyTests,
         profile_calculator.ProfileIntervals,

@@ -8,7 +8,12 @@ import numpy as np
 
 from rooflow import _arguments
 from rooflow.engines.protocol import Engine
-from rooflow.engines.selection import EngineName, calculator_for, check_engine, select_engine, stock_model
+from rooflow.engines.selection import (
+    EngineName,
+    by_minimizer,
+    check_engine,
+    select_engine,
+)
 from rooflow.engines.stops import at_bound
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
@@ -33,8 +38,7 @@ def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float]
     result = fit_on(model, newton, notes, fixed=fixed)
     if engine != "roostats":
         return result
-    minimizer = calculator_for("RooMinimizer", stock_model(model, newton), newton)
-    return confirmed(result, minimizer.name, lambda: minimizer.redo(result, fixed=fixed or {}))[0]
+    return confirmed(result, "RooMinimizer", lambda: by_minimizer(model, newton, result, fixed or {}))[0]
 
 
 def fit_on(

@@ -1,6 +1,5 @@
 """Tests by AsymptoticCalculator, and limits by HypoTestInverter on it."""
 
-from collections.abc import Mapping
 from ctypes import c_bool, c_int
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any
 
 from rooflow._root import data_member, root
 from rooflow._types import Array, RootObject
-from rooflow.converters.result_frames import asymptotic_statistics, expected_cls, inverted_limits, test_row
+from rooflow.converters.result_fields import cls_fields, inverted_limits, significance_fields
 from rooflow.engines.calculators import NoAnswer, Recalculator
 from rooflow.engines.protocol import Engine
 from rooflow.engines.roostats import inverter
@@ -57,11 +56,9 @@ class AsymptoticTests(Recalculator):
         """The parameters of the Asimov data."""
         if value not in self._truths:
             newton, held = self._newton, {self._poi: value}
-            start = (
-                newton.point(held)
-                if self._prefit
-                else newton.fit(newton.observed, fixed=held, start=self._best).values
-            )
+            start = newton.point(held)
+            if not self._prefit:
+                start = newton.fit(newton.observed, fixed=held, start=self._best).values
             if reason := asimov_obstacle(newton, start):
                 raise NoAnswer(reason)
             if not self._prefit:
@@ -113,7 +110,7 @@ class AsymptoticTests(Recalculator):
                 case CLs():
                     test = self._stock.own(self._ready(result.value, 0.0, result.value).GetHypoTest())
                     test.SetBackgroundAsAlt(True)  # or its CLs() is upside down
-                    return replace(result, **_cls_fields(test), **self._stock.origin(self.name, test))
+                    return replace(result, **_finite(cls_fields(test)), **self._stock.origin(self.name, test))
                 case CLsScan():
                     values = [point.value for point in result.points if point.value]
                     made = inverter.inverter(
@@ -127,22 +124,16 @@ class AsymptoticTests(Recalculator):
         if result.expected_z is None or not isfinite(result.expected_z + (result.statistic or 0.0)):
             raise NoAnswer("cannot test a hypothesis under which the data are impossible")
         test = self._stock.own(self._ready(0.0, result.signal, result.signal).GetHypoTest())
-        row, (observed, asimov) = test_row(test), _statistics(test, is_exclusion=False)
-        return replace(
-            result,
-            z=row["z"] + 0.0,
-            p_value=row["p_null"],
-            expected_z=asimov**0.5,
-            statistic=observed,
-            **self._stock.origin(self.name, test),
-        )
+        return replace(result, **_finite(significance_fields(test)), **self._stock.origin(self.name, test))
 
     def _scan(self, like: CLsScan, scan: RootObject) -> CLsScan:
         tests = {scan.GetXValue(i): scan.GetResult(i) for i in range(scan.ArraySize())}
         origin = self._stock.origin(f"{inverter.NAME} on {self.name}", scan)
         common = {"engine": "roostats", "source": origin["source"]}
         points = [point for point in like.points if not point.value]  # without a signal, CLs is 1
-        points += [replace(like.points[0], value=x, **_cls_fields(tests[x]), **common) for x in sorted(tests)]
+        points += [
+            replace(like.points[0], value=x, **_finite(cls_fields(tests[x])), **common) for x in sorted(tests)
+        ]
         return replace(like, points=tuple(points), **origin)
 
     def _limit(self, result: Limit) -> Limit:
@@ -167,14 +158,8 @@ class AsymptoticTests(Recalculator):
         else:
             raise NoAnswer("gives a CLs that does not cross the level")
         curve = self._scan(result.scan, scan)
-        return replace(
-            result,
-            observed=found[0],
-            expected=Band(*found[1:]),
-            scan=curve,
-            source=curve.source,
-            original=curve.original,
-        )
+        origin = self._stock.origin(curve.source, scan)
+        return replace(result, observed=found[0], expected=Band(*found[1:]), scan=curve, **origin)
 
 
 def _missing(limits: list[float], tested: list[float], end: float) -> list[float]:
@@ -187,14 +172,7 @@ def _missing(limits: list[float], tested: list[float], end: float) -> list[float
     return sorted(added)
 
 
-def _statistics(test: RootObject, *, is_exclusion: bool) -> tuple[float, float]:
-    observed, asimov = asymptotic_statistics(test, is_exclusion=is_exclusion)
-    if not isfinite(observed + asimov):
+def _finite(fields: dict[str, Any]) -> dict[str, Any]:
+    if not isfinite(fields["statistic"]):
         raise NoAnswer("rounds these p-values to 0 or 1")
-    return observed, asimov
-
-
-def _cls_fields(test: RootObject) -> Mapping[str, Any]:
-    row, statistic = test_row(test), _statistics(test, is_exclusion=True)[0]
-    tails = {"clsb": row["p_null"], "clb": row["p_alt"], "statistic": statistic}
-    return {"observed": min(row["cls"], 1.0), "expected": Band(*expected_cls(test)), **tails}
+    return fields

@@ -13,11 +13,11 @@ import numpy as np
 
 from rooflow._root import as_set, data_member, root
 from rooflow._types import Array, RootObject
+from rooflow.converters.result_fields import confidence_level, posterior_fields
 from rooflow.converters.result_frames import interval_rows
 from rooflow.engines.calculators import NoAnswer, Recalculator
 from rooflow.engines.densities.minuit import Callback
 from rooflow.engines.protocol import Engine
-from rooflow.engines.roostats.profile_calculator import level
 from rooflow.engines.roostats.stock_model import StockModel, first_steps
 from rooflow.results import Limit, Posterior
 
@@ -25,7 +25,7 @@ _CALLS = {2: 3000, 3: 12_000, 4: 60_000}  # of the adaptive integrator, by the n
 _TAIL = 13.0  # the rise of the profile NLL at which a range ends
 _FAINT = 1e-5  # the probability that the POI's range leaves out at each end
 _SCAN_POINTS = {0: 4096, 1: 256}  # and else the least
-_LEAST_POINTS, _CELLS = 128, 4000
+_LEAST_POINTS = 128
 _FOR_SHORTEST = 4  # times the points, since that interval ends on them
 
 
@@ -134,26 +134,14 @@ class BayesianIntervals(Recalculator):
             calculator.SetScanOfPosterior(points * (_FOR_SHORTEST if is_shortest else 1))
 
     def _credible(self, given: Mapping[str, Any], is_shortest: bool) -> Credible:
-        from scipy.interpolate import CubicSpline
-
-        calculator, poi = self.live, self._stock.variables[self._poi]
+        calculator = self.live
         # It would keep its scan of the last question's range, or crash on making a finer one.
         calculator.SetData(self._stock.data)
         data_member(calculator, "fApproxPosterior", ctypes.c_void_p).value = None
         interval, curve = self._stock.own(calculator.GetInterval()), calculator.GetPosteriorHistogram()
         if not curve:
             raise NoAnswer("gave no posterior")
-        bins = range(1, curve.GetNbinsX() + 1)
-        heights = np.array([curve.GetBinContent(i) for i in bins])
-        if not (np.isfinite(heights).all() and heights.any()):
-            raise NoAnswer("gave a posterior that is zero or not finite")
-        edges = np.linspace(poi.getMin(), poi.getMax(), _CELLS + 1)
-        cells = np.maximum(
-            CubicSpline([curve.GetBinCenter(i) for i in bins], heights)((edges[1:] + edges[:-1]) / 2), 0
-        )
-        table = replace(
-            given["posterior"], edges=edges, cumulative=np.append(0.0, np.cumsum(cells) / cells.sum())
-        )
+        table = replace(given["posterior"], **posterior_fields(curve))
         step = curve.GetBinWidth(1) if is_shortest else None
         return Credible(interval, interval_rows(interval)[self._poi], table, [step, step])
 
@@ -170,7 +158,7 @@ class BayesianIntervals(Recalculator):
         origin = self._stock.origin(self.name, interval)
         if isinstance(result, Posterior):
             return replace(posterior, **origin)
-        origin |= {"cl": level(row["cl"], result.cl), "notes": given["notes"](posterior)}
+        origin |= {"cl": confidence_level(row["cl"], result.cl), "notes": given["notes"](posterior)}
         if isinstance(result, Limit):
             return replace(result, observed=row["upper"], observed_error=errors[0], **origin)
         edges = {"lower": row["lower"], "upper": row["upper"], "pieces": ((row["lower"], row["upper"]),)}

@@ -1,7 +1,6 @@
 """rooflow's likelihood as a pdf, for the models of which RooFit would make another one."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
@@ -10,16 +9,13 @@ from rooflow.engines.densities.minuit import Callback
 from rooflow.engines.densities.objective import Objective
 
 
-class Density(NamedTuple):
-    """A pdf, and the data set of one entry that makes its likelihood equal to it."""
+def density(
+    keep: Keeper, objective: Objective, point: Array, variables: Mapping[int, RootObject]
+) -> tuple[RootObject, RootObject, Callback]:
+    """The likelihood as a function of the ``variables`` at some positions, scaled to 1 at a point.
 
-    pdf: RootObject
-    data: RootObject
-    callback: Callback
-
-
-def density(keep: Keeper, objective: Objective, point: Array, variables: Mapping[int, RootObject]) -> Density:
-    """The likelihood as a function of the ``variables`` at some positions, scaled to 1 at a point."""
+    It comes with a data set of one entry, whose likelihood it is, and with what must stay alive for it.
+    """
     positions = list(variables)
 
     def height(coordinates: Array) -> float:
@@ -34,4 +30,4 @@ def density(keep: Keeper, objective: Objective, point: Array, variables: Mapping
     ratio = keep.node("RooFormulaVar", "height", "exp(@0<600?-@0:-600)+0*@1", [nll, entry])
     data = keep(root().RooDataSet("entry", "entry", row := keep(as_set([entry]))))
     data.add(row)
-    return Density(keep.node("RooWrapperPdf", "density", ratio, True), data, callback)
+    return keep.node("RooWrapperPdf", "density", ratio, True), data, callback

@@ -14,7 +14,8 @@ import numpy as np
 
 from rooflow._root import as_set, data_member, owned, root
 from rooflow._types import RootObject
-from rooflow.converters.result_frames import inverted_limits, test_row, test_toys
+from rooflow.converters.result_fields import inverted_limits
+from rooflow.converters.result_frames import test_row, test_toys
 from rooflow.engines.calculators import Tested, Thrower, ToyCalculator, ToyRequest
 from rooflow.engines.protocol import Test
 from rooflow.engines.roostats import inverter
@@ -134,9 +135,8 @@ class ToyTests(ToyCalculator):
                 made = made or inverter.inverter(
                     stock, self.live, poi, cl, use_cls=request.alternative_toys > 0
                 )
-                inverter.run_point(made, request.test.null[poi])
+                scan = inverter.scanned(stock, made, [request.test.null[poi]])
         with stock.running():
-            scan = inverter.scanned(stock, made)
             limits = inverted_limits(scan, band=band)
         return limits, stock.origin(f"{inverter.NAME} on {self.name}", scan)
 

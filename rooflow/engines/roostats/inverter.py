@@ -19,13 +19,9 @@ def inverter(stock: StockModel, calculator: RootObject, poi: str, cl: float, *, 
     return made
 
 
-def scanned(stock: StockModel, made: RootObject, values: Iterable[float] = ()) -> RootObject:
+def scanned(stock: StockModel, made: RootObject, values: Iterable[float]) -> RootObject:
     """The HypoTestInverterResult once it has these points too."""
     for value in values:
-        run_point(made, value)
+        if not made.RunOnePoint(value):
+            raise NoAnswer(f"gave no p-value at {value:g}")
     return stock.own(made.GetInterval())
-
-
-def run_point(made: RootObject, value: float) -> None:
-    if not made.RunOnePoint(value):
-        raise NoAnswer(f"gave no p-value at {value:g}")

@@ -1,14 +1,15 @@
 """Credible intervals by MCMCCalculator, with proposals that are shaped like the posterior."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
-from rooflow.converters.result_frames import chain_values, interval_rows
+from rooflow.converters.result_fields import chain_values
+from rooflow.converters.result_frames import interval_rows
 from rooflow.engines.calculators import NoAnswer
 from rooflow.engines.roostats.bayesian_calculator import BayesianIntervals, Credible
 from rooflow.results import Posterior
@@ -20,18 +21,11 @@ _BURN_IN = 30  # accepted steps, for each parameter
 _BINS = 50  # of the histogram that the shortest interval is read from
 
 
-class _Walk:
-    """Gaussian steps within bounds. The stock proposals are uniform, or integrate a pdf for each step."""
-
-    def __init__(self, covariance: Array, lower: Array, upper: Array, seed: int) -> None:
-        self._factor = np.linalg.cholesky(covariance) * 2.38 / np.sqrt(len(covariance))
-        self._lower, self._upper, self._rng = lower, upper, np.random.default_rng(seed)
-
-    def step(self, here: Array) -> Array:
-        scale = _STEP_SCALES[int(self._rng.random() * len(_STEP_SCALES))]
-        there = here + scale * self._factor.dot(self._rng.standard_normal(len(here)))
-        # To stay is to reject the step.
-        return there if ((self._lower <= there) & (there <= self._upper)).all() else here
+def _step(factor: Array, ends: Array, rng: np.random.Generator, here: Array) -> Array:
+    """A Gaussian step within bounds. The stock proposals are uniform, or integrate a pdf for each step."""
+    scale = _STEP_SCALES[int(rng.random() * len(_STEP_SCALES))]
+    there = here + scale * factor.dot(rng.standard_normal(len(here)))
+    return there if ((ends[0] <= there) & (there <= ends[1])).all() else here  # to stay is to reject it
 
 
 @cache
@@ -46,7 +40,7 @@ def _proposal_class() -> Any:
                 self.here = self.there = np.array([present[name].getVal() for name in self.names])
             if self.first.getVal() == self.there[0]:
                 self.here = self.there
-            self.there = self.walk.step(self.here)
+            self.there = self.step(self.here)
             for set_value, value in zip(self.setters, self.there.tolist(), strict=True):
                 set_value(value)
 
@@ -90,7 +84,9 @@ class ChainIntervals(BayesianIntervals):
         ):
             covariance = np.diag(steps**2)
         ends = np.array([(poi.getMin(), poi.getMax()), *((p.lower, p.upper) for p in self._nuisances)])
-        self._proposal.walk, self._proposal.present = _Walk(covariance, ends[:, 0], ends[:, 1], seed), None
+        factor = np.linalg.cholesky(covariance) * 2.38 / np.sqrt(len(places))
+        self._proposal.step = partial(_step, factor, ends.T, np.random.default_rng(seed))
+        self._proposal.present = None
 
     @cached_property
     def _ranges(self) -> dict[str, tuple[float, float]]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from rooflow._root import as_set, owned, root
 from rooflow._types import RootObject
 from rooflow.converters.result_frames import fit_covariance, parameter_rows
-from rooflow.engines.calculators import NoAnswer, Recalculator
+from rooflow.engines.calculators import NoAnswer
 from rooflow.engines.protocol import Engine
 from rooflow.engines.roostats.stock_model import StockModel, first_steps
 from rooflow.results import Fit
@@ -36,36 +35,20 @@ def minimised(stock: StockModel, most_calls: int = _MOST_CALLS) -> RootObject:
     return minimizer
 
 
-class Minimizer(Recalculator):
-    """Migrad and Hesse."""
-
-    name = "RooMinimizer"
-
-    def __init__(self, stock: StockModel, newton: Engine) -> None:
-        self._stock, self._newton = stock, newton
-        self._minimizer: RootObject = None
-
-    @property
-    def live(self) -> RootObject:
-        return self._minimizer
-
-    def redo(self, result: Any, **given: Any) -> Any:
-        if self._newton.weighted:
-            raise NoAnswer("does not allow for weights in its errors")
-        if not result.errors:
-            raise NoAnswer("has nothing to fit")
-        with self._stock.running():
-            return self._fit(result, **given)
-
-    def _fit(self, fit: Fit, fixed: Mapping[str, float]) -> Fit:
-        stock, newton = self._stock, self._newton
+def refit(stock: StockModel, newton: Engine, fit: Fit, fixed: Mapping[str, float]) -> Fit:
+    """Newton's fit, with the values of Migrad and the errors of Hesse."""
+    if newton.weighted:
+        raise NoAnswer("does not allow for weights in its errors")
+    if not fit.errors:
+        raise NoAnswer("has nothing to fit")
+    with stock.running():
         best, held = newton.point(fit.values), {name: (value, value) for name, value in fixed.items()}
         stock.plug_in(newton, best)
         steps = first_steps(newton, best)
         # From the model's own start, unless that leads to a shallower minimum.
         for start in (newton.point(fixed), best):
             stock.move(start, steps, held)
-            self._minimizer = minimised(stock)
+            minimised(stock)
             nll = float(newton.nll(newton.observed, stock.point()[None])[0])
             if nll < fit.nll + 1e-5:
                 break
@@ -73,12 +56,12 @@ class Minimizer(Recalculator):
         unbounded = dict.fromkeys(fit.errors, (-np.inf, np.inf))
         found = np.where([p.name in fit.at_bound for p in newton.parameters], best, stock.point())
         stock.move(found, steps, held | unbounded)
-        self._minimizer = minimised(stock, 1 if fit.at_bound else _MOST_CALLS)
-        self._minimizer.setMaxFunctionCalls(_MOST_CALLS)
-        self._minimizer.hesse()
+        minimizer = minimised(stock, 1 if fit.at_bound else _MOST_CALLS)
+        minimizer.setMaxFunctionCalls(_MOST_CALLS)
+        minimizer.hesse()
         if not (np.abs(stock.point() - found) < 0.01 * steps).all():
             raise NoAnswer("finds no errors at this minimum")
-        original = owned(self._minimizer.save())
+        original = owned(minimizer.save())
         rows, covariance = parameter_rows(original.floatParsFinal()), fit_covariance(original)
         if covariance is None or rows.keys() != fit.errors.keys():
             raise NoAnswer("found no errors for some parameters")
@@ -88,5 +71,5 @@ class Minimizer(Recalculator):
             errors={name: rows[name].get("error", np.nan) for name in fit.errors},
             covariance=np.array([[covariance[a][b] for b in fit.errors] for a in fit.errors]),
             nll=nll,  # with Newton's constant, so that it can be compared with any other fit's
-            **stock.origin(self.name, original),
+            **stock.origin("RooMinimizer", original),
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from rooflow._root import as_set, root
 from rooflow._types import Array, RootObject
+from rooflow.converters.result_fields import confidence_level
 from rooflow.converters.result_frames import interval_rows
 from rooflow.engines.calculators import NoAnswer, Recalculator
 from rooflow.engines.protocol import Engine
@@ -68,7 +69,10 @@ class ProfileIntervals(Recalculator):
                     interval = self._interval({self._poi: result.observed}, 2 * result.cl - 1)
                     row, origin = interval_rows(interval)[self._poi], self._stock.origin(self.name, interval)
                     return replace(
-                        result, observed=row["upper"], cl=level((1 + row["cl"]) / 2, result.cl), **origin
+                        result,
+                        observed=row["upper"],
+                        cl=confidence_level((1 + row["cl"]) / 2, result.cl),
+                        **origin,
                     )
                 case _:
                     return self._scan(result)
@@ -87,7 +91,7 @@ class ProfileIntervals(Recalculator):
         best = interval.GetBestFitParameters().first().getVal()
         return replace(
             result,
-            cl=level(row["cl"], result.cl),
+            cl=confidence_level(row["cl"], result.cl),
             lower=lower,
             upper=upper,
             best=0.0 if result.best == 0 and abs(best) < 1e-3 * (upper - lower) else best,
@@ -108,8 +112,3 @@ class ProfileIntervals(Recalculator):
                 stock.variables[name].setVal(axis[place])
             statistic[index] = max(2 * profile.getVal(), 0.0)
         return replace(result, statistic=statistic, **stock.origin(self.name, interval))
-
-
-def level(found: float, asked: float) -> float:
-    """The calculator's confidence level, without the rounding of 1 - (1 - cl)."""
-    return asked if abs(found - asked) < 1e-12 else found

@@ -12,7 +12,7 @@ from rooflow.engines.densities.event_channels import UnbinnedChannel
 from rooflow.engines.protocol import Engine
 from rooflow.workspace.root_model import RootModel
 
-_ASIMOV_BINS = {1: (500, 20_000), 2: (60, 200)}  # the fewest and the most along each axis
+_ASIMOV_BINS = {1: (200, 20_000), 2: (60, 200)}  # the fewest and the most along each axis
 _BINS_IN_A_WIDTH = 6
 BINNED_TAG = "rooflow.drawn_in_bins"
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
+from rooflow._variables import set_anywhere
 from rooflow.engines.calculators import NoAnswer
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.engine import DensityEngine
@@ -117,9 +118,7 @@ class StockModel:
         config.SetNuisanceParameters(as_set(others))
         before = owned(pois.snapshot())
         for name, value in hypothesis.items():
-            variable = self.variables[name]
-            variable.setRange(min(variable.getMin(), value), max(variable.getMax(), value))
-            variable.setVal(value)
+            set_anywhere(self.variables[name], value)
         config.SetSnapshot(pois)
         pois.assign(before)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
-from rooflow.converters.result_frames import toy_values
+from rooflow._variables import set_anywhere
+from rooflow.converters.result_fields import toy_values
 from rooflow.engines.densities.engine import DensityEngine
 from rooflow.engines.densities.guards import Guard
 from rooflow.engines.protocol import Test
@@ -81,9 +82,7 @@ class ToySampler:
                     self.statistic.SetOneSidedDiscovery(True)
         stock.move(point, self._steps, bounds)
         for name in test.null.keys() & stock.variables.keys():  # which may lie on a bound
-            value, variable = point[self._newton.position(name)], stock.variables[name]
-            variable.setRange(min(variable.getMin(), value), max(variable.getMax(), value))
-            variable.setVal(value)
+            set_anywhere(stock.variables[name], point[self._newton.position(name)])
         self.statistic.evaluate = self.guard.guarded(
             lambda data, pois: self._evaluate(test, point, data, pois), nan
         )
@@ -156,6 +155,5 @@ class ToySampler:
         """Copies of some variables, at these values."""
         held = owned(as_set(self._stock.variables[name] for name in hypothesis).snapshot())
         for variable, value in zip(held, hypothesis.values(), strict=True):
-            variable.setRange(min(variable.getMin(), value), max(variable.getMax(), value))
-            variable.setVal(value)
+            set_anywhere(variable, value)
         return held
