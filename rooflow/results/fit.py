@@ -1,14 +1,15 @@
 """The result of a fit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure
+from rooflow.errors import ModelError, unknown
+from rooflow.results.base import NOT_IN_JSON, Original, Result, data_frame, figure
 from rooflow.results.root_objects import fit_result
 
 
@@ -46,6 +47,7 @@ class Fit(Result):
     covariance: Array = field(metadata=NOT_IN_JSON)
     channels: Mapping[str, DataDigest] = field(metadata=NOT_IN_JSON)
     has_stand_ins: bool = field(metadata=NOT_IN_JSON)
+    hidden: tuple[str, ...] = ()
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [
@@ -64,6 +66,37 @@ class Fit(Result):
         """The correlations of the floating parameters, as a frame."""
         names, errors = list(self.errors), list(self.errors.values())
         return data_frame(self.covariance / np.outer(errors, errors), index=names, columns=names)
+
+    def subset(self, *names: str) -> Fit:
+        """The fit of some floating parameters alone, with their covariance.
+
+        Given to `rooflow.parametric` as ``constraints``, it carries them into another fit.
+
+        Parameters
+        ----------
+        *names
+            The parameters to keep.
+
+        Returns
+        -------
+        Fit
+            The other parameters are marginalised, so the errors stay as they are.
+        """
+        kept, order = list(dict.fromkeys(names)), list(self.errors)
+        if not kept:
+            raise ModelError("a subset needs at least one parameter; name those to keep")
+        for name in kept:
+            if name not in self.errors:
+                raise unknown("floating parameter", name, self.errors)
+        places = [order.index(name) for name in kept]
+        return replace(
+            self,
+            values={name: self.values[name] for name in kept},
+            errors={name: self.errors[name] for name in kept},
+            at_bound=tuple(name for name in self.at_bound if name in kept),
+            covariance=self.covariance[np.ix_(places, places)],
+            original=Original(),
+        )
 
     def to_root(self) -> RootObject:
         """As a RooFitResult."""

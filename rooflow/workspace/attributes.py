@@ -10,3 +10,4 @@ GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
 ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
 NOTES = "rooflow.notes"  # on the top pdf: how the input was read
 FIT_RANGE = "rooflow.fit_range"  # on an observable: its intervals
+BLIND_WINDOW = "rooflow.blind_window"  # on an observable: the interval whose events are gone

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rooflow._root import quiet
 from rooflow._types import Array, RootObject
-from rooflow.workspace.attributes import FIT_RANGE
+from rooflow.workspace.attributes import BLIND_WINDOW, FIT_RANGE
 
 RANGE_NAME = "fit"
 
@@ -24,6 +24,12 @@ def fit_intervals(observable: RootObject) -> Array:
     """Rising rows of (low, high); without a fit range, the whole range."""
     text = observable.getStringAttribute(FIT_RANGE)
     return np.array(json.loads(text) if text else [(observable.getMin(), observable.getMax())], float)
+
+
+def blind_window(observable: RootObject) -> tuple[float, float] | None:
+    """The interval whose events are gone, if there is one. It lies outside the fit range."""
+    text = observable.getStringAttribute(BLIND_WINDOW)
+    return tuple(json.loads(text)) if text else None
 
 
 def in_fit_range(observables: Iterable[RootObject], columns: Array) -> NDArray[np.bool_]:
