@@ -26,6 +26,7 @@ from .studies.breakdown import breakdown as breakdown
 from .studies.all_methods import compare_methods as compare_methods
 from .studies.compatibility import compatibility as compatibility
 from .studies.coverage import coverage as coverage
+from .studies.f_test import f_test as f_test
 from .studies.goodness import goodness_of_fit as goodness_of_fit
 from .studies.grid import grid as grid
 from .studies.impacts import impacts as impacts
@@ -34,6 +35,8 @@ from .studies.look_elsewhere import global_significance as global_significance
 from .studies.projection import projection as projection
 from .studies.pulls import pulls as pulls
 from .studies.asymptotics_check import check_asymptotics as check_asymptotics
+from .studies.sweights import sweights as sweights
+from .studies.toy_study import toy_study as toy_study
 from .studies.yields import yields as yields
 
 __version__: str

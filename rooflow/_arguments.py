@@ -3,7 +3,7 @@
 Python would take a `Fit` for True, True for 1, and a name for a list of letters. These do not.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from math import inf, isfinite, isnan
 from numbers import Integral, Real
 from os import PathLike
@@ -141,3 +141,11 @@ def instance[Kind](what: str, value: object, kind: type[Kind], wanted: str) -> K
     if not isinstance(value, kind):
         raise refused(what, value, wanted)
     return value
+
+
+def pair(given: Any, subject: str, form: str) -> tuple[float, float]:
+    """Two numbers. ``form`` says what they stand for."""
+    numbers = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | Set) else []
+    if len(numbers) != 2 or not all(map(is_number, numbers)):
+        raise ModelError(f"{subject} is {str(given)[:80]}; give {form}")
+    return float(numbers[0]), float(numbers[1])

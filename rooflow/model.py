@@ -9,8 +9,9 @@ from typing import Any, Protocol, Self
 from rooflow import _arguments as check
 from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath, RootObject
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, first_few
 from rooflow.likelihood.layout import NotCompiled, layout_of
+from rooflow.results.fit import Fit
 from rooflow.spec import BinnedSpec, Parameter, edits
 from rooflow.spec.bin_counts import with_counts
 from rooflow.spec.matching import matching, new_names
@@ -279,6 +280,120 @@ class Model:
             editor.with_parameters(source, {name: edits.bounded(known[name], lower, upper)}, self.pois)
         )
 
+    def with_fit_range(self, fit_range: Any) -> Model:
+        """The model with another fit range. No event is removed, and yields still refer to the whole range.
+
+        Parameters
+        ----------
+        fit_range
+            ``(low, high)`` or a list of those, or a mapping from observables to such. None is the whole
+            range. A blind window stays out.
+
+        Returns
+        -------
+        Model
+            A new model.
+        """
+        from rooflow.workspace.edits.fit_range import with_fit_range
+
+        return Model(with_fit_range(self._of_pdfs("fit range"), fit_range))
+
+    def _of_pdfs(self, what: str) -> RootModel:
+        if self.spec:
+            raise ModelError(
+                f"a model of counts in bins has no {what}; use masked or blinded on its channels"
+            )
+        return self.root_model
+
+    def with_values(self, values: Fit | Mapping[str, Any]) -> Model:
+        """The model with other stored values, at which fits start and toys are drawn. Nothing is fixed.
+
+        Parameters
+        ----------
+        values
+            A mapping from parameters to values; or a `Fit`, of which the parameters that this model has
+            are taken, with its choices of functions. A hidden parameter is not taken from a fit.
+
+        Returns
+        -------
+        Model
+            A new model.
+
+        Examples
+        --------
+        >>> from rooflow import fit, on_off
+        >>> model = on_off(on=57, off=447, tau=10)
+        >>> [round(parameter.value, 1) for parameter in model.with_values(fit(model)).parameters]
+        [12.3, 44.7]
+        """
+        editor, source = editing(self)
+        known, indices = _by_name(source), self._indices()
+        if isinstance(values, Fit):
+            if known.keys().isdisjoint(values.values):
+                own = first_few(list(values.values))
+                raise ModelError(f"the model has none of the fit's parameters ({own}); name them alike")
+            shared = {n: v for n, v in values.values.items() if n in known and n not in values.hidden}
+            values = shared | {name: chosen for name, chosen in values.choices.items() if name in indices}
+        if not isinstance(values, Mapping):
+            raise check.refused("values", values, "a Fit, or a mapping such as {'mu': 1}")
+        numbers = check.numbers_by_name("values", {n: v for n, v in values.items() if n not in indices})
+        changed = {
+            name: edits.with_value(known[check.choice("parameter", name, known)], v)
+            for name, v in numbers.items()
+        }
+        edited = Model(editor.with_parameters(source, changed, self.pois))
+        return edited._with_choices({n: v for n, v in values.items() if n in indices}, fixed=False)
+
+    def _indices(self) -> Collection[str]:
+        """The names of the categories that choose among functions."""
+        if self.spec:
+            return ()
+        from rooflow.workspace.edits.choices import choices
+
+        return choices(self.root_model).keys()
+
+    def _with_choices(self, chosen: Mapping[str, object], *, fixed: bool) -> Model:
+        if not chosen:
+            return self
+        from rooflow.workspace.edits.choices import with_choices
+
+        return Model(with_choices(self.root_model, chosen, fixed=fixed))
+
+    def hidden(self, name: str, *, key: str, scale: float | None = None) -> Model:
+        """The model whose results show a parameter with an offset, for a blind measurement.
+
+        Errors are unchanged. The parameter loses its bounds, which would show the offset, and cannot be
+        tested against zero. This guards against seeing the value, not against working it out.
+
+        Parameters
+        ----------
+        name
+            A floating parameter without a constraint.
+        key
+            A phrase. It fixes the offset, and `revealed` needs it. The model does not store it.
+        scale
+            The offset lies within this much of zero. By default that is the parameter's start value, or a
+            quarter of its range if that is more.
+
+        Returns
+        -------
+        Model
+            A new model.
+        """
+        from rooflow.workspace.hiding import hidden
+
+        if scale is not None and not check.real_number("scale", scale) > 0:
+            raise check.refused("scale", scale, "a positive number")
+        return Model(
+            hidden(self.root_model, check.name("the parameter", name), check.name("key", key), scale)
+        )
+
+    def revealed(self, name: str, *, key: str) -> Model:
+        """The model without the offset that `hidden` gave a parameter. ``key`` must be the same phrase."""
+        from rooflow.workspace.hiding import revealed
+
+        return Model(revealed(self.root_model, {check.name("the parameter", name): check.name("key", key)}))
+
     def with_poi(self, *names: Names) -> Model:
         """The model with these parameters of interest, which float. Runners test the first."""
         editor, source = editing(self)
@@ -287,10 +402,11 @@ class Model:
         floating = {name: replace(known[name], fixed=False) for name in pois}
         return Model(editor.with_parameters(source, floating, pois))
 
-    def fixed(self, /, *names: Names | Mapping[str, float], **values: float) -> Model:
+    def fixed(self, /, *names: Names | Mapping[str, Any], **values: Any) -> Model:
         """The model with parameters fixed, at their stored values or at given ones.
 
         Names may be groups or globs. Globs pass over the POIs; a POI that is named stops being one.
+        The index of a ``MultiPdf`` takes the name of the function to keep.
 
         Examples
         --------
@@ -300,16 +416,19 @@ class Model:
         ['mu']
         """
         editor, source = editing(self)
-        wanted = [
-            check.numbers_by_name("the values to fix", each)
-            if isinstance(each, Mapping)
-            else check.names("a parameter to fix", each)
-            for each in (*names, values)
-        ]
+        indices, chosen, wanted = self._indices(), dict[str, object](), list[Any]()
+        for each in (*names, values):
+            if isinstance(each, Mapping):
+                chosen |= {name: choice for name, choice in each.items() if name in indices}
+                numbers = {name: value for name, value in each.items() if name not in indices}
+                wanted.append(check.numbers_by_name("the values to fix", numbers))
+            else:
+                listed = check.names("a parameter to fix", each)
+                chosen |= {name: None for name in listed if name in indices}
+                wanted.append([name for name in listed if name not in indices])
         changed = edits.fixed_parameters(_by_name(source), wanted, self.groups, self.pois)
-        return Model(
-            editor.with_parameters(source, changed, [poi for poi in self.pois if poi not in changed])
-        )
+        pois = [poi for poi in self.pois if poi not in changed]
+        return Model(editor.with_parameters(source, changed, pois))._with_choices(chosen, fixed=True)
 
     def pruned(self, *parameters: Names, samples: Names = ()) -> Model:
         """The model without some parameters' modifiers, or some samples. Factors go into the yields."""
@@ -342,8 +461,28 @@ class Model:
         left_out = matching("channel", _patterns("a channel", channels), every)
         return self._with_channels([name for name in every if name not in left_out])
 
-    def blinded(self, *channels: Names) -> Model:
-        """The model without the data of these channels, or of all. Runners then give expected results."""
+    def blinded(self, *channels: Names, window: Any = None) -> Model:
+        """The model without some of its data.
+
+        Parameters
+        ----------
+        *channels
+            The channels to blind, by default all. Runners then give expected results.
+        window
+            ``{observable: (low, high)}``, in the place of channels. Its events are removed, also from any
+            data that the model is given later, and the fit range becomes the sidebands.
+
+        Returns
+        -------
+        Model
+            A new model, whose workspace holds nothing of those data.
+        """
+        if window is not None:
+            from rooflow.workspace.edits.fit_range import with_blind_window
+
+            if channels:
+                raise ModelError("a window is blind in all channels; blind whole channels in a second step")
+            return Model(with_blind_window(self._of_pdfs("window"), window))
         names = matching("channel", _patterns("a channel", channels or ["*"]), self.channels)
         editor, source = editing(self)
         return Model(editor.blinded(source, names))

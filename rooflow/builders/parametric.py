@@ -1,14 +1,11 @@
 """Models written in RooFit's factory language."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import pairwise
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from rooflow import _arguments as check
-from rooflow._arguments import file_path, is_number
+from rooflow._arguments import file_path
 from rooflow._root import label, quiet, root
 from rooflow._types import FilePath, RootObject
 from rooflow.converters.data import WEIGHT, Weights
@@ -18,7 +15,7 @@ from rooflow.workspace import roles
 from rooflow.workspace.datasets.columns import as_columns
 from rooflow.workspace.datasets.filling import set_data, take_global_observables
 from rooflow.workspace.factory_language import Call, Program, Variable
-from rooflow.workspace.fit_ranges import set_fit_intervals
+from rooflow.workspace.fit_ranges import set_fit_range
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
 from rooflow.workspace.measurements import declare_global_observables, require_finite_ranges
@@ -144,7 +141,7 @@ def parametric(
         require_finite_ranges(nodes[pdf], axes)
         _check_yields(nodes[pdf], [nodes[name] for name in program.reached([pdf])])
         if fit_range is not None:
-            _set_fit_range({label(node): node for node in axes if not node.isCategory()}, fit_range)
+            set_fit_range(axes, fit_range)
         tested, conditions = ([nodes[name] for name in names] for names in (pois, given))
         add_model_configs(
             workspace, nodes[pdf], axes, structure.global_observables.values(), tested, conditions
@@ -185,20 +182,13 @@ def _read(
 def _gaussian_constraint(program: Program, name: str, pair: Pair) -> str:
     if name not in program.definitions:
         raise unknown("parameter", name, program.definitions)
-    estimate, uncertainty = _pair(pair, f"the constraint on {name!r}", "(estimate, uncertainty)")
+    estimate, uncertainty = check.pair(pair, f"the constraint on {name!r}", "(estimate, uncertainty)")
     if not (math.isfinite(estimate) and 0 < uncertainty < math.inf):
         raise ModelError(f"the constraint on {name!r} needs a finite estimate and a positive uncertainty")
     measured = program.define(program.unused_name(f"{name}_observed"), Variable(estimate, None))
     return program.define(
         program.unused_name(f"{name}_constraint"), Call("Gaussian", (measured, name, uncertainty))
     )
-
-
-def _pair(given: Any, subject: str, form: str) -> tuple[float, float]:
-    numbers = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | Set) else []
-    if len(numbers) != 2 or not all(map(is_number, numbers)):
-        raise ModelError(f"{subject} is {str(given)[:80]}; give {form}")
-    return float(numbers[0]), float(numbers[1])
 
 
 def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:
@@ -227,30 +217,6 @@ def _check_yields(pdf: RootObject, nodes: Iterable[RootObject]) -> None:
             plain = [label(part) for part in parts if not part.canBeExtended()]
             if 0 < len(plain) < len(parts):
                 raise ModelError(f"in {label(node)!r}, {plain!r} have no yield but others do; give all one")
-
-
-def _set_fit_range(
-    observables: Mapping[str, RootObject], fit_range: Intervals | Mapping[str, Intervals]
-) -> None:
-    if not isinstance(fit_range, Mapping):
-        if len(observables) != 1:
-            raise ModelError(f"fit_range must map observables ({', '.join(observables)}) to (low, high)")
-        fit_range = dict.fromkeys(observables, fit_range)
-    _chosen("observable", list(fit_range), list(observables))
-    for name, given in fit_range.items():
-        node, subject = observables[name], f"the fit range of {name!r}"
-        is_list = isinstance(given, Sequence | np.ndarray) and len(given) and not any(map(is_number, given))
-        listed = given if is_list and not isinstance(given, str) else [given]
-        intervals = sorted(_pair(each, subject, "(low, high), or a list of those") for each in listed)
-        for low, high in intervals:
-            if not node.getMin() <= low < high <= node.getMax():
-                raise ModelError(
-                    f"the fit range ({low:g}, {high:g}) of {name!r} is empty or exceeds its range "
-                    f"[{node.getMin():g}, {node.getMax():g}]; choose one within"
-                )
-        if any(second[0] < first[1] for first, second in pairwise(intervals)):
-            raise ModelError(f"the intervals of {subject} overlap; join them")
-        set_fit_intervals(node, intervals)
 
 
 def _check_single_readings(model: RootModel) -> None:

@@ -13,7 +13,7 @@ from rooflow._types import Array
 from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
 from rooflow.engines.residuals import Block
 from rooflow.engines.stops import WATCHED, Fences, Stop
-from rooflow.errors import unknown
+from rooflow.errors import ModelError, unknown
 from rooflow.spec import Parameter
 
 type Data = Any
@@ -63,6 +63,16 @@ class Toys(NamedTuple):
     """What held any of their fits."""
 
 
+class Mixture(NamedTuple):
+    """A channel's terms: their ``yields`` in the fit range, and ``densities`` at the data's ``rows``."""
+
+    channel: str
+    names: tuple[str, ...]
+    yields: Array
+    rows: NDArray[np.intp]
+    densities: Array
+
+
 class Engine(ABC):
     """A likelihood with its observed data. Parameters go by the user's names."""
 
@@ -84,6 +94,10 @@ class Engine(ABC):
     """Whether some of `observed` is an expectation that stands in for blind channels."""
     weighted: bool = False
     """Whether events carry weights, for which only `fit` and `covariance` are valid."""
+    hidden: tuple[str, ...] = ()
+    """The parameters whose values here have an offset."""
+    window: str | None = None
+    """The observable that has a blind window."""
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -164,6 +178,24 @@ class Engine(ABC):
         """The parameters of the functions that a point does not choose."""
         return set()
 
+    def form(self) -> object:
+        """What must be equal, beside the data, for the NLLs of two models to have the same constant."""
+        return None
+
+    def choices(self, point: Array) -> dict[str, str]:
+        """By each index that chooses among functions, the name of the one that a point chooses."""
+        return {}
+
+    def require_testable(self, name: str) -> None:
+        """Refuse to hold a parameter against zero where that has no meaning."""
+        if name in self.hidden:
+            raise ModelError(f"{name!r} is hidden, so its zero is not known; use an interval, or reveal it")
+        if self.window:
+            raise ModelError(
+                f"the window of {self.window!r} is blind, and sidebands test no signal; for expected "
+                "results, blind all the data with model.blinded()"
+            )
+
     def remarks(self, best: Minimum) -> tuple[str, ...]:
         """What else a user must know about a fit to the observed data."""
         return ()
@@ -183,6 +215,14 @@ class Engine(ABC):
     @abstractmethod
     def generate(self, point: Array, seed: int) -> Data:
         """One toy, global observables included."""
+
+    def resampled(self, point: Array, seed: int) -> Data:
+        """A bootstrap copy of the observed events, with global observables drawn at a point."""
+        raise ModelError("a bootstrap needs single events; leave it out")
+
+    def terms_at_events(self, point: Array) -> tuple[int, list[Mixture]]:
+        """The number of rows in the data, and the terms of each channel's sum at its events."""
+        raise ModelError("the data are counts in bins, and sWeights need single events")
 
     @abstractmethod
     def frame(self, data: Data) -> Any:

@@ -9,7 +9,7 @@ from rooflow.plots.hypotheses import critical_counts, densities, power, rejectio
 from rooflow.plots.model_graph import graph
 from rooflow.plots.stacked_yields import yields
 from rooflow.plots.statistic_distributions import distributions
-from rooflow.plots.toy_studies import asymptotics, comparison, coverage, global_significance
+from rooflow.plots.toy_studies import asymptotics, comparison, coverage, global_significance, toy_study
 
 __all__ = [
     "asymptotics",
@@ -37,5 +37,6 @@ __all__ = [
     "save",
     "scan",
     "signals",
+    "toy_study",
     "yields",
 ]

@@ -7,15 +7,68 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rooflow import _arguments as check
+from rooflow.errors import ModelError
 from rooflow.plots.canvas import axes, figure_of, headroom, side_by_side, styled
 from rooflow.plots.labels import percent, plain, shortened, symbol
 from rooflow.plots.marks import BLUE, GREEN, ORANGE, POINTS, RED
 from rooflow.plots.named_rows import name_rows, row_axes
 from rooflow.plots.result_checks import require
-from rooflow.results import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance
+from rooflow.results import AsymptoticsCheck, Comparison, Coverage, GlobalSignificance, ToyStudy
 
 _LIMIT_POINTS: dict[str, Any] = POINTS | {"fmt": "<", "markersize": 7}
+_PULLS = 4.5  # the outer bins take the pulls beyond
 _NAMED = 30  # the most hypotheses whose names fit on an axis
+
+
+@styled()
+def toy_study(result: ToyStudy, parameter: str | None = None, *, ax: Sequence[Axes] | None = None) -> Figure:
+    """A parameter's fitted values, errors and pulls over the toys.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.toy_study` returned.
+    parameter
+        A floating parameter; by default the POI, or else the first.
+    ax
+        Three axes.
+    """
+    require(result, ToyStudy)
+    names = [each.name for each in result.parameters]
+    place = names.index(check.choice("parameter", parameter or result.poi or names[0], names))
+    summary, values, errors = result.parameters[place], result.values[:, place], result.errors[:, place]
+    if summary.toys < 2:
+        raise ModelError(f"{summary.name!r} has a pull in {summary.toys} toys, too few to draw")
+    fitted, uncertain, pulled = side_by_side(3, (12, 3.8), ax)
+    bins = int(np.clip(np.sqrt(summary.toys), 8, 40))
+    for panel, numbers, mark, meaning in (
+        (fitted, values, summary.truth, "Truth"),
+        (uncertain, errors, summary.spread, "Spread of the fits"),
+    ):
+        panel.hist(numbers[np.isfinite(numbers)], bins, histtype="stepfilled", color=BLUE, alpha=0.6)
+        panel.axvline(mark, ymax=0.8, color="black", linestyle="--", linewidth=1.2, label=meaning)
+    pulls = ((values - summary.truth) / errors)[np.isfinite(errors)]
+    edges, smooth = np.linspace(-_PULLS, _PULLS, bins + 1), np.linspace(-_PULLS, _PULLS, 200)
+    seen = np.histogram(pulls.clip(-_PULLS, _PULLS), edges)[0]
+    pulled.errorbar((edges[1:] + edges[:-1]) / 2, seen, np.sqrt(seen), **POINTS)
+    normal = len(pulls) * (edges[1] - edges[0]) * np.exp(-(smooth**2) / 2) / np.sqrt(2 * np.pi)
+    pulled.plot(smooth, normal, color=BLUE, label="Standard normal")
+    moments = (
+        f"Mean ${summary.pull_mean:.3f} \\pm {summary.pull_mean_error:.3f}$\n"
+        f"Width ${summary.pull_width:.3f} \\pm {summary.pull_width_error:.3f}$"
+    )
+    counts = f"{result.toys:,} toys, {result.failed:,} failed"
+    name = symbol(summary.name)
+    for panel, label, title in (
+        (fitted, f"Fitted {name}", counts),
+        (uncertain, f"Error of {name}", None),
+        (pulled, f"Pull of {name}", moments),
+    ):
+        panel.set(xlabel=label, ylabel="Toys", ylim=(0, None))
+        headroom(panel, 0.25)
+        panel.legend(loc="upper left", title=title, title_fontsize=10, alignment="left")
+    return figure_of(fitted)
 
 
 @styled()

@@ -16,6 +16,7 @@ from rooflow.recognition.counts import read_counts
 from rooflow.recognition.scalars import Scalars, Unrecognised, foreign
 from rooflow.spec import BinFactors, BinnedSpec, Expression, Factor, Modifier, SampleSpec
 from rooflow.spec.validation import validate
+from rooflow.workspace.hiding import is_hidden
 from rooflow.workspace.macros import require_compiled
 from rooflow.workspace.root_model import PARAMETER_SET, RootModel, as_parameter
 from rooflow.workspace.structure import Structure
@@ -33,7 +34,10 @@ def recognise(model: RootModel) -> BinnedSpec:
         try:
             require_compiled(model.workspace)
             with quiet(), np.errstate(all="ignore"):
-                _specs[model] = _read(model)
+                spec = _read(model)
+            if any(map(is_hidden, model.variables().values())):
+                raise Unrecognised("it has a hidden parameter")
+            _specs[model] = spec
         except ModelError as error:
             _refusals[model] = str(error)
         except RecursionError:

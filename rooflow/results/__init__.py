@@ -4,12 +4,13 @@ from rooflow.results.base import Band, Result
 from rooflow.results.comparison import Comparison
 from rooflow.results.compatibility import Compatibility
 from rooflow.results.distribution import ToyDistribution
-from rooflow.results.fit import Fit
+from rooflow.results.fit import Derived, Fit
 from rooflow.results.goodness import GoodnessOfFit
 from rooflow.results.grid import Grid
 from rooflow.results.hypothesis import CLs, HypothesisTest, Significance
 from rooflow.results.inspection import Inspection
 from rooflow.results.intervals import CLsScan, Interval, Limit, ProfileScan
+from rooflow.results.measurements import FTest, SWeights, ToyStudy
 from rooflow.results.nuisances import Breakdown, Impacts, Pulls
 from rooflow.results.posterior import Posterior
 from rooflow.results.projection import Projection
@@ -25,6 +26,8 @@ __all__ = [
     "Comparison",
     "Compatibility",
     "Coverage",
+    "Derived",
+    "FTest",
     "Fit",
     "GlobalSignificance",
     "GoodnessOfFit",
@@ -39,7 +42,9 @@ __all__ = [
     "Projection",
     "Pulls",
     "Result",
+    "SWeights",
     "Significance",
     "ToyDistribution",
+    "ToyStudy",
     "Yields",
 ]

@@ -111,6 +111,7 @@ class Runner:
     """A method applied to a model as it is now. Later changes to the model do not reach the runner."""
 
     method: ClassVar[Literal["asymptotic", "frequentist", "profile", "bayesian"]]
+    _takes_weights = False
 
     def __init__(self, model: Model, *, engine: EngineName = "auto", poi: str | None = None) -> None:
         poi = None if poi is None else _arguments.name("poi", poi)
@@ -119,10 +120,10 @@ class Runner:
         self.model = model
         self.engine, self.notes = select_engine(model, engine)
         self._poi = poi or next(iter(self.engine.pois), None)
-        if self.engine.weighted:
+        if self.engine.weighted and not self._takes_weights:
             raise ModelError(
                 "the events are weighted, and the likelihood ratio of weighted events has no known "
-                "distribution; use rooflow.fit, whose errors allow for weights"
+                "distribution; use rooflow.fit or ProfileLikelihood.interval, which allow for weights"
             )
 
     @cached_property
@@ -143,6 +144,7 @@ class Runner:
 
     def signal_value(self, value: float | None) -> float:
         """A value of the POI to test: the one given, else the model's nominal signal."""
+        self.engine.require_testable(self.poi.name)
         if value is None:
             value = self.poi.value if self.poi.value > 0 else min(1.0, self.poi.upper)
         if not (_arguments.is_number(value) and 0 < value < inf):

@@ -213,6 +213,7 @@ class Bayesian(DrivingRunner):
     def upper_limit(self, cl: float = 0.95) -> Limit:
         """The quantile ``cl`` of the posterior, for a prior that vanishes below zero."""
         check_level(cl)
+        self.engine.require_testable(self.poi.name)
         if self.poi.upper <= 0:
             raise beyond_bound("any signal", self.poi.name, self.poi.upper)
 

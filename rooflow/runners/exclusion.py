@@ -43,6 +43,7 @@ class Exclusion:
         data: Data = None,
         best: Minimum | None = None,
     ) -> None:
+        engine.require_testable(poi.name)
         if poi.upper <= 0:
             raise beyond_bound("any signal", poi.name, poi.upper)
         self._engine, self._poi, self._prefit = engine, poi, prefit

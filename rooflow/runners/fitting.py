@@ -1,31 +1,58 @@
 """Maximum-likelihood fits."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 
 from rooflow import _arguments
-from rooflow.engines.protocol import Engine
+from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import (
     EngineName,
     by_minimizer,
     check_engine,
     select_engine,
 )
-from rooflow.engines.stops import at_bound
+from rooflow.engines.stops import at_bound, watching
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.base import bound_notes, fit_to_data, no_effect
+from rooflow.runners.derived import Deriver
 from rooflow.runners.digests import data_digests
 from rooflow.runners.driving import confirmed
-from rooflow.runners.nonlinear_fits import checked_covariance
+from rooflow.runners.nonlinear_fits import checked_covariance, profile_errors
+from rooflow.spec.matching import matching
 
 
-def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float] | None = None) -> Fit:
-    """Fit the model to its data, holding the parameters in ``fixed`` at the values given there.
+def fit(
+    model: Model,
+    *,
+    engine: EngineName = "auto",
+    fixed: Mapping[str, float] | None = None,
+    minos: bool | str | Sequence[str] = False,
+) -> Fit:
+    """Fit the model to its data.
+
+    Parameters
+    ----------
+    model
+        The model, with its data.
+    engine
+        ``"roostats"`` has RooMinimizer make the fit.
+    fixed
+        Parameters to hold, and their values.
+    minos
+        Also find the errors down and up from the profile likelihood: of all parameters, or of those named.
+
+    Returns
+    -------
+    Fit
+        With weighted events, its errors allow for the weights.
 
     Examples
     --------
@@ -36,9 +63,30 @@ def fit(model: Model, *, engine: EngineName = "auto", fixed: Mapping[str, float]
     check_engine(engine)
     newton, notes = select_engine(model, "newton")
     result = fit_on(model, newton, notes, fixed=fixed)
-    if engine != "roostats":
-        return result
-    return confirmed(result, "RooMinimizer", lambda: by_minimizer(model, newton, result, fixed or {}))[0]
+    if engine == "roostats":
+        by_root = partial(by_minimizer, model, newton, result, fixed or {})
+        result, _ = confirmed(result, "RooMinimizer", by_root)
+    return result if minos is False else _with_minos(result, model, newton, minos, fixed or {})
+
+
+def _with_minos(fit: Fit, model: Model, engine: Engine, wanted: Any, fixed: Mapping[str, float]) -> Fit:
+    names = (
+        fit.errors
+        if wanted is True
+        else matching("floating parameter", _arguments.names("minos", wanted), fit.errors, model.groups)
+    )
+    best = Minimum(engine.point(fit.values), fit.nll, True)
+    unused = engine.unused(best.values)
+    with watching() as stops:
+        found = {n: profile_errors(engine, best, n, fit.errors[n], fixed) for n in names if n not in unused}
+    held = bound_notes(stop for stop in stops - engine.stops(best.values) if stop.value)
+    return replace(
+        fit,
+        errors_down={name: down for name, ((down, _), _) in found.items()},
+        errors_up={name: up for name, ((_, up), _) in found.items()},
+        source=fit.source if fit.source == engine.name else f"{fit.source} and {engine.name}",
+        notes=(*fit.notes, *(note for _, note in found.values() if note), *held),
+    )
 
 
 def fit_on(
@@ -75,6 +123,9 @@ def fit_on(
         covariance=covariance,
         channels=data_digests(model, engine),
         has_stand_ins=engine.blind,
+        hidden=engine.hidden,
+        choices=engine.choices(minimum.values),
+        deriver=Deriver(model),
         method="maximum likelihood",
         engine=engine.name,
         notes=notes,

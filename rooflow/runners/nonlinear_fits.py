@@ -1,12 +1,13 @@
 """What a fit must add where its parameters enter non-linearly: errors that hold, and the other minima."""
 
 from collections.abc import Mapping
+from math import isfinite, nan
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
-from rooflow.errors import FitError
+from rooflow.errors import FitError, ModelError
 from rooflow.runners.profile import Profile
 
 _RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
@@ -58,3 +59,26 @@ def _other_minima(engine: Engine, best: Minimum, fixed: Mapping[str, float], cov
             where = ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))
             notes.append(f"the likelihood also has a minimum at {where} (-2 ln lambda = {rise:.2f})")
     return notes[:_MOST_RIVALS]
+
+
+def profile_errors(
+    engine: Engine, best: Minimum, name: str, error: float, fixed: Mapping[str, float] | None = None
+) -> tuple[tuple[float, float], str | None]:
+    """The shifts down and up at which -2 ln lambda reaches 1, as MINOS gives them; and a note."""
+    if engine.weighted:
+        raise ModelError(
+            "weighted events have no profile errors; use the fit's own, or ProfileLikelihood.interval"
+        )
+    profile = Profile(engine, engine.observed, name, best=best, held=fixed)
+    try:
+        shifts = profile.errors(error)
+    except FitError:
+        return (nan, nan), f"a fit for the errors of {name!r} failed"
+    if profile.best.nll < best.nll - 1e-3:
+        raise FitError(
+            f"the profile of {name!r} has a deeper minimum at {profile.estimate:g}; start it there"
+        )
+    ends = zip(shifts, profile.bounds, strict=True)
+    down, up = (bound - profile.estimate if shift is None else shift for shift, bound in ends)
+    ending = "ends at its bound" if isfinite(up - down) else "has no end"
+    return (down, up), f"the interval of {name!r} {ending}" if None in shifts else None

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from math import inf, isfinite
+from math import ceil, inf, isfinite
 from typing import Any
 
 import numpy as np
 
 from rooflow import _arguments
 from rooflow._types import Array
+from rooflow.engines.calculators import NoAnswer
 from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName, calculator_for
 from rooflow.engines.stops import Stop
@@ -24,9 +25,12 @@ from rooflow.runners.base import (
     scan_values,
 )
 from rooflow.runners.driving import DrivingRunner
+from rooflow.runners.fitting import fit_on
 from rooflow.runners.low_counts import low_count_note
 from rooflow.runners.profile import Piece, Profile
 from rooflow.runners.tail_formulas import quantile
+from rooflow.runners.toy_scheduler import ToyScheduler
+from rooflow.runners.weighted_intervals import from_bootstrap, from_covariance
 from rooflow.runners.workers import Workers
 
 ONE_SIGMA = 0.682689492137086
@@ -79,6 +83,7 @@ class ProfileLikelihood(DrivingRunner):
     """
 
     method = "profile"
+    _takes_weights = True
 
     def __init__(
         self,
@@ -90,7 +95,7 @@ class ProfileLikelihood(DrivingRunner):
         executor: Any = None,
     ) -> None:
         super().__init__(model, engine=engine, poi=poi)
-        self._workers = Workers(workers, executor)
+        self._workers, self._pool = Workers(workers, executor), (workers, executor)
 
     def _profile_of(self, name: str) -> Profile:
         return Profile(self.engine, self.engine.observed, name)
@@ -118,8 +123,27 @@ class ProfileLikelihood(DrivingRunner):
     def _own_stops(self) -> set[Stop]:
         return {stop for stop in self.engine.stops(self._profile.best.values) if stop.name == self.poi.name}
 
-    def interval(self, cl: float = ONE_SIGMA) -> Interval:
-        """The values where -2 ln lambda is below the chi-square quantile of ``cl``."""
+    def interval(self, cl: float = ONE_SIGMA, *, bootstrap: int | None = None, seed: int = 0) -> Interval:
+        """The values where -2 ln lambda is below the chi-square quantile of ``cl``.
+
+        For weighted events that does not hold, and the interval is that of the corrected covariance.
+
+        Parameters
+        ----------
+        cl
+            The confidence level.
+        bootstrap
+            Take the interval from the fits to this many resampled copies of the events instead.
+        seed
+            Fixes those copies.
+
+        Returns
+        -------
+        Interval
+            Its ``method`` is ``"profile"``, ``"corrected covariance"`` or ``"bootstrap"``.
+        """
+        if self.engine.weighted or bootstrap is not None:
+            return self._without_profile(check_level(cl), bootstrap, seed)
         profile, level = self._profile, quantile((1 - check_level(cl)) / 2) ** 2
         fields, notes = interval_fields(profile, profile.pieces(level))
         cautions = self._cautions([edge for piece in fields["pieces"] for edge in piece])
@@ -127,8 +151,43 @@ class ProfileLikelihood(DrivingRunner):
             Interval(cl=cl, **fields, **self._about(*notes, profile.others(level), *cautions))
         )
 
+    def _without_profile(self, cl: float, bootstrap: int | None, seed: int) -> Interval:
+        name, fit = self.poi.name, fit_on(self.model, self.engine)
+        if bootstrap is None:
+            fields, notes = from_covariance(self.engine, fit, name, cl)
+        else:
+            least = max(10, ceil(4 / (1 - cl)))  # for two copies beyond each edge
+            self.engine.resampled(self.engine.point(fit.values), 1)  # which refuses what it cannot resample
+            scheduler = ToyScheduler(
+                self.engine, seed=seed, workers=self._pool[0], executor=self._pool[1], checkpoint=None
+            )
+            fields, notes = from_bootstrap(
+                self.engine,
+                fit,
+                name,
+                cl,
+                _arguments.whole_number("bootstrap", bootstrap, least, 10**7),
+                scheduler,
+            )
+        pieces = ((fields["lower"], fields["upper"]),)
+        result = Interval(
+            poi=name, cl=cl, best=fit.values[name], pieces=pieces, **self._about(*fit.notes, *notes) | fields
+        )
+
+        def refuse(_: Any) -> Interval:
+            raise NoAnswer("knows no weights and no bootstrap")
+
+        return self._confirmed(result, refuse)
+
+    def _refuse_weights(self) -> None:
+        if self.engine.weighted:
+            raise ModelError(
+                "the events are weighted, so -2 ln lambda has no known distribution; use interval"
+            )
+
     def upper_limit(self, cl: float = 0.95) -> Limit:
         """The one-sided limit: the largest value in the interval at 2 ``cl`` - 1."""
+        self._refuse_weights()
         if check_level(cl) <= 0.5:
             raise ModelError(f"a one-sided profile limit needs a confidence level above 0.5, not {cl:g}")
         profile, name, level = self._profile, self.poi.name, quantile(cl) ** 2
@@ -145,6 +204,7 @@ class ProfileLikelihood(DrivingRunner):
             Values of the POI; or a list of parameters' names; or a mapping of names to their values.
             Where values are missing or None, ``points`` of them span a little over three sigma.
         """
+        self._refuse_weights()
         if isinstance(values, str):
             values = [values]
         if isinstance(values, list | tuple) and values and all(isinstance(name, str) for name in values):

@@ -60,6 +60,7 @@ class Draw(NamedTuple):
     make: Callable[[Any, BatchKey], Toys]
     threads: bool
     columns: int = 1
+    may_fail: bool = False
 
 
 class Thrown(NamedTuple):
@@ -75,9 +76,16 @@ class Thrown(NamedTuple):
         chosen = slice(column, None, self.columns)
         return ToyDistribution.of([(b.values[chosen], b.counts[chosen]) for b in self.batches], resolution)
 
+    def all_rows(self) -> Array:
+        """A row for each toy of a study, all NaN if it failed."""
+        shape, step = (-1, self.columns), self.columns
+        return np.concatenate(
+            [np.repeat(b.values.reshape(shape), b.counts[::step], axis=0) for b in self.batches]
+        )
+
     def rows(self) -> Array:
-        """A row for each toy of a study that did not fail."""
-        rows = np.concatenate([batch.values for batch in self.batches]).reshape(-1, self.columns)
+        """Those of the toys that did not fail."""
+        rows = self.all_rows()
         return rows[~np.isnan(rows[:, 0])]
 
 
@@ -98,12 +106,13 @@ def toy_notes(thrown: Collection[Thrown], known: Collection[Stop] = ()) -> tuple
     return notes
 
 
-def _study_batch(shared: tuple[Engine, Array, Callable[[Data], Any], int], key: BatchKey) -> Toys:
-    engine, point, analyse, columns = shared
+def _study_batch(shared: tuple[Engine, Array, Callable[[Data], Any], int, bool], key: BatchKey) -> Toys:
+    engine, point, analyse, columns, resampling = shared
+    draw = engine.resampled if resampling else engine.generate
     rows = np.full((key.size, columns), np.nan)
     with watching() as stops:
         for number, row in enumerate(rows, key.number * _STUDY_BATCH):
-            toy = engine.generate(point, derived_seed(key.seed, key.question, number))
+            toy = draw(point, derived_seed(key.seed, key.question, number))
             with suppress(FitError, ModelError):
                 row[:] = analyse(toy)
     rows[np.isnan(rows).any(axis=1)] = np.nan
@@ -161,19 +170,22 @@ class ToyScheduler:
         columns: int,
         likelihoods: Sequence[tuple[Engine, Mapping[str, float]]],
         settings: object = None,
+        resampling: bool = False,
+        may_fail: bool = False,
     ) -> Thrown:
         """Draw toys at a point, and have ``analyse`` make ``columns`` numbers of each.
 
         ``purpose`` seeds the toys. Stored ones are used again only if it, ``settings`` and ``likelihoods``
         are the same. The latter are the engines that draw and fit the toys, with the values put into them.
+        With ``resampling`` the toys are bootstrap copies of the data. If they ``may_fail``, any number can.
         """
         question, engine = purpose, self._engine
         if self._checkpoint:
             question += DIGEST_MARK + likelihoods_digest(likelihoods, settings)
         # Most of a small toy's time is spent in Python, which threads cannot share.
         threads = engine.thread_safe and len(engine.parameters) > 50
-        draw = Draw(question, toys, _STUDY_BATCH, _study_batch, threads, columns)
-        return self.throw((engine, point, analyse, columns), [draw])[0]
+        draw = Draw(question, toys, _STUDY_BATCH, _study_batch, threads, columns, may_fail)
+        return self.throw((engine, point, analyse, columns, resampling), [draw])[0]
 
     def _plan(self, draw: Draw) -> list[BatchKey]:
         size, step = draw.size, draw.batch_size
@@ -222,7 +234,7 @@ class ToyScheduler:
             raise FitError(f"workers crashed on {lost} of {size} toys; run with workers=1 to see why")
         batches = [self._batches[key] for key in keys if key not in self._crashed]
         failed = sum(int(batch.counts[np.isnan(batch.values)].sum()) for batch in batches) // draw.columns
-        if failed > _MAX_FAILED * size:
+        if failed > _MAX_FAILED * size and not draw.may_fail:
             raise FitError(
                 f"{failed} of {size} toys failed, too many to leave out; look for yields that can turn "
                 "negative, and fix or bound parameters that a toy cannot determine"

@@ -26,13 +26,18 @@ def fixed_parameters(
         for pattern, value in item.items() if isinstance(item, Mapping) else [(item, None)]:
             for name in matching("parameter", pattern, known, groups, spared=pois):
                 p = changed.get(name, known[name])
-                if value is not None and not p.lower <= float(value) <= p.upper:
-                    raise ModelError(
-                        f"{name!r} is to be fixed at {value}, outside its bounds [{p.lower:g}, {p.upper:g}]; "
-                        "widen them with with_range first"
-                    )
-                changed[name] = replace(p, fixed=True, value=p.value if value is None else float(value))
+                changed[name] = replace(p if value is None else with_value(p, float(value)), fixed=True)
     return changed
+
+
+def with_value(parameter: Parameter, value: float) -> Parameter:
+    """The parameter with another stored value."""
+    if not parameter.lower <= value <= parameter.upper:
+        raise ModelError(
+            f"{parameter.name!r} is to be set to {value:g}, outside its bounds [{parameter.lower:g}, "
+            f"{parameter.upper:g}]; widen them with with_range first"
+        )
+    return replace(parameter, value=value)
 
 
 def bounded(parameter: Parameter, lower: float | None, upper: float | None) -> Parameter:

@@ -27,13 +27,13 @@ def common_factor(modifiers: Iterable[Modifier], value_of: Callable[[str], float
         if isinstance(modifier, Factor):
             product *= value_of(modifier.parameter)
         elif isinstance(modifier, FormulaFactor):
-            product *= _evaluate(modifier.expression, value_of)
+            product *= evaluate(modifier.expression, value_of)
             if not math.isfinite(product):
                 raise ModelError(f"{modifier.name!r} has no finite value at the start; change its arguments")
     return product
 
 
-def _evaluate(expression: Expression, value_of: Callable[[str], float]) -> float:
+def evaluate(expression: Expression, value_of: Callable[[str], float]) -> float:
     """The value of a formula. It is NaN where the formula has none."""
     operation, operands = expression.operation, expression.operands
     if operation == "number":
@@ -41,10 +41,10 @@ def _evaluate(expression: Expression, value_of: Callable[[str], float]) -> float
     if operation == "variable":
         return value_of(expression.name)
     if operation == "?":
-        return _evaluate(operands[1 if _evaluate(operands[0], value_of) else 2], value_of)
+        return evaluate(operands[1 if evaluate(operands[0], value_of) else 2], value_of)
     if operation not in _OPERATIONS:
         raise ModelError(f"{operation} cannot be evaluated without ROOT; write it with elementary functions")
-    values = [_evaluate(operand, value_of) for operand in operands]
+    values = [evaluate(operand, value_of) for operand in operands]
     try:
         return float(_OPERATIONS[operation](*values))
     except ArithmeticError, ValueError:

@@ -1,15 +1,15 @@
 """Pulls, constraints and asymmetric errors."""
 
-from math import isfinite, nan, sqrt
+from math import nan, sqrt
 from typing import Any
 
 from rooflow import _arguments as check
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
-from rooflow.errors import FitError, ModelError
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.nuisances import Pull, Pulls
-from rooflow.runners.profile import Profile
+from rooflow.runners.nonlinear_fits import profile_errors
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 
@@ -81,17 +81,4 @@ def pull_of(
 def _profile_errors(
     shared: tuple[Engine, Minimum], job: tuple[str, float]
 ) -> tuple[tuple[float, float], str | None]:
-    (engine, best), (name, error) = shared, job
-    profile = Profile(engine, engine.observed, name, best=best)
-    try:
-        shifts = profile.errors(error)
-    except FitError:
-        return (nan, nan), f"a fit for the errors of {name!r} failed"
-    if profile.best.nll < best.nll - 1e-3:
-        raise FitError(
-            f"the profile of {name!r} has a deeper minimum at {profile.estimate:g}; start it there"
-        )
-    ends = zip(shifts, profile.bounds, strict=True)
-    down, up = (bound - profile.estimate if shift is None else shift for shift, bound in ends)
-    ending = "ends at its bound" if isfinite(up - down) else "has no end"
-    return (down, up), f"the interval of {name!r} {ending}" if None in shifts else None
+    return profile_errors(*shared, *job)

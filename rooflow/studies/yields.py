@@ -1,12 +1,15 @@
 """Pre- and post-fit yields."""
 
+from typing import Any
+
 import numpy as np
 
 from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.predictions import DEFAULT_BINS, Predictor
 from rooflow.engines.protocol import Engine
-from rooflow.engines.selection import EngineName, check_engine, engine_as_stored
+from rooflow.engines.selection import EngineName, check_engine, check_model, engine_as_stored
+from rooflow.engines.views import within_window
 from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Fit
@@ -21,7 +24,12 @@ _AT_ONCE = 50
 
 
 def yields(
-    model: Model, *, engine: EngineName = "auto", fit: bool | Fit = True, bins: int | None = None
+    model: Model,
+    *,
+    engine: EngineName = "auto",
+    fit: bool | Fit = True,
+    bins: int | None = None,
+    window: Any = False,
 ) -> Yields:
     """The expected events of each sample before and after the fit, with their errors.
 
@@ -39,6 +47,9 @@ def yields(
         is used in the place of that. False gives the pre-fit yields alone, which need no data.
     bins
         The number of equal bins for unbinned data; by default 40.
+    window
+        Predict only the events in ``{observable: (low, high)}``, or with True those in the blind window.
+        The fit is that of the model as it is.
 
     Returns
     -------
@@ -52,7 +63,10 @@ def yields(
     >>> round(value, 2), round(error**2, 2)
     (57.0, 57.0)
     """
-    stored = engine_as_stored(model)
+    check_model(model)
+    stored = engine_as_stored(
+        model if window is False else within_window(model, None if window is True else window)
+    )
     check_engine(engine)
     if not isinstance(fit, Fit | bool | np.bool_):
         raise check.refused("fit", fit, "True, False, or what rooflow.fit returned")
@@ -64,6 +78,10 @@ def yields(
         "prefit": _predict(stored, predictor, point, covariance, _PREFIT_STEP)
     }
     notes, used = list(model.notes), None
+    if fit and stored.hidden:
+        raise ModelError(
+            f"the fitted yields would give the hidden {stored.hidden[0]!r} away; reveal it first"
+        )
     if fit:
         used = fit if isinstance(fit, Fit) else fit_of_open_channels(model, engine)
         notes += check_fit(model, stored.parameters, fit) if isinstance(fit, Fit) else ()

@@ -11,3 +11,4 @@ ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among t
 NOTES = "rooflow.notes"  # on the top pdf: how the input was read
 FIT_RANGE = "rooflow.fit_range"  # on an observable: its intervals
 BLIND_WINDOW = "rooflow.blind_window"  # on an observable: the interval whose events are gone
+HIDDEN = "rooflow.hidden"  # on a parameter: the digest of a phrase, and the scale of the offset

@@ -18,14 +18,17 @@ from rooflow.engines.densities.frames import frame_of
 from rooflow.engines.densities.guards import session
 from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.densities.marginals import Marginal, real_axes
+from rooflow.engines.densities.mixtures import mixture
 from rooflow.engines.densities.objective import Objective
 from rooflow.engines.densities.region import Region
 from rooflow.engines.densities.search import Search
 from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
-from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
+from rooflow.engines.protocol import Bounds, Engine, Minimum, Mixture, Test, Toys
 from rooflow.engines.residuals import Block
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.roofit_generator import seeded
+from rooflow.workspace.fit_ranges import blind_window, fit_intervals
+from rooflow.workspace.hiding import is_hidden
 from rooflow.workspace.root_model import RootModel
 
 _FOR_TOYS = 3e-7, 3e-4
@@ -47,6 +50,11 @@ class DensityEngine(Engine):
             self.likelihood = Likelihood(model)
             self.parameters, self.pois = self.likelihood.parameters, self.likelihood.pois
             self._search = Search(self.likelihood)
+            marked = zip(self.parameters, self.likelihood.variables.nodes, strict=True)
+            self.hidden = tuple(p.name for p, node in marked if not p.fixed and is_hidden(node))
+            self.window = next(
+                map(label, filter(blind_window, self.likelihood.model.structure.observables)), None
+            )
             if stand_ins is not None:
                 self.likelihood.factors.observed = sampling.with_stand_ins(
                     self.likelihood, self.observed, self.point(stand_ins)
@@ -149,6 +157,25 @@ class DensityEngine(Engine):
             else set()
         )
 
+    def form(self) -> object:
+        factors = self.likelihood.factors
+        channels = [
+            (type(c), c.extended, [fit_intervals(x).tolist() for x in c.described if not x.isCategory()])
+            for c in factors.channels
+        ]
+        return (
+            channels,
+            [len(events.weights) for events in self.observed.events],
+            self.observed.measured.tolist(),
+        )
+
+    def choices(self, point: Array) -> dict[str, str]:
+        chosen: dict[str, str] = {}
+        for pdf in self.likelihood.choices:
+            name = label(pdf.indexCategory().arg())
+            chosen.setdefault(name, label(pdf.getPdf(int(point[self.position(name)]))))
+        return chosen
+
     def remarks(self, best: Minimum) -> tuple[str, ...]:
         with session():
             objective = self._objective(self.observed)
@@ -215,6 +242,18 @@ class DensityEngine(Engine):
         stops = frozenset(() if test.function else self._remembering.stops)
         distinct, counts = np.unique(values, return_counts=True)
         return Toys(distinct, counts, stops)
+
+    def resampled(self, point: Array, seed: int) -> Data:
+        with session(), seeded(seed):
+            return sampling.bootstrapped(self.likelihood, self.observed, point, np.random.default_rng(seed))
+
+    def terms_at_events(self, point: Array) -> tuple[int, list[Mixture]]:
+        rows, factors = self.likelihood.model.rows, self.likelihood.factors
+        if not (rows and factors.channels) or factors.readings:
+            return super().terms_at_events(point)
+        with session():
+            self.likelihood.move(point, self.observed.measured)
+            return len(rows.weights), [mixture(channel, rows) for channel in factors.channels]
 
     def frame(self, data: Data) -> Any:
         return frame_of(self.likelihood.factors, data)

@@ -7,6 +7,7 @@ from rooflow._root import as_set, data_member, owned, root
 from rooflow._types import RootObject
 from rooflow._variables import is_interval
 from rooflow.workspace.from_factory import normalise_accurately
+from rooflow.workspace.hiding import shift_hidden
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.measurements import complete_measurements
 from rooflow.workspace.root_model import RootModel
@@ -23,6 +24,7 @@ def prepared_copy(source: RootModel) -> tuple[RootModel, list[RootObject]]:
     model = checked_copy(source)
     complete_measurements(model.workspace, model.structure, model.pois)
     model.take_measured_values()
+    shift_hidden(model)
     model.config.SetGlobalObservables(as_set(model.structure.global_observables.values()))
     return model, _prepare_pdfs(model)
 

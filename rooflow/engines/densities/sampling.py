@@ -6,6 +6,7 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow._variables import variables_of
+from rooflow.engines.densities.event_channels import UnbinnedChannel
 from rooflow.engines.densities.factors import Data
 from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.densities.quantiles import quantile_function
@@ -13,6 +14,7 @@ from rooflow.engines.densities.region import moved
 from rooflow.engines.densities.terms import Term
 from rooflow.engines.stops import Stop
 from rooflow.errors import ModelError
+from rooflow.workspace.rows import Events
 
 type Sampler = Callable[[np.random.Generator], Data]
 
@@ -57,6 +59,18 @@ def sampler(likelihood: Likelihood, point: Array) -> Sampler:
         return Data(tuple(draw(rng) for draw in channels), measured)
 
     return toy
+
+
+def bootstrapped(likelihood: Likelihood, observed: Data, point: Array, rng: np.random.Generator) -> Data:
+    """The data with each event taken a Poisson number of times, and with new measured values."""
+    if not all(isinstance(channel, UnbinnedChannel) for channel in likelihood.factors.channels):
+        raise ModelError("a bootstrap needs single events, and these data are in bins; leave it out")
+    likelihood.move(point, likelihood.stored_measurements)
+    measured, copies = np.concatenate([[], *(term.sampler()(rng) for term in likelihood.factors.terms)]), []
+    for columns, weights, variances in observed.events:
+        times = rng.poisson(1.0, len(weights))
+        copies.append(Events(columns, weights * times, None if variances is None else variances * times))
+    return Data(tuple(copies), measured)
 
 
 def hybrid_toys(

@@ -16,7 +16,7 @@ from rooflow.converters.data import MAX_BINS, WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
 from rooflow.workspace.attributes import BLIND
 from rooflow.workspace.datasets.columns import as_columns, is_table_of_bins
-from rooflow.workspace.fit_ranges import fit_intervals, has_fit_range, set_fit_intervals
+from rooflow.workspace.fit_ranges import blind_window, fit_intervals, has_fit_range, set_fit_intervals
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 from rooflow.workspace.rows import Rows, stacked_rows
@@ -69,9 +69,11 @@ def set_data(model: RootModel, columns: dict[str, Any], weights: Weights, *, bin
             dataset = to_datahist(columns, observables, weights, name=name)
             for node in reals:
                 set_bin_edges(node, bin_edges(dataset.get()[node.GetName()]))
-                _align_fit_range(node)
+                align_fit_range(node)
         else:
             dataset = to_dataset(columns, observables, weights, name=name)
+        for node in filter(blind_window, reals):
+            dataset = _outside_window(dataset, node)
         if not dataset.sumEntries() and not model.pdf.canBeExtended():
             raise ModelError(
                 "the data hold no events; give some, or give the pdf a yield so that zero counts"
@@ -82,6 +84,17 @@ def set_data(model: RootModel, columns: dict[str, Any], weights: Weights, *, bin
             model.workspace.RecursiveRemove(owned(old))
         model.workspace.Import(dataset)
     return replace(model, data_name=name)
+
+
+def _outside_window(dataset: RootObject, observable: RootObject) -> RootObject:
+    """The data without the events of a blind window. Bins in it stay, and are empty."""
+    frame, (low, high) = to_pandas(dataset), blind_window(observable) or (0.0, 0.0)
+    is_inside = frame[label(observable)].between(low, high, inclusive="neither")
+    if isinstance(dataset, root().RooDataHist):
+        for index in np.flatnonzero(is_inside).tolist():
+            dataset.set(index, 0.0, 0.0)
+        return dataset
+    return to_dataset(frame[~is_inside], list(dataset.get()), name=dataset.GetName())
 
 
 def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
@@ -162,7 +175,7 @@ def _among(wanted: Array, edges: Array, subject: str) -> Array:
     return nearest
 
 
-def _align_fit_range(observable: RootObject) -> None:
+def align_fit_range(observable: RootObject) -> None:
     if has_fit_range(observable):
         subject = f"the ends of the fit range of {label(observable)!r}"
         edges = bin_edges(observable)

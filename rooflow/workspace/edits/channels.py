@@ -13,6 +13,7 @@ from rooflow.spec.matching import Groups
 from rooflow.workspace.attributes import BLIND, CHANNEL_POSITION
 from rooflow.workspace.edits.new_workspace import in_new_workspace
 from rooflow.workspace.edits.parameters import node_names
+from rooflow.workspace.fit_ranges import forget_window
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import RootModel
@@ -161,4 +162,7 @@ def blinded(model: RootModel, names: Collection[str]) -> RootModel:
             else:
                 rows = rows[:0]
             pieces[name] = Piece(channel, rows, is_histogram)
+        if all(channel.pdf.getAttribute(BLIND) for channel, _, _ in pieces.values()):
+            for node in source.structure.observables:
+                forget_window(node)
         return _rejoined(source, pieces)

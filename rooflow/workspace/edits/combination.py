@@ -13,6 +13,7 @@ from rooflow.spec.combination import Plan, cannot_share
 from rooflow.spec.comparison import departure
 from rooflow.workspace.edits.channels import joined, take_apart
 from rooflow.workspace.edits.parameters import rename, set_state
+from rooflow.workspace.hiding import share_marks
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import RootModel
@@ -35,6 +36,7 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
         for own in variables.values():
             for name, variable in own.items():
                 set_state(variable, plan.parameters[name])
+        share_marks(variables.values())
         repeats = _repeated_constraints(sources, variables)
         _name_apart(sources, variables, plan)
         for repeat, first in repeats:
