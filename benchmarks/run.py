@@ -1,6 +1,7 @@
 """Time rooflow beside its peers on one thread, and print the tables as Markdown.
 
 Usage: python benchmarks/run.py [GROUP...]. It needs Linux, and `pip install nextstat jax`.
+For the rows of hepstats, set ZFIT_PYTHON to a Python that has it and zfit.
 """
 
 import importlib
@@ -16,7 +17,7 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, harness.CORES[:1])
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    for module in ("binned", "toys", "roofit", "parametric", "calculators", "commands"):
+    for module in ("binned", "toys", "roofit", "parametric", "measurement", "calculators", "commands"):
         importlib.import_module(module)
     if unknown := set(sys.argv[1:]) - harness.GROUPS.keys():
         sys.exit(f"unknown groups {sorted(unknown)}; choose from {list(harness.GROUPS)}")

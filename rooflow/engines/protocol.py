@@ -216,6 +216,12 @@ class Engine(ABC):
     def generate(self, point: Array, seed: int) -> Data:
         """One toy, global observables included."""
 
+    def estimates(self, toy: Data, start: Array) -> tuple[Minimum, Array]:
+        """A toy's fit, as precise as a pull needs it, and the variances if it found a minimum."""
+        best = self.fit(toy, start=start)
+        is_found = best.converged and np.isfinite(best.nll)
+        return best, self.covariance(toy, best.values).diagonal() if is_found else np.zeros(0)
+
     def resampled(self, point: Array, seed: int) -> Data:
         """A bootstrap copy of the observed events, with global observables drawn at a point."""
         raise ModelError("a bootstrap needs single events; leave it out")

@@ -46,6 +46,11 @@ def _with_stand_ins(model: Model) -> tuple[Model, dict[str, float] | None, tuple
     if not (blind := model.blind_channels):
         return model, None, model.notes
     spec, all_blind, engine = model.spec, len(blind) == len(model.channels), engine_as_stored(model)
+    if engine.hidden:
+        raise ModelError(
+            f"a fit to what stands in for blind channels would show the offset of the hidden "
+            f"{engine.hidden[0]!r}; mask those channels, or reveal it"
+        )
     values = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
     if not all_blind:
         values |= _fitted(engine_as_stored(model.masked(blind)), values)

@@ -1,6 +1,7 @@
 """What the report says. Each section yields its blocks, and may stop with an error that tells why."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -108,6 +109,9 @@ class Sections:
         yield from self._shown(best, header=False)
         if len(best.errors) > 1:
             yield page.image(plots.correlations(best), "Correlations of the parameters")
+        if self.model.spec is None and not self.model.blind_channels:
+            with suppress(ModelError):  # counts and readings have no axis
+                yield page.image(plots.fit(projection(self.model)), "The fitted pdf with the data")
 
     def _interval(self) -> Iterator[str]:
         names = list(dict.fromkeys([self.poi["poi"] or self.model.poi, *self.model.pois]))[:_SCANNED_POIS]
@@ -178,8 +182,6 @@ class Sections:
         if len(names) > _DRAWN_CHANNELS:
             yield page.paragraph(f"The figures show the first {_DRAWN_CHANNELS} of {len(names)} channels.")
         yield from self._shown(result)
-        if any(region.observable for region in result.channels) and not self.model.blind_channels:
-            yield page.image(plots.fit(projection(self.model)), "The fitted pdf with the data")
 
     def _goodness(self) -> Iterator[str]:
         self._require_data()

@@ -77,6 +77,7 @@ def coverage(
     truth = {} if truth is None else check.numbers_by_name("truth", truth)
     runner = Runner(model, engine=engine, poi=poi)
     fitter, parameter = runner.engine, runner.poi
+    fitter.require_testable(parameter.name)
     level, alpha = quantile((1 + check_level(cl)) / 2), 1 - check_level(limit_cl)
     if parameter.name in truth:
         raise ModelError(f"truth has the POI {parameter.name!r}; give its values as injected")

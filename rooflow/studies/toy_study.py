@@ -16,7 +16,7 @@ from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results import Fit, ToyStudy
 from rooflow.results.measurements import PullSummary
-from rooflow.runners.base import about, checked_fit
+from rooflow.runners.base import about
 from rooflow.runners.toy_scheduler import ToyScheduler, check_toys, toy_notes
 from rooflow.studies.given_fits import check_fit
 
@@ -121,8 +121,9 @@ def toy_study(
 
 def _fitted(engine: Engine, start: Array, floating: list[int], toy: Data) -> Array:
     """The values, then the errors. The parameters of a function that is not chosen have neither."""
-    best = checked_fit(engine, toy, start=start).values
-    variances = engine.covariance(toy, best).diagonal()
+    (best, _, _), variances = engine.estimates(toy, start)
+    if not variances.size:
+        return np.full(2 * len(floating), np.nan)
     errors = np.where(variances > 0, np.sqrt(np.abs(variances)), _NO_ERROR)
     errors[[engine.position(name) for name in engine.unused(best)]] = _NOT_FITTED
     return np.concatenate([best[floating], errors[floating]])

@@ -124,7 +124,7 @@ def test_neither_the_value_nor_the_offset_is_printed(shown, hidden, tmp_path):
         runner.interval(),
         rf.toy_study(hidden, toys=20, truth=fit, workers=1),
     ]
-    rf.report(hidden, tmp_path / "report.html")
+    rf.write_report(hidden, tmp_path / "report.html")
     page = re.sub(r"(?s)<svg.*?</svg>|<style.*?</style>", "", (tmp_path / "report.html").read_text())
     offset = fit.values["ratio"] - true
     for text in (*map(repr, results), *(each.to_json() for each in results), repr(hidden), page):
@@ -137,6 +137,8 @@ def test_what_would_give_it_away_is_refused(hidden):
         lambda: rf.Asymptotic(hidden).significance(),
         lambda: rf.Asymptotic(hidden).upper_limit(),
         lambda: rf.yields(hidden),
+        lambda: rf.fit(hidden.blinded("b")),
+        lambda: rf.coverage(hidden, [0.5]),
         lambda: rf.fit(hidden).derived("n_b"),
     ):
         with pytest.raises(rf.ModelError, match="hidden"):

@@ -77,9 +77,11 @@ def covariance_at(objective: Objective, point: Array, region: Region) -> tuple[A
     share = exact @ (hessian - linear)  # its eigenvalues bound the ratios of the two covariances
     if not (share * share.T).sum() < (1 - 1 / _AGREEING) ** 2:
         exact, doubtful = _checked(objective, point, region, exact, inverted(linear), at_bound)
+    is_spared = objective.is_toy and not any(c.is_pieced for c in objective.likelihood.factors.channels)
     if (
         objective.is_rough
         and len(free)
+        and not is_spared
         and (check := _on_finer_points(objective, point, region, exact, hessian - linear))
     ):
         finer, bends = check

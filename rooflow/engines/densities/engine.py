@@ -32,6 +32,7 @@ from rooflow.workspace.hiding import is_hidden
 from rooflow.workspace.root_model import RootModel
 
 _FOR_TOYS = 3e-7, 3e-4
+_FOR_ESTIMATES = 1e-4  # in the NLL, which leaves a value within a few hundredths of its error
 _KEPT_OBJECTIVES = 3  # beside that of the observed data
 
 
@@ -216,7 +217,13 @@ class DensityEngine(Engine):
     def generate(self, point: Array, seed: int) -> Data:
         self._require_sizes()
         with session(), seeded(seed):
-            return next(self._drawn(point, np.random.default_rng(seed)))
+            self._toy = next(self._drawn(point, np.random.default_rng(seed)))
+        return self._toy
+
+    def estimates(self, toy: Data, start: Array) -> tuple[Minimum, Array]:
+        with session():
+            self._objective(toy).tolerance = _FOR_ESTIMATES
+            return super().estimates(toy, start)
 
     def _statistics(
         self, test: Test, point: Array, rng: np.random.Generator, *, hybrid: bool
