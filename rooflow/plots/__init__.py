@@ -4,14 +4,16 @@ from rooflow.plots.canvas import save
 from rooflow.plots.confidence import belt, posterior, scan
 from rooflow.plots.exclusions import cls, exclusion, limits, signals
 from rooflow.plots.fit_diagnostics import breakdown, compatibility, correlations, impacts, pulls
-from rooflow.plots.fits import fit, goodness
+from rooflow.plots.fits import goodness
 from rooflow.plots.hypotheses import critical_counts, densities, power, rejection_region
 from rooflow.plots.model_graph import graph
+from rooflow.plots.projections import asymmetry, fit
 from rooflow.plots.stacked_yields import yields
 from rooflow.plots.statistic_distributions import distributions
 from rooflow.plots.toy_studies import asymptotics, comparison, coverage, global_significance
 
 __all__ = [
+    "asymmetry",
     "asymptotics",
     "belt",
     "breakdown",

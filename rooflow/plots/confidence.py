@@ -15,6 +15,7 @@ from rooflow.plots.canvas import axes, headroom, styled
 from rooflow.plots.labels import percent, symbol
 from rooflow.plots.marks import BLUE, ORANGE, RED, line_style
 from rooflow.plots.result_checks import named, require
+from rooflow.plots.smoothing import smoothed
 from rooflow.results import Interval, Limit, Posterior, ProfileScan
 from rooflow.stats.intervals import ONE_SIGMA
 
@@ -178,19 +179,28 @@ def _curves(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array, shade: A
 
 
 def _contours(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array) -> None:
-    radii = np.sqrt(-2 * np.log1p(-cls))
+    heights = -2 * np.log1p(-cls)
     for index, (name, one) in enumerate(scans.items()):
         (x, across), (y, up) = (np.unique(axis, return_index=True) for axis in one.axes.values())
         if min(len(x), len(y)) < 2:
             raise ModelError("contours need two values or more along both axes; scan more points")
-        # The root is nearly linear between the points, which the statistic is not.
-        root = np.sqrt(np.minimum(one.statistic[np.ix_(across, up)].T, 1e4))
+        table = one.statistic[np.ix_(across, up)]
+        failed = [axis[own] for axis, own in zip((x, y), np.nonzero(np.isnan(table)), strict=True)]
+        x, y, fine = smoothed(x, y, table)
         color, prefix = line_style(index)["color"], f"{name}, " if name else ""
-        for level, (cl, radius) in enumerate(zip(cls, radii, strict=True)):
+        for level, (cl, height) in enumerate(zip(cls, heights, strict=True)):
             dashes = line_style(level)["linestyle"]
-            ax.contourf(x, y, root, levels=[-1, radius], colors=[color], alpha=0.18)
-            ax.contour(x, y, root, levels=[radius], colors=[color], linestyles=[dashes])
+            ax.contourf(x, y, np.maximum(fine.T, 0), levels=[-1, height], colors=[color], alpha=0.18)
+            ax.contour(x, y, fine.T, levels=[height], colors=[color], linestyles=[dashes])
             ax.plot([], [], color=color, linestyle=dashes, label=f"{prefix}{percent(cl)} CL")
+        if failed[0].size:
+            ax.plot(
+                *failed,
+                "x",
+                color="grey",
+                markersize=4,
+                label=f"{prefix}failed fit" if name else "Failed fit",
+            )
         best = "Best fit" if name is None else None
         ax.plot(*one.best.values(), "P", color=color if name else "black", markersize=8, label=best)
     ax.legend(loc="best")

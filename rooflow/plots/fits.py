@@ -1,4 +1,4 @@
-"""Fits over their data, with pulls."""
+"""Observed and fitted counts, with pulls."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -10,45 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rooflow import _arguments as check
-from rooflow._types import Array
-from rooflow.errors import ModelError
 from rooflow.plots.canvas import figure_of, headroom, stacked, styled
+from rooflow.plots.fit_panels import count_axis, data_first, pull_panel
 from rooflow.plots.labels import plain, shortened
-from rooflow.plots.marks import BLUE, data_points, line_style
+from rooflow.plots.marks import BLUE, data_points
 from rooflow.plots.result_checks import require
-from rooflow.results import GoodnessOfFit, Projection
+from rooflow.results import GoodnessOfFit
 
-MAX_PANELS = 30
 _MAX_NAMED_CHANNELS = 40
-
-
-@styled()
-def fit(result: Projection, *, log: bool = False, ax: Sequence[Axes] | None = None) -> Figure:
-    """A parametric fit with its components, data and pulls, for each panel of a `projection`.
-
-    ``ax`` holds two axes for each panel. Bins of unequal width are scaled to the narrowest.
-    """
-    require(result, Projection)
-    check.flag("log", log)
-    if len(result.panels) > MAX_PANELS:
-        raise ModelError(
-            f"{len(result.panels)} panels are more than the {MAX_PANELS} that fit a figure; draw some at a "
-            "time, with dataclasses.replace(result, panels=result.panels[:6])"
-        )
-    pairs = stacked(len(result.panels), ax)
-    for panel, (main, low) in zip(result.panels, pairs, strict=True):
-        widths = np.diff(panel.edges)
-        width, unit = widths.min(), plain(panel.unit)
-        data_points(main, panel.edges, panel.observed, panel.variances, width / widths)
-        main.plot(panel.x, width * panel.curve, color=BLUE, label="Fit")
-        for index, (name, curve) in enumerate(panel.components.items()):
-            style = {**line_style(index + 1), "linestyle": line_style(index % 3 + 1)["linestyle"]}
-            main.plot(panel.x, width * curve, linewidth=1.5, label=plain(name), **style)
-        main.set_ylabel(f"Events / {width:.3g} {unit}".strip())
-        low.set_xlabel(plain(panel.observable) + (f" [{unit}]" if unit else ""))
-        _finish(main, low, panel.edges, panel.expected * width / widths, panel.pulls, log=log)
-        main.legend(*_data_first(main), loc="upper right", title=panel.category and plain(panel.category))
-    return figure_of(pairs[0][0])
 
 
 @styled()
@@ -75,10 +44,12 @@ def goodness(
     variances = None
     if any(row.width for row in rows):  # Gaussian readings are no counts
         variances = np.array([abs(row.observed) if row.width is None else row.width**2 for row in rows])
-    data_points(main, edges, observed, variances)
+    data_points(main, edges, np.where(log & (observed <= 0), np.nan, observed), variances)
     main.stairs(expected, edges, color=BLUE, linewidth=1.8, baseline=None, label="Fit")
     main.set_ylabel("Events per bin")
-    _finish(main, low, edges, expected, pulls, log=log)
+    count_axis(main, observed, expected, log=log)
+    headroom(main, 0.2)
+    pull_panel(main, low, edges, pulls)
     if len(sizes) > 1:
         _name_channels(main, low, sizes)
     elif not has_edges:
@@ -94,34 +65,9 @@ def goodness(
         result.toys
     )
     main.legend(
-        *_data_first(main), loc="upper right", title=outcome, title_fontsize=10, alignment="left", ncols=2
+        *data_first(main), loc="upper right", title=outcome, title_fontsize=10, alignment="left", ncols=2
     )
     return figure_of(main)
-
-
-def _data_first(ax: Axes) -> tuple[Any, Any]:
-    handles, labels = ax.get_legend_handles_labels()
-    return [handles[-1], *handles[:-1]], [labels[-1], *labels[:-1]]  # error bars are listed last
-
-
-def _finish(main: Axes, low: Axes, edges: Array, expected: Array, pulls: Array, *, log: bool) -> None:
-    """Set the ranges, and fill the lower panel."""
-    if log:
-        main.set_yscale("log")
-        main.set_ylim(bottom=max(expected.min(), 1e-6 * expected.max()) / 5)
-    else:
-        main.set_ylim(bottom=min(0, main.dataLim.y0))
-    headroom(main, 0.2)
-    reach = max(3.4, 1.15 * np.abs(pulls[np.isfinite(pulls)]).max(initial=0))
-    low.stairs(np.clip(pulls, -reach, reach), edges, fill=True, color=BLUE, alpha=0.7)
-    low.axhline(0, color="black", linewidth=0.8)
-    for height in (-2, 2):
-        low.axhline(height, color="grey", linewidth=0.8, linestyle=":")
-    low.set_ylabel("Pull")
-    low.set_ylim(-reach, reach)
-    low.yaxis.set_major_locator(MaxNLocator(4, symmetric=True, integer=True, steps=[1, 2, 5, 10]))
-    for panel in (main, low):
-        panel.set_xlim(edges[0], edges[-1])
 
 
 def _name_channels(main: Axes, low: Axes, sizes: list[tuple[str, int]]) -> None:

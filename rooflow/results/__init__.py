@@ -1,5 +1,6 @@
 """Frozen results that print well, and convert to pandas, JSON and ROOT."""
 
+from rooflow.results.asymmetry import Asymmetry
 from rooflow.results.base import Band, Result
 from rooflow.results.comparison import Comparison
 from rooflow.results.compatibility import Compatibility
@@ -17,6 +18,7 @@ from rooflow.results.toy_studies import AsymptoticsCheck, Coverage, GlobalSignif
 from rooflow.results.yields import Yields
 
 __all__ = [
+    "Asymmetry",
     "AsymptoticsCheck",
     "Band",
     "Breakdown",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow import _arguments as check
 from rooflow._types import Array
@@ -47,7 +48,7 @@ class Prediction(NamedTuple):
     unmeasured: Any
     """Sparse changes of the rows when each parameter that nothing measures moves by about its size."""
 
-    def sums(self, groups: Sequence[Any]) -> tuple[Array, Array]:
+    def sums(self, groups: Sequence[Any] | NDArray[np.intp]) -> tuple[Array, Array]:
         """The sum over each group of rows, and its error."""
         from scipy.sparse import csr_array
 

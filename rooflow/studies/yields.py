@@ -13,11 +13,7 @@ from rooflow.results import Fit
 from rooflow.results.yields import Prediction, Stage, Yields
 from rooflow.studies.given_fits import check_fit
 from rooflow.studies.postfit import fit_of_open_channels, postfit_state
-
-# In errors. Before the fit the variations at one sigma are what the model states. After it, strongly
-# correlated parameters cancel, which only true derivatives preserve.
-_PREFIT_STEP, _POSTFIT_STEP = 1.0, 1e-3
-_AT_ONCE = 50
+from rooflow.studies.propagation import propagated
 
 
 def yields(
@@ -60,16 +56,15 @@ def yields(
     if not predictor.regions:
         raise ModelError("the model describes measurements and no events, so it has no yields")
     point, covariance = stored.prefit()
-    predictions: dict[Stage, Prediction] = {
-        "prefit": _predict(stored, predictor, point, covariance, _PREFIT_STEP)
-    }
+    predictions: dict[Stage, Prediction] = {"prefit": propagated(stored, predictor.rows, point, covariance)}
     notes, used = list(model.notes), None
     if fit:
         used = fit if isinstance(fit, Fit) else fit_of_open_channels(model, engine)
         notes += check_fit(model, stored.parameters, fit) if isinstance(fit, Fit) else ()
         after = postfit_state(model, stored, used)
-        steps = np.where(after.is_fitted, _POSTFIT_STEP, _PREFIT_STEP)
-        predictions["postfit"] = _predict(stored, predictor, after.point, after.covariance, steps)
+        predictions["postfit"] = propagated(
+            stored, predictor.rows, after.point, after.covariance, after.is_fitted
+        )
         notes += after.notes
     if engine != "auto" and (used is None or used.engine != engine):
         notes.append(f"engine={engine!r} has no effect, since no fit is made here")
@@ -92,31 +87,3 @@ def signals_of(engine: Engine, predictor: Predictor, point: Array) -> tuple[str,
     names = [name for r in predictor.regions for name in (*r.samples, None) for _ in range(r.bins)]
     changed = np.flatnonzero(np.abs(there - here) > 1e-9 * np.abs(here))
     return tuple(dict.fromkeys(name for row in changed if (name := names[row]) is not None))
-
-
-def _predict(
-    engine: Engine, predictor: Predictor, point: Array, covariance: Array, step: float | Array
-) -> Prediction:
-    from scipy.sparse import csr_array, vstack
-
-    values, variances = predictor.rows(point[None])[0], np.diag(covariance)
-    varied = np.flatnonzero(variances != 0)
-    has_error = (variances > 0) & (variances < np.inf)
-    steps = np.where(has_error, step * np.sqrt(np.abs(variances)), _POSTFIT_STEP * (np.abs(point) + 1))
-    lower, upper = np.array([(p.lower, p.upper) for p in engine.parameters]).reshape(-1, 2).T
-    lower, upper = np.minimum(lower, point), np.maximum(upper, point)  # a fit need not have had these bounds
-    blocks = [csr_array((0, len(values)))]
-    for first in range(0, len(varied), _AT_ONCE):
-        part = varied[first : first + _AT_ONCE]
-        shifts = np.zeros((len(part), len(point)))
-        shifts[np.arange(len(part)), part] = steps[part]
-        high, low = np.minimum(point + shifts, upper), np.maximum(point - shifts, lower)
-        blocks.append(
-            csr_array((predictor.rows(high) - predictor.rows(low)) / (high - low).sum(axis=1)[:, None])
-        )
-    derivatives, is_free = vstack(blocks).tocsr(), np.isinf(variances[varied])
-    kept, sizes = varied[~is_free], np.abs(point[varied[is_free]]) + 1
-    unmeasured = derivatives[is_free].multiply(sizes[:, None])
-    return Prediction(
-        values, derivatives[~is_free].T.tocsr(), covariance[np.ix_(kept, kept)], unmeasured.T.tocsr()
-    )

@@ -17,10 +17,10 @@ from rooflow.engines.densities.factors import Data
 from rooflow.engines.densities.frames import frame_of
 from rooflow.engines.densities.guards import session
 from rooflow.engines.densities.likelihood import Likelihood
-from rooflow.engines.densities.marginals import Marginal, real_axes
 from rooflow.engines.densities.objective import Objective
 from rooflow.engines.densities.region import Region
 from rooflow.engines.densities.search import Search
+from rooflow.engines.densities.slices import slices_of
 from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block
@@ -229,7 +229,7 @@ class DensityEngine(Engine):
 
     def distributions(self) -> list[Distribution]:
         pairs = zip(self.likelihood.factors.channels, self.observed.events, strict=True)
-        return [Marginal(self.likelihood, c, events, axis) for c, events in pairs for axis in real_axes(c)]
+        return [each for channel, events in pairs for each in slices_of(self.likelihood, channel, events)]
 
     def terms(self, data: Data, point: Array, floating: frozenset[str]) -> list[Block]:
         return blocks(self.likelihood, data, point, floating)

@@ -26,6 +26,21 @@ _CONDITIONS = 200
 _TRACE = 1e-18
 
 
+def _typical(columns: Array, shares: Array, reals: list[bool]) -> tuple[Array, Array]:
+    """A few weighted columns that stand for many, which differ only in the rows of ``reals``."""
+    distinct, rows = np.unique(columns, axis=1, return_inverse=True)
+    shares = np.bincount(rows.ravel(), shares)
+    if len(shares) <= _CONDITIONS:
+        return distinct, shares
+    if sum(reals) == 1:
+        values, shares = condensed(distinct[reals], shares, [_CONDITIONS // 8])
+        return np.where(np.array(reals)[:, None], values, distinct[:, :1]), shares
+    evenly = np.searchsorted(
+        np.cumsum(np.abs(shares)) / np.abs(shares).sum(), (np.arange(_CONDITIONS) + 0.5) / _CONDITIONS
+    )
+    return distinct[:, evenly], np.full(_CONDITIONS, shares.sum() / _CONDITIONS)
+
+
 class UnbinnedChannel(Channel):
     """Single events. In toys and Asimov data, the conditional observables are distributed as in the data."""
 
@@ -92,16 +107,15 @@ class UnbinnedChannel(Channel):
     def _conditions(self) -> tuple[Array, Array]:
         """A few weighted values of the conditional observables that stand for those of the data."""
         columns, shares = self._given()
-        distinct, rows = np.unique(columns, axis=1, return_inverse=True)
-        shares = np.bincount(rows.ravel(), shares)
-        if len(shares) <= _CONDITIONS:
-            return distinct, shares
-        if len(columns) == 1:
-            return condensed(distinct, shares, [_CONDITIONS // 8])
-        evenly = np.searchsorted(
-            np.cumsum(np.abs(shares)) / np.abs(shares).sum(), (np.arange(_CONDITIONS) + 0.5) / _CONDITIONS
-        )
-        return distinct[:, evenly], np.full(_CONDITIONS, 1 / _CONDITIONS)
+        # Each state of a category is condensed alone, so that it keeps its share.
+        states = np.unique(
+            columns[[node.isCategory() for node in self.conditional]], axis=1, return_inverse=True
+        )[1].ravel()
+        reals = [not node.isCategory() for node in self.conditional]
+        parts = [
+            _typical(columns[:, states == own], shares[states == own], reals) for own in np.unique(states)
+        ]
+        return np.hstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
     def each_condition(self) -> Iterator[tuple[Array, float]]:
         columns, shares = self._conditions if self.conditional else (np.zeros((0, 1)), np.ones(1))

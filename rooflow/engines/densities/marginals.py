@@ -1,26 +1,26 @@
 """A channel's pdf and its terms along one observable, summed over the others."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rooflow._root import label, root
+from rooflow._root import label
 from rooflow._types import Array, RootObject
 from rooflow._variables import range_variables
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.channels import Channel
-from rooflow.engines.densities.guards import session
-from rooflow.engines.densities.likelihood import Likelihood
+from rooflow.engines.densities.components import Component, terms_of
 from rooflow.engines.densities.quadrature import gauss_legendre, limits, steps_of, weighted_nodes
 from rooflow.engines.densities.vectorised import Vectorised
-from rooflow.engines.predictions import Curves
 from rooflow.errors import ModelError
-from rooflow.workspace.composites import Sum, without_yield
 from rooflow.workspace.fit_ranges import fit_intervals, in_fit_range
 from rooflow.workspace.rows import Events
 
 _EVEN_PANELS = 500
+_LEAST_PANELS = 64  # for a smooth curve over a small part of the range
 _DRIFT = 1e-6  # of a density's integral, from which a grid no longer resolves it
 
 
@@ -36,11 +36,6 @@ class _Grid(NamedTuple):
     rest: Array
 
 
-def distinct_labels(nodes: list[RootObject]) -> tuple[str, ...]:
-    names = [label(node) for node in nodes]
-    return tuple(name if names.count(name) == 1 else f"{name} ({i + 1})" for i, name in enumerate(names))
-
-
 def real_axes(channel: Channel) -> list[int]:
     """The described observables that have a range to be divided into bins."""
     return [
@@ -51,18 +46,28 @@ def real_axes(channel: Channel) -> list[int]:
 
 
 class Marginal:
-    """The `Distribution` of a channel along an axis. ``terms`` are those of its sum, if it is one."""
+    """A channel along an axis, with some ``components``: by default the terms of its sum, if it is one.
 
-    def __init__(self, likelihood: Likelihood, channel: Channel, events: Events | None, axis: int) -> None:
-        self._likelihood, self._channel, self._events, self._axis = likelihood, channel, events, axis
+    ``states`` keeps one index of some categories, by their places among the observables.
+    """
+
+    def __init__(
+        self,
+        channel: Channel,
+        events: Events | None,
+        axis: int,
+        components: Sequence[Component] | None = None,
+        states: Mapping[int, int] | None = None,
+    ) -> None:
+        self._channel, self._events, self._axis = channel, events, axis
         node = channel.observables[axis]
-        self.state, self.observable, self.unit = channel.source.state, label(node), str(node.getUnit())
-        self.limits, self.entries = limits(node), 0 if events is None else len(events.weights)
+        self.observable, self.limits = label(node), limits(node)
         self.edges = channel.fitted_edges(axis) if isinstance(channel, BinnedChannel) else None
-        shape = without_yield(channel.pdf)
-        self._sum = Sum(shape, channel.normalisation) if isinstance(shape, root().RooAddPdf) else None
-        terms = list(self._sum.terms) if self._sum else []
-        self.terms = terms if all(term.dependsOn(o) for term in terms for o in channel.described) else []
+        self._components = terms_of(Component(channel.pdf), channel) if components is None else components
+        self.terms = [each.pdf for each in self._components]
+        self._states = {
+            channel.observables[place].GetName(): index for place, index in (states or {}).items()
+        }
         self._grids: dict[int, _Grid] = {}
 
     def counted(self, edges: Array) -> tuple[Array, Array | None]:
@@ -83,6 +88,12 @@ class Marginal:
     def _integrals(self, columns: Array, volumes: Array) -> Array:
         return np.array([density(columns) @ volumes for density in self._densities])
 
+    def _in_states(self, observables: Sequence[RootObject], columns: Array) -> NDArray[np.bool_]:
+        chosen = np.ones(columns.shape[1], bool)
+        for node, column in zip(observables, columns, strict=True):
+            chosen &= column == self._states.get(node.GetName(), column)
+        return chosen
+
     def _new_grid(self, edges: Array) -> _Grid:
         channel, node = self._channel, self._channel.observables[self._axis]
         described, intervals = channel.described, fit_intervals(node)
@@ -92,74 +103,73 @@ class Marginal:
         )
         columns, volumes = (each[..., channel.inside(whole[0], described)] for each in whole)
         # The other axes keep their rule. This one gets panels that end on the bins' edges.
-        own, steps = np.unique(columns[axis]), steps_of(channel.pdf, node)
-        across = columns[axis] == own[0]
+        across = columns[axis] == columns[axis, 0]
         rest = volumes[across] / volumes[across].sum() * volumes.sum() / np.diff(intervals).sum()
-        cuts = np.clip(
-            [*own[::4], *intervals.ravel(), *(() if steps is None else steps)], edges[0], edges[-1]
-        )
-        shared = self._grids.get(0)  # all conditions have the same points, so that their curves add up
-        x, widths = (
-            (shared.x, shared.widths)
-            if shared and shared.edges is edges and channel.conditional
-            else gauss_legendre(np.union1d(edges, self._cuts(cuts, edges)))
-        )
-        points = np.tile(columns[:, across], len(x))
-        points[axis] = np.repeat(x, len(rest))
-        return _Grid(edges, whole, self._integrals(*whole), x, widths, points, rest)
+        chosen = self._in_states(described, columns[:, across])
+        # All conditions have the same points, so that their curves add up.
+        shared = next((g for g in self._grids.values() if g.edges is edges and channel.conditional), None)
+        x, widths = (shared.x, shared.widths) if shared else self._rule(edges, np.unique(whole[0][axis])[::4])
+        points = np.tile(columns[:, across][:, chosen], len(x))
+        points[axis] = np.repeat(x, chosen.sum())
+        return _Grid(edges, whole, self._integrals(*whole), x, widths, points, rest[chosen])
 
-    def _cuts(self, cuts: Array, edges: Array) -> Array:
-        """Under other conditions a peak is elsewhere, or narrower."""
-        return (
-            np.union1d(cuts, np.linspace(edges[0], edges[-1], _EVEN_PANELS + 1))
-            if self._channel.conditional
-            else cuts
-        )
+    def _rule(self, edges: Array, resolving: Array) -> tuple[Array, Array]:
+        channel, node = self._channel, self._channel.observables[self._axis]
+        steps = steps_of(channel.pdf, node)
+        cuts = [*resolving, *fit_intervals(node).ravel(), *(() if steps is None else steps)]
+        if channel.conditional:  # under other conditions a peak is elsewhere, or narrower
+            cuts += list(np.linspace(edges[0], edges[-1], _EVEN_PANELS + 1))
+        elif len(real_axes(channel)) == 1:
+            cuts += list(np.linspace(edges[0], edges[-1], _LEAST_PANELS + 1))
+        return gauss_legendre(np.union1d(edges, np.clip(cuts, edges[0], edges[-1])))
 
-    def table(self, edges: Array) -> tuple[Array, Array, Array]:
-        """Points on the axis; and for each term and the whole, the events per unit there and in each bin."""
+    def _grid(self, number: int, edges: Array) -> _Grid:
+        grid = self._grids.get(number)
+        if (
+            not grid
+            or grid.edges is not edges
+            or np.abs(self._integrals(*grid.whole) - grid.integrals).max() > _DRIFT
+        ):
+            grid = self._grids[number] = self._new_grid(edges)
+        return grid
+
+    def heights(self, edges: Array, *, again: bool = False) -> tuple[Array, Array, Array]:
+        """Points on the axis, in gaps of the fit range too; their widths; and the events per unit there.
+
+        Those have a row for each term and the whole, or ``again`` for the whole alone at the last points.
+        """
         channel, parts, accepted = self._channel, [], 0.0
-        for number, (_, share) in enumerate(channel.each_condition()):
-            grid = self._grids.get(number)
-            if (
-                not grid
-                or grid.edges is not edges
-                or np.abs(self._integrals(*grid.whole) - grid.integrals).max() > _DRIFT
-            ):
-                grid = self._grids[number] = self._new_grid(edges)
+        densities = self._densities[-1:] if again else self._densities
+        for number, (values, share) in enumerate(channel.each_condition()):
+            is_in_slice = self._in_states(channel.conditional, values[:, None])[0]
+            grid = self._grids[number] if again else self._grid(number, edges)
             columns, volumes = grid.whole
             chance = (
-                np.nansum(self._densities[-1](columns) * volumes * channel.inside(columns, channel.described))
+                np.nansum(densities[-1](columns) * volumes * channel.inside(columns, channel.described))
                 if channel.ranged
                 else 1.0
             )
-            rows = [density(grid.points).reshape(len(grid.x), -1) @ grid.rest for density in self._densities]
-            parts.append(np.array(rows) * share / chance)
+            rows = np.zeros((len(densities), len(grid.x)))
+            if is_in_slice:
+                rows[:] = [density(grid.points).reshape(len(grid.x), -1) @ grid.rest for density in densities]
+                for row, component in zip(rows[:-1], self._components, strict=False):
+                    row *= component.share()
+            parts.append(rows * share / chance)
             accepted += share * chance
-        assert grid
-        curves = np.where(
-            in_fit_range([channel.observables[self._axis]], grid.x[None]), np.sum(parts, axis=0), 0.0
-        )
-        if self._sum and self.terms:
-            curves[:-1] *= np.array(self._sum.shares())[:, None]
         # Without a yield, the pdf describes the observed number of events, or else one event.
-        curves *= channel.total() * accepted if channel.extended else channel.size or 1
-        return (
-            grid.x,
-            curves,
-            np.add.reduceat(curves * grid.widths, np.searchsorted(grid.x, edges[:-1]), axis=1),
-        )
+        size = channel.total() * accepted if channel.extended else channel.size or 1
+        return grid.x, grid.widths, np.sum(parts, axis=0) * size
 
-    def curves(self, point: Array, edges: Array) -> Curves:
-        channel = self._channel
-        with session():
-            self._likelihood.variables.set(point)
-            if isinstance(channel, BinnedChannel) and channel.flat:
-                bins = np.histogram(channel.centres[self._axis], edges, weights=channel.expected().weights)[0]
-                return Curves(np.repeat(edges, 2)[1:-1], np.repeat(bins / np.diff(edges), 2), {}, bins)
-            x, curves, table = self.table(edges)
-        components = dict(zip(distinct_labels(self.terms), curves, strict=False)) if adds_up(curves) else {}
-        return Curves(x, curves[-1], components, table[-1])
+    def table(self, edges: Array) -> tuple[Array, Array, Array]:
+        """Points on the axis; and for each term and the whole, the fitted events per unit and in each bin."""
+        x, widths, curves = self.heights(edges)
+        curves = np.where(in_fit_range([self._channel.observables[self._axis]], x[None]), curves, 0.0)
+        return x, curves, in_bins(x, curves * widths, edges)
+
+
+def in_bins(x: Array, events: Array, edges: Array) -> Array:
+    """Sum each row of events at rising points, of which every bin has some."""
+    return np.add.reduceat(events, np.searchsorted(x, edges[:-1]), axis=1)
 
 
 def adds_up(table: Array) -> bool:

@@ -9,10 +9,11 @@ from rooflow._root import label, owned
 from rooflow._types import Array
 from rooflow.engines.densities.binned_channels import TemplateChannel
 from rooflow.engines.densities.channels import Channel
+from rooflow.engines.densities.components import distinct_labels
 from rooflow.engines.densities.factors import Reading
 from rooflow.engines.densities.guards import session
 from rooflow.engines.densities.likelihood import Likelihood
-from rooflow.engines.densities.marginals import Marginal, adds_up, distinct_labels, real_axes
+from rooflow.engines.densities.marginals import Marginal, adds_up, real_axes
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.engines.predictions import Predictor
 from rooflow.errors import ModelError
@@ -42,7 +43,7 @@ def predictor(likelihood: Likelihood, stored: Array, bins: int) -> Predictor:
             parts.append(
                 _template(channel, events)
                 if isinstance(channel, TemplateChannel)
-                else _shape(likelihood, channel, events, bins)
+                else _shape(channel, events, bins)
             )
 
     def rows(points: Array) -> Array:
@@ -84,13 +85,13 @@ def _template(channel: TemplateChannel, events: Events | None) -> _Part:
     )
 
 
-def _shape(likelihood: Likelihood, channel: Channel, events: Events | None, bins: int) -> _Part:
+def _shape(channel: Channel, events: Events | None, bins: int) -> _Part:
     axes = real_axes(channel)
     if not axes or len(axes) < sum(not node.isCategory() for node in channel.described):
         raise ModelError(
             f"pdf {label(channel.pdf)!r} cannot be put into bins; that needs real observables with ranges"
         )
-    marginal = Marginal(likelihood, channel, events, axes[0])
+    marginal = Marginal(channel, events, axes[0])
     edges = np.linspace(*marginal.limits, bins + 1) if marginal.edges is None else marginal.edges
     has_terms = marginal.terms and adds_up(marginal.table(edges)[2])
     observed, variances = (None, None) if events is None else marginal.counted(edges)
