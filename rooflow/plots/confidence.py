@@ -20,6 +20,12 @@ from rooflow.results import Interval, Limit, Posterior, ProfileScan
 from rooflow.stats.intervals import ONE_SIGMA
 
 _LAMBDA = r"$-2\,\ln\lambda$"
+_CORNERS: dict[Any, tuple[int, int]] = {
+    "upper right": (-1, -1),
+    "upper left": (0, -1),
+    "lower right": (-1, 0),
+    "lower left": (0, 0),
+}
 
 
 @styled()
@@ -180,6 +186,7 @@ def _curves(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array, shade: A
 
 def _contours(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array) -> None:
     heights = -2 * np.log1p(-cls)
+    covered = dict.fromkeys(_CORNERS, 0.0)
     for index, (name, one) in enumerate(scans.items()):
         (x, across), (y, up) = (np.unique(axis, return_index=True) for axis in one.axes.values())
         if min(len(x), len(y)) < 2:
@@ -187,6 +194,9 @@ def _contours(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array) -> Non
         table = one.statistic[np.ix_(across, up)]
         failed = [axis[own] for axis, own in zip((x, y), np.nonzero(np.isnan(table)), strict=True)]
         x, y, fine = smoothed(x, y, table)
+        for corner, (x_end, y_end) in _CORNERS.items():
+            near = np.ix_(_around(x, x_end), _around(y, y_end))
+            covered[corner] += float(np.mean(~(fine[near] > heights[-1])))
         color, prefix = line_style(index)["color"], f"{name}, " if name else ""
         for level, (cl, height) in enumerate(zip(cls, heights, strict=True)):
             dashes = line_style(level)["linestyle"]
@@ -203,4 +213,9 @@ def _contours(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array) -> Non
             )
         best = "Best fit" if name is None else None
         ax.plot(*one.best.values(), "P", color=color if name else "black", markersize=8, label=best)
-    ax.legend(loc="best")
+    ax.legend(loc=min(covered, key=covered.__getitem__))  # matplotlib's choice does not see contours
+
+
+def _around(axis: Array, end: int) -> Any:
+    """Which points are in the third of an axis at one end."""
+    return np.abs(axis - axis[end]) < (axis[-1] - axis[0]) / 3

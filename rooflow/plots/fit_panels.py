@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rooflow._types import Array
+from rooflow.plots.canvas import figure_of
 from rooflow.plots.marks import BLUE
 
 
@@ -24,20 +25,21 @@ def count_axis(ax: Axes, observed: Array, expected: Array, *, log: bool) -> None
     points, heights = observed[observed > 0], expected[expected > 0]
     lowest = points.min() if points.size else heights.max(initial=1.0) / 100
     bottom = np.clip(heights.min(initial=lowest), lowest / 2, lowest) / 2.5
+    ax.set_ylim(bottom, 1.3 * max(ax.dataLim.y1, 3 * bottom))  # first, since a panel may be empty
     ax.set_yscale("log")
-    ax.set_ylim(bottom, 1.3 * max(ax.dataLim.y1, 3 * bottom))
 
 
-def pull_panel(main: Axes, low: Axes, edges: Array, pulls: Array) -> None:
+def pull_panel(main: Axes, low: Axes, edges: Array, pulls: Array, colour: Any = BLUE) -> None:
     """Fill the lower panel, and set the range of both."""
     reach = max(3.4, 1.15 * np.abs(pulls[np.isfinite(pulls)]).max(initial=0))
     if not np.isnan(pulls).all():
-        low.stairs(np.clip(pulls, -reach, reach), edges, fill=True, color=BLUE, alpha=0.7)
+        low.stairs(np.clip(pulls, -reach, reach), edges, fill=True, color=colour, alpha=0.7)
     low.axhline(0, color="black", linewidth=0.8)
     for height in (-2, 2):
         low.axhline(height, color="grey", linewidth=0.8, linestyle=":")
     low.set_ylabel("Pull")
     low.set_ylim(-reach, reach)
     low.yaxis.set_major_locator(MaxNLocator(4, symmetric=True, integer=True, steps=[1, 2, 5, 10]))
+    figure_of(main).align_ylabels([main, low])
     for panel in (main, low):
         panel.set_xlim(edges[0], edges[-1])

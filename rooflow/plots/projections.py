@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from rooflow import _arguments as check
 from rooflow._types import Array
@@ -13,7 +14,7 @@ from rooflow.errors import ModelError
 from rooflow.plots.canvas import figure_of, stacked, styled
 from rooflow.plots.fit_panels import count_axis, pull_panel
 from rooflow.plots.labels import plain
-from rooflow.plots.marks import BLUE, COLORS, POINTS, count_errors
+from rooflow.plots.marks import BLUE, COLORS, GREY, ORANGE, POINTS, RED, count_errors
 from rooflow.plots.result_checks import require
 from rooflow.plots.wording import colours_by_name, texts
 from rooflow.results import Asymmetry, Projection
@@ -22,6 +23,9 @@ from rooflow.results.panel import Panel
 MAX_PANELS = 30
 _DATA, _FIT, _BLIND = "Data", "Fit", "Blind"
 _LEGEND_WIDTH, _LEGEND_LINE = 0.36, 0.062  # shares of a panel, as a rule
+_PALETTE = (RED, GREY, ORANGE, *COLORS[4:])  # a sum tends to start with its signal
+_MANY_EMPTY_BINS = 20  # beyond which their error bars would be a fence on a linear scale too
+_SHADE = "0.9"
 _MANY_POINTS = 70  # from which they are drawn smaller
 
 
@@ -112,7 +116,7 @@ def fit(
     look = _look(panels, [p.category for p in panels if p.category], labels, units, colours, components)
     # A label has one colour in all panels.
     shown = list(dict.fromkeys(map(look.label, components)))
-    palette = {text: COLORS[1 + place % (len(COLORS) - 1)] for place, text in enumerate(shown)}
+    palette = {text: _PALETTE[place % len(_PALETTE)] for place, text in enumerate(shown)}
     palette |= {look.label(name): colour for name, colour in look.colours.items()}
     pairs = stacked(len(panels), ax)
     for panel, (main, low) in zip(panels, pairs, strict=True):
@@ -125,7 +129,10 @@ def _spectrum(
 ) -> None:
     widths = np.where(panel.fitted_widths > 0, panel.fitted_widths, np.nan)
     width = min(np.diff(panel.edges)[panel.fitted_widths > 0], default=np.diff(panel.edges).min())
-    counts = np.where(log & (panel.observed <= 0), np.nan, panel.observed)
+    is_sparse = np.count_nonzero(panel.observed == 0) > _MANY_EMPTY_BINS
+    counts = np.where(
+        (log & (panel.observed <= 0)) | (is_sparse & (panel.observed == 0)), np.nan, panel.observed
+    )
     heights, errors = (
         counts * width / widths,
         count_errors(np.round(counts), panel.variances) * width / widths,
@@ -256,14 +263,12 @@ def _finish(
     columns: int = 1,
 ) -> None:
     """Add the pulls, the blind window, and a legend that is clear of the ``tops`` at the panel's points."""
-    pull_panel(main, low, panel.edges, pulls)
+    pull_panel(main, low, panel.edges, pulls, look.colours.get(_FIT, BLUE))
     low.set_xlabel(look.axis_title(panel))
     if panel.window and panel.window[0] < panel.edges[-1] and panel.edges[0] < panel.window[1]:
-        spans = [
-            each.axvspan(*panel.window, color="0.9", linewidth=0, zorder=0, gid="blind")
-            for each in (main, low)
-        ]
-        entries = [*entries, (spans[0], look.label(_BLIND))]
+        for each in (main, low):
+            each.axvspan(*panel.window, color=_SHADE, linewidth=0, zorder=0, gid="blind")
+        entries = [*entries, (Patch(facecolor=_SHADE, edgecolor="0.6", linewidth=0.5), look.label(_BLIND))]
     scale = main.yaxis.get_transform()
     bottom, top = scale.transform(np.array(main.get_ylim()))
     place = (panel.x - panel.edges[0]) / (panel.edges[-1] - panel.edges[0])
@@ -276,7 +281,12 @@ def _finish(
     beneath = scale.transform(np.array([left if is_left else right]))[0]
     top = max(bottom + 1.03 * (top - bottom), bottom + (beneath - bottom) / (1 - share))
     main.set_ylim(top=scale.inverted().transform(np.array([top]))[0])
+    corner: Any = "upper left" if is_left else "upper right"
     main.legend(
-        *zip(*entries, strict=True), loc="upper left" if is_left else "upper right", title=title, ncols=columns,
-        alignment="left", borderaxespad=0.8,
-    )  # fmt: skip
+        *zip(*entries, strict=True),
+        loc=corner,
+        title=title,
+        ncols=columns,
+        alignment="left",
+        borderaxespad=0.8,
+    )

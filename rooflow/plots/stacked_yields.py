@@ -102,7 +102,8 @@ def _draw(
         low.text(0.02, 0.92, "blind, or no data", transform=low.transAxes, va="top", fontsize=10)
     else:
         centres, bars = (edges[1:] + edges[:-1]) / 2, count_errors(region.observed, region.variances)
-        main.errorbar(centres, region.observed, bars, label="Data", **POINTS)
+        shown = np.where(log & (region.observed <= 0), np.nan, region.observed)
+        main.errorbar(centres, shown, bars, label="Data", **POINTS)
         low.errorbar(centres, region.observed / scale, bars / scale, **POINTS)
         top = max(top, (region.observed + bars[1]).max())
         spread = max(spread, np.nan_to_num(np.abs(region.observed / scale - 1)).max())

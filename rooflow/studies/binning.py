@@ -13,9 +13,10 @@ from rooflow.errors import ModelError
 
 MAX_BINS = 10_000
 _MOST_DEFAULT_BINS = 200  # beyond which the points of a figure run together
-_BINS_IN_PEAK = 3  # across its full width at half maximum
+_BINS_IN_PEAK = 2.4  # at least, across its full width at half maximum
 _LEAST_PEAK = 3.0  # events, below which narrow bins would show nothing
 _LOST_EVENTS = 0.2  # that the model may expect beyond an end that follows the data
+_SLACK = 1.6  # the factor by which a width may miss the wanted one; there is a round one within it
 _ROUND = np.array([1, 2, 2.5, 5])
 
 
@@ -45,9 +46,10 @@ def default_edges(parts: Sequence[Distribution], point: Array, panels: int = 1) 
     events = sum(map(_effective_events, parts)) / panels
     width = (high - low) / int(np.clip(1.5 * np.sqrt(events) + 1e-6, 10, 100))
     peaks = (_peak_width(own.x, y) for own in curves for y in (own.total, *own.components.values()))
-    width = max(min(width, min(peaks) / _BINS_IN_PEAK), (high - low) / _MOST_DEFAULT_BINS)
+    most = np.clip(events, 40, _MOST_DEFAULT_BINS)  # a peak is no reason for more bins than events
+    widest = max(min(peaks) / _BINS_IN_PEAK, 2 * (high - low) / most)
     fixed = ends[(low <= ends) & (ends <= high)]
-    width = _round_width(np.diff(fixed), width)
+    width = _round_width(np.diff(fixed), min(width, widest / _SLACK), widest)
     if not fixed.size:
         fixed = np.array([width * np.floor(low / width)])
     before = fixed[0] - width * np.arange(np.ceil((fixed[0] - low) / width), 0, -1)
@@ -95,11 +97,13 @@ def _peak_width(x: Array, heights: Array) -> float:
     left, right = below[below < top], below[below > top]
     if not (left.size and right.size):
         return np.inf
-    width = float(x[right[0]] - x[left[-1]])
+    sides = [left[-1], left[-1] + 1], [right[0], right[0] - 1]
+    start, end = (np.interp(heights[top] / 2, heights[side], x[side]) for side in sides)
+    width = float(end - start)
     return width if width * heights[top] > _LEAST_PEAK else np.inf
 
 
-def _round_width(lengths: Array, wanted: float) -> float:
+def _round_width(lengths: Array, wanted: float, widest: float) -> float:
     """A width near the wanted one: round and a divisor of the ``lengths``, or failing that one of the two."""
     decade = 10.0 ** np.floor(np.log10(wanted))
     rounded = np.outer([decade / 10, decade, decade * 10], _ROUND).ravel()
@@ -109,7 +113,7 @@ def _round_width(lengths: Array, wanted: float) -> float:
     for widths in (rounded, one_digit, divisors):
         counts = lengths[:, None] / widths
         divides = (np.abs(counts - np.round(counts)) < 1e-6).all(axis=0)
-        distances = np.where(divides, np.abs(np.log(widths / wanted)), np.inf)
-        if distances.min() < np.log(1.7):
+        distances = np.where(divides & (widths <= widest), np.abs(np.log(widths / wanted)), np.inf)
+        if distances.min() < np.log(_SLACK):
             return float(widths[distances.argmin()])
     return float(rounded[np.abs(np.log(rounded / wanted)).argmin()])

@@ -223,6 +223,8 @@ def _remarks(panels: Sequence[Panel], components: Sequence[str]) -> Iterable[str
     for panel in panels:
         if np.any((panel.fitted_widths > 0) & (panel.fitted_widths < (1 - 1e-6) * np.diff(panel.edges))):
             yield f"the fit range cuts bins of {panel.observable!r}, which count only their fitted part"
+        if np.isnan(panel.curve).any():
+            yield f"the curve along {panel.observable!r} is NaN where the pdf is negative or undefined"
     if missing := [name for name in components if not any(name in panel.components for panel in panels)]:
         yield f"the terms do not add up to the pdf, so these have no curve: {first_few(missing)}"
 

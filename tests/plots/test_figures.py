@@ -172,7 +172,7 @@ def test_unequal_bins_are_scaled_like_the_curve():
     assert main.containers[0][0].get_ydata() == pytest.approx(panel.observed / [1, 2, 8])
     assert line(main, "Fit")[1] == pytest.approx(5 * panel.curve)
     assert low.patches[0].get_data().values == pytest.approx(panel.pulls)
-    assert legend(main) == ["Data", "Fit", "peak", "continuum"]
+    assert legend(main) == ["Data", "Fit ± 1\N{GREEK SMALL LETTER SIGMA}", "peak", "continuum"]
 
 
 def test_graph_has_each_node_once_under_the_users_name():

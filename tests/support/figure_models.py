@@ -25,7 +25,8 @@ def mixing(events=4000):
         "mixing[mixed=-1,unmixed=1]",
         "tag[B0=1,B0bar=-1]",
         "TruthModel::sharp(t)",
-        "BMixDecay::model(t, mixing, tag, tau[1.5,0.5,3], dm[0.5,0.2,1], w[0.1,0,0.5], 0, sharp, SingleSided)",
+        "tau[1.5,0.5,3]",
+        "BMixDecay::model(t, mixing, tag, tau, dm[0.5,0.2,1], w[0.1,0,0.5], 0, sharp, SingleSided)",
     )
     rng = np.random.default_rng(1)
     t = rng.exponential(1.5, events)

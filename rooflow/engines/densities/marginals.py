@@ -13,7 +13,7 @@ from rooflow._variables import range_variables
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.components import Component, terms_of
-from rooflow.engines.densities.quadrature import gauss_legendre, limits, steps_of, weighted_nodes
+from rooflow.engines.densities.quadrature import Rule, gauss_legendre, limits, steps_of, weighted_nodes
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.errors import ModelError
 from rooflow.workspace.fit_ranges import fit_intervals, in_fit_range
@@ -69,6 +69,8 @@ class Marginal:
             channel.observables[place].GetName(): index for place, index in (states or {}).items()
         }
         self._grids: dict[int, _Grid] = {}
+        self._shared: tuple[Array, Rule] | None = None
+        """Edges, and the points that each grid must have for them."""
 
     def counted(self, edges: Array) -> tuple[Array, Array | None]:
         assert self._events
@@ -106,9 +108,12 @@ class Marginal:
         across = columns[axis] == columns[axis, 0]
         rest = volumes[across] / volumes[across].sum() * volumes.sum() / np.diff(intervals).sum()
         chosen = self._in_states(described, columns[:, across])
-        # All conditions have the same points, so that their curves add up.
-        shared = next((g for g in self._grids.values() if g.edges is edges and channel.conditional), None)
-        x, widths = (shared.x, shared.widths) if shared else self._rule(edges, np.unique(whole[0][axis])[::4])
+        if self._shared and self._shared[0] is edges:
+            x, widths = self._shared[1]
+        else:
+            x, widths = self._rule(edges, np.unique(whole[0][axis])[::4])
+            if channel.conditional:  # all conditions have the same points, so that their curves add up
+                self._shared = edges, (x, widths)
         points = np.tile(columns[:, across][:, chosen], len(x))
         points[axis] = np.repeat(x, chosen.sum())
         return _Grid(edges, whole, self._integrals(*whole), x, widths, points, rest[chosen])
@@ -140,9 +145,17 @@ class Marginal:
         """
         channel, parts, accepted = self._channel, [], 0.0
         densities = self._densities[-1:] if again else self._densities
+        if again and not self._grids:  # the last points were those of a channel without events
+            self._shared = edges, self._rule(edges, edges)
+        if channel.extended and channel.total() == 0:  # a sum without events has no shape
+            if again and self._grids:
+                x, widths = self._grids[0].x, self._grids[0].widths
+            else:
+                x, widths = self._rule(edges, edges)
+            return x, widths, np.zeros((len(densities), len(x)))
         for number, (values, share) in enumerate(channel.each_condition()):
             is_in_slice = self._in_states(channel.conditional, values[:, None])[0]
-            grid = self._grids[number] if again else self._grid(number, edges)
+            grid = self._grids[number] if again and number in self._grids else self._grid(number, edges)
             columns, volumes = grid.whole
             chance = (
                 np.nansum(densities[-1](columns) * volumes * channel.inside(columns, channel.described))
