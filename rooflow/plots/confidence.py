@@ -15,10 +15,17 @@ from rooflow.plots.canvas import axes, headroom, styled
 from rooflow.plots.labels import percent, symbol
 from rooflow.plots.marks import BLUE, ORANGE, RED, line_style
 from rooflow.plots.result_checks import named, require
+from rooflow.plots.smoothing import smoothed
 from rooflow.results import Interval, Limit, Posterior, ProfileScan
 from rooflow.stats.intervals import ONE_SIGMA
 
 _LAMBDA = r"$-2\,\ln\lambda$"
+_CORNERS: dict[Any, tuple[int, int]] = {
+    "upper right": (-1, -1),
+    "upper left": (0, -1),
+    "lower right": (-1, 0),
+    "lower left": (0, 0),
+}
 
 
 @styled()
@@ -178,19 +185,37 @@ def _curves(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array, shade: A
 
 
 def _contours(ax: Axes, scans: dict[str | None, ProfileScan], cls: Array) -> None:
-    radii = np.sqrt(-2 * np.log1p(-cls))
+    heights = -2 * np.log1p(-cls)
+    covered = dict.fromkeys(_CORNERS, 0.0)
     for index, (name, one) in enumerate(scans.items()):
         (x, across), (y, up) = (np.unique(axis, return_index=True) for axis in one.axes.values())
         if min(len(x), len(y)) < 2:
             raise ModelError("contours need two values or more along both axes; scan more points")
-        # The root is nearly linear between the points, which the statistic is not.
-        root = np.sqrt(np.minimum(one.statistic[np.ix_(across, up)].T, 1e4))
+        table = one.statistic[np.ix_(across, up)]
+        failed = [axis[own] for axis, own in zip((x, y), np.nonzero(np.isnan(table)), strict=True)]
+        x, y, fine = smoothed(x, y, table)
+        for corner, (x_end, y_end) in _CORNERS.items():
+            near = np.ix_(_around(x, x_end), _around(y, y_end))
+            covered[corner] += float(np.mean(~(fine[near] > heights[-1])))
         color, prefix = line_style(index)["color"], f"{name}, " if name else ""
-        for level, (cl, radius) in enumerate(zip(cls, radii, strict=True)):
+        for level, (cl, height) in enumerate(zip(cls, heights, strict=True)):
             dashes = line_style(level)["linestyle"]
-            ax.contourf(x, y, root, levels=[-1, radius], colors=[color], alpha=0.18)
-            ax.contour(x, y, root, levels=[radius], colors=[color], linestyles=[dashes])
+            ax.contourf(x, y, np.maximum(fine.T, 0), levels=[-1, height], colors=[color], alpha=0.18)
+            ax.contour(x, y, fine.T, levels=[height], colors=[color], linestyles=[dashes])
             ax.plot([], [], color=color, linestyle=dashes, label=f"{prefix}{percent(cl)} CL")
+        if failed[0].size:
+            ax.plot(
+                *failed,
+                "x",
+                color="grey",
+                markersize=4,
+                label=f"{prefix}failed fit" if name else "Failed fit",
+            )
         best = "Best fit" if name is None else None
         ax.plot(*one.best.values(), "P", color=color if name else "black", markersize=8, label=best)
-    ax.legend(loc="best")
+    ax.legend(loc=min(covered, key=covered.__getitem__))  # matplotlib's choice does not see contours
+
+
+def _around(axis: Array, end: int) -> Any:
+    """Which points are in the third of an axis at one end."""
+    return np.abs(axis - axis[end]) < (axis[-1] - axis[0]) / 3
