@@ -1,6 +1,5 @@
 """Models written in RooFit's factory language."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import pairwise
 from typing import Any
@@ -11,13 +10,16 @@ from rooflow import _arguments as check
 from rooflow._arguments import file_path, is_number
 from rooflow._root import label, quiet, root
 from rooflow._types import FilePath, RootObject
+from rooflow.builders.constraints import Constraints, estimated, name_measurements, read_constraints
+from rooflow.builders.shapes import Shapes
 from rooflow.converters.data import WEIGHT, Weights
-from rooflow.errors import ModelError, unknown
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.workspace import roles
 from rooflow.workspace.datasets.columns import as_columns
 from rooflow.workspace.datasets.filling import set_data, take_global_observables
-from rooflow.workspace.factory_language import Call, Program, Variable
+from rooflow.workspace.definitions import Variable
+from rooflow.workspace.factory_language import Program
 from rooflow.workspace.fit_ranges import set_fit_intervals
 from rooflow.workspace.from_factory import fill_workspace
 from rooflow.workspace.macros import add_macros
@@ -39,7 +41,8 @@ def parametric(
     observables: Names = None,
     poi: Names = None,
     global_observables: Names = None,
-    constraints: Names | Mapping[str, Pair] = None,
+    constraints: Constraints = None,
+    shapes: Mapping[str, Any] | None = None,
     weights: Weights = None,
     fit_range: Intervals | Mapping[str, Intervals] | None = None,
     conditional: Names = None,
@@ -62,8 +65,13 @@ def parametric(
     global_observables
         The measured values in constraints, needed only where the constraint does not show which that is.
     constraints
-        Pdfs that multiply the model, as names or factory strings; or ``{parameter: (estimate, uncertainty)}``
-        for Gaussian ones.
+        A pdf that multiplies the model, as a name or a factory string; ``{parameter: (estimate,
+        uncertainty)}`` for Gaussians; a `Fit`, for a multivariate Gaussian with its values and covariance,
+        at which those parameters then start; or a list of any of these.
+    shapes
+        Pdfs that the strings may use, by name. A histogram gives a template, and events give a kernel
+        estimate. A key may say more: ``"bkg(mass)"`` names the observable, ``"bkg(smooth)"`` interpolates
+        a template, and ``"bkg(mass, 2)"`` makes the kernels twice as wide.
     weights
         The name of a column, or an array. By default the column ``weight``, if there is one.
     fit_range
@@ -92,7 +100,10 @@ def parametric(
         workspace = root().RooWorkspace("w")
         functions = add_macros(workspace, paths)
     program = Program(functions)
-    pdf, listed = _read(program, factory_strings, constraints)
+    tabulated = Shapes(program, shapes)
+    pdf, listed = _read(program, factory_strings, constraints, tabulated.names)
+    named = () if observables is None else check.names("the observable", observables)
+    tabulated.find_axes(pdf, named or roles.likely_observables(program, pdf, (), listed))
     leaves = program.leaves([pdf])
     measured = _chosen("global observable", global_observables, leaves)
     observed = _chosen("observable", observables, leaves) or roles.likely_observables(
@@ -112,15 +123,16 @@ def parametric(
         raise ModelError("weights are given without data; give the data too")
     if not observed:
         raise ModelError(f"cannot tell the observables of {pdf!r}; choose observables=[...] from {leaves!r}")
-    pois = _chosen(
-        "parameter", poi, [name for name in leaves if isinstance(program.definitions[name], Variable)]
-    )
+    variables = [name for name in leaves if isinstance(program.definitions[name], Variable)]
+    pois = _chosen("parameter", poi, variables)
     observed = [*observed, *given]
     _check_distinct(observed, measured, pois)
     roles.check_structure(program, pdf, observed, given)
+    measured += name_measurements(program, pdf, [*observed, *measured])
+    tables = tabulated.tables(columns or {})
 
     with quiet():
-        nodes = fill_workspace(workspace, program, functions)
+        nodes = fill_workspace(workspace, program, functions, tables)
         if (
             poi is None
             and "mu" in leaves
@@ -132,10 +144,10 @@ def parametric(
             nodes[name].setConstant(False)
         axes = [nodes[name] for name in observed]
         structure = declare_global_observables(workspace, nodes[pdf], axes, [nodes[n] for n in measured])
-        free = [name for name in leaves if name not in observed and not nodes[name].isConstant()]
+        free = [name for name in variables if name not in observed and not nodes[name].isConstant()]
         if poi is None and not pois and len(free) == 1:
             pois = free
-        for name in constraints if isinstance(constraints, Mapping) else ():
+        for name in estimated(constraints):
             if nodes[name].isConstant():
                 raise ModelError(
                     f"{name!r} is a constant, so its constraint would do nothing; give it a range, "
@@ -158,40 +170,17 @@ def parametric(
 
 
 def _read(
-    program: Program, texts: Iterable[str], constraints: Names | Mapping[str, Pair]
+    program: Program, texts: Iterable[str], constraints: Constraints, shapes: Sequence[str]
 ) -> tuple[str, list[str]]:
     """Read all definitions. Return the names of the complete pdf and of the listed constraints."""
-    outermost = [program.read(text) for text in texts]
-    if isinstance(constraints, Mapping):
-        factors = [_gaussian_constraint(program, name, pair) for name, pair in constraints.items()]
-    else:
-        factors = [
-            program.read(text) for text in dict.fromkeys(check.names("constraints", constraints or ()))
-        ]
-    pdfs = set(program.pdfs())
-    for name in factors:
-        if name not in pdfs:
-            raise ModelError(
-                f"constraint {name!r} is not a pdf; give a pdf, or {{{name!r}: (estimate, uncertainty)}}"
-            )
+    outermost = [*shapes, *map(program.read, texts)]
+    factors, pdfs = read_constraints(program, constraints), set(program.pdfs())
     candidates = [name for name in outermost if name in pdfs and name not in factors]
     if not candidates:
         raise ModelError(
             "no factory string defines a pdf; give one, such as 'Gaussian::g(x[0,10], m[5,0,10], 1)'"
         )
     return roles.with_constraints(program, candidates[-1], factors), factors
-
-
-def _gaussian_constraint(program: Program, name: str, pair: Pair) -> str:
-    if name not in program.definitions:
-        raise unknown("parameter", name, program.definitions)
-    estimate, uncertainty = _pair(pair, f"the constraint on {name!r}", "(estimate, uncertainty)")
-    if not (math.isfinite(estimate) and 0 < uncertainty < math.inf):
-        raise ModelError(f"the constraint on {name!r} needs a finite estimate and a positive uncertainty")
-    measured = program.define(program.unused_name(f"{name}_observed"), Variable(estimate, None))
-    return program.define(
-        program.unused_name(f"{name}_constraint"), Call("Gaussian", (measured, name, uncertainty))
-    )
 
 
 def _pair(given: Any, subject: str, form: str) -> tuple[float, float]:

@@ -87,6 +87,8 @@ def forms_of(pdf: RootObject) -> list[Form]:
         shape = summands(pdf.getGamma())
         if len(shape) == 2 and _is_number(shape[1], 1):
             return [Form("poisson", shape[0], pdf.getX(), unit=pdf.getBeta())]
+    if isinstance(pdf, root().RooGamma) and _is_number(pdf.getMu(), 0):
+        return [Form("other", pdf.getX(), pdf.getGamma(), (pdf.getBeta(), pdf.getMu()))]
     return []
 
 

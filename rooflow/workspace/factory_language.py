@@ -1,118 +1,45 @@
 """Reads factory strings against an allow-list.
 
 RooFit pastes parts of a factory string into C++. So the user's text is never passed on: it is read into
-the definitions below, and `from_factory` writes new strings from those.
+`definitions`, and `from_factory` writes new strings from those.
 """
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from rooflow.errors import ModelError, naming, unknown
-from rooflow.spec.expression import Expression, parse_formula
+from rooflow.spec.expression import parse_formula
+from rooflow.workspace.call_checks import check_call
+from rooflow.workspace.definitions import (
+    Argument,
+    Call,
+    Category,
+    Definition,
+    Joined,
+    Variable,
+    Word,
+    members,
+    references,
+)
+from rooflow.workspace.factory_classes import (
+    ALIASES,
+    FUNCTIONS,
+    RESOLUTIONS,
+    SIGNATURES,
+    takes,
+    usage,
+    words_of,
+)
+from rooflow.workspace.names import Names
 
 MAX_CHARACTERS = 100_000
 MAX_NESTING = 40
 MAX_DEFINITIONS = 20_000
 
-# The arguments of each class. A number may stand for any real argument but `x`, which must be a variable;
-# {braces} mark a list, # a whole number, and ? an argument that may be left out.
-PDFS = {
-    "ArgusBG": ["m, m0, c, p?"],
-    "Bernstein": ["x, {coefficients}"],
-    "BifurGauss": ["m, mean, sigma_left, sigma_right"],
-    "BreitWigner": ["m, mean, width"],
-    "BukinPdf": ["m, peak, sigma, xi, rho_left, rho_right"],
-    "CBShape": ["m, mean, sigma, alpha, n"],
-    "Chebychev": ["x, {coefficients}"],
-    "ChiSquarePdf": ["m, ndof"],
-    "CrystalBall": [
-        "m, mean, sigma, alpha, n, #double_sided?",
-        "m, mean, sigma, alpha_left, n_left, alpha_right, n_right",
-        "m, mean, sigma_left, sigma_right, alpha_left, n_left, alpha_right, n_right",
-    ],
-    "DstD0BG": ["dm, dm0, c, a, b"],
-    "Exponential": ["m, slope, #negate?"],
-    "Gamma": ["m, gamma, beta, mu"],
-    "GaussExpTails": ["m, mean, sigma, k_left, k_right"],
-    "Gaussian": ["m, mean, sigma"],
-    "Johnson": ["m, mu, lambda, gamma, delta"],
-    "Landau": ["m, mean, sigma"],
-    "Lognormal": ["m, median, kappa"],
-    "Novosibirsk": ["m, peak, width, tail"],
-    "Poisson": ["n, mean, #no_rounding?"],
-    "Polynomial": ["m, {coefficients}?, #lowest_order?"],
-    "PowerSum": ["m, {coefficients}, {exponents}"],
-    "Uniform": ["x", "{observables}"],
-    "Voigtian": ["m, mean, width, sigma"],
-}
-COMPOSITE_PDFS = {
-    "EffProd": ["pdf, efficiency"],
-    "ExtendPdf": ["pdf, yield"],
-    "FCONV": ["x, pdf, pdf"],
-    "PROD": ["pdf, pdf|observable, ..."],
-    "RSUM": ["fraction*pdf, ..., pdf"],
-    "SIMUL": ["category, state=pdf, ..."],
-    "SUM": ["yield*pdf, ...", "fraction*pdf, ..., pdf", "extended pdf, ..."],
-    "EXPR": ["'formula', variable, ..."],
-}
-FUNCTIONS = {
-    "PolyVar": ["m, {coefficients}, #lowest_order?"],
-    "expr": ["'formula', variable, ..."],
-    "prod": ["factor, ..."],
-    "sum": ["term, factor*factor, ..."],
-}
-SIGNATURES = PDFS | COMPOSITE_PDFS | FUNCTIONS
-_ALIASES = {"GenericPdf": "EXPR", "FormulaVar": "expr", "FFTConvPdf": "FCONV"}
-
 _NUMBER = r"[-+]?(?>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|inf)"
 _TOKEN = re.compile(rf"""{_NUMBER}(?![\w.])|[\w.]+|'[^']*'|"[^"]*"|::|\S""")
-
-
-@dataclass(frozen=True, slots=True)
-class Variable:
-    """A RooRealVar. ``value`` is None where only a range was given, ``bounds`` where only a value."""
-
-    value: float | None
-    bounds: tuple[float, float] | None
-
-
-@dataclass(frozen=True, slots=True)
-class Category:
-    """A RooCategory: its states and their indices."""
-
-    states: tuple[tuple[str, int], ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Joined:
-    """Parts joined by ``*``, ``|`` or ``=``, or listed in braces (``,``)."""
-
-    sign: str
-    parts: tuple[Argument, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """A pdf or a function. The arguments of one with a formula are that formula's variables."""
-
-    kind: str
-    arguments: tuple[Argument, ...]
-    formula: Expression | None = None
-
-
-type Argument = str | float | Joined
-type Definition = Variable | Category | Call
-
-
-def references(arguments: Iterable[Argument]) -> Iterator[str]:
-    """The names of the definitions that arguments refer to."""
-    for argument in arguments:
-        if isinstance(argument, str):
-            yield argument
-        elif isinstance(argument, Joined):
-            yield from references(argument.parts[1:] if argument.sign == "=" else argument.parts)
 
 
 @dataclass
@@ -150,16 +77,30 @@ class Program:
             for reference in used:
                 if reference not in self.definitions:
                     raise ModelError(f"{unknown('name', reference, self.definitions)}, or define it first")
-            if not self._fits(definition):
-                usage = " or ".join(f"{definition.kind}({each})" for each in SIGNATURES[definition.kind])
-                raise ModelError(f"the arguments of {name!r} do not fit; write {usage}")
-            if definition.kind == "SIMUL":
-                self._check_states(name, definition)
+            if not takes(definition.kind, "".join(f"{self._shape(each)}," for each in definition.arguments)):
+                raise ModelError(f"the arguments of {name!r} do not fit; write {usage(definition.kind)}")
+            check_call(name, definition, self.definitions)
             self._depths[name] = 1 + max((self._depths.get(each, 0) for each in used), default=0)
             if self._depths[name] > MAX_NESTING:
                 raise ModelError(f"{name!r} is nested more than {MAX_NESTING} deep; simplify the model")
         self.definitions[name] = definition
         return name
+
+    def redefine(self, name: str, definition: Definition) -> None:
+        """Change a definition. What it now uses moves before it."""
+        self.definitions[name] = definition
+        ordered: dict[str, Definition] = {}
+
+        def place(each: str) -> None:
+            if each not in ordered:
+                own = self.definitions[each]
+                for used in references(own.arguments if isinstance(own, Call) else ()):
+                    place(used)
+                ordered[each] = own
+
+        for each in self.definitions:
+            place(each)
+        self.definitions = ordered
 
     def unused_name(self, wanted: str) -> str:
         """``wanted``, with a number if that is taken."""
@@ -177,7 +118,7 @@ class Program:
 
     def pdfs(self) -> list[str]:
         """The names of all pdfs."""
-        return [name for name in self.definitions if self._shape(name) == "p"]
+        return [name for name in self.definitions if self._shape(name) in ("p", "r")]
 
     def reached(self, arguments: Iterable[Argument]) -> list[str]:
         """The names of all that arguments use, directly or not, in order of definition."""
@@ -191,16 +132,10 @@ class Program:
         """The variables and categories among `reached`."""
         return [name for name in self.reached(arguments) if not isinstance(self.definitions[name], Call)]
 
-    def _check_states(self, name: str, call: Call) -> None:
-        category = self.definitions[str(call.arguments[0])]
-        assert isinstance(category, Category)
-        given = [str(each.parts[0]) for each in call.arguments if isinstance(each, Joined)]
-        if sorted(given) != sorted(dict(category.states)):  # RooFit would ignore the events of the others
-            states = ", ".join(dict(category.states))
-            raise ModelError(f"{name!r} has pdfs for {', '.join(given)}; give one for each of {states}")
-
     def _shape(self, argument: Argument) -> str:
-        """A letter for each kind of item: whole (i) or other number, variable, function, pdf, category."""
+        """The letters by which `takes` knows the kind of an argument."""
+        if isinstance(argument, Word):
+            return "w"
         if isinstance(argument, float):
             return "i" if argument in range(100) else "n"
         if isinstance(argument, Joined):
@@ -210,35 +145,10 @@ class Program:
             return f"<{''.join(shapes)}>" if argument.sign == "," else argument.sign.join(shapes)
         definition = self.definitions[argument]
         if isinstance(definition, Call):
-            return "f" if definition.kind in FUNCTIONS else "p"
-        return "v" if isinstance(definition, Variable) else "c"
-
-    def _fits(self, call: Call) -> bool:
-        shapes = "".join(self._shape(argument) + "," for argument in call.arguments)
-        patterns = [_VARIADIC[call.kind]] if call.kind in _VARIADIC else map(_pattern, SIGNATURES[call.kind])
-        return any(re.fullmatch(pattern.replace("R", "[invf]"), shapes) for pattern in patterns)
-
-
-_VARIADIC = {
-    "PROD": r"(p(\|(v|<v+>))?,)+",
-    "RSUM": r"((R\*)+p,)+p,",
-    "SIMUL": r"c,(=p,)+",
-    "SUM": r"((R\*)+p,)+(p,)?|(p,)+",
-    "Uniform": r"v,|<v+>,",
-    "EXPR": r"(R,)+",
-    "expr": r"(R,)+",
-    "prod": r"(R,)+",
-    "sum": r"(R(\*R)*,)+",
-}
-
-
-def _pattern(signature: str) -> str:
-    """The regular expression for the shapes of the arguments that a signature allows."""
-    special = {"x": "v", "pdf": "p", "{": "<R+>", "#": "i"}
-    return "".join(
-        f"({special.get(word if word[0].isalpha() else word[0], 'R')},){'?' * word.endswith('?')}"
-        for word in signature.split(", ")
-    )
+            return "f" if definition.kind in FUNCTIONS else "r" if definition.kind in RESOLUTIONS else "p"
+        if isinstance(definition, Variable):
+            return "v"
+        return "s" if {index for _, index in definition.states} == {-1, 1} else "c"
 
 
 class _Reader:
@@ -299,6 +209,8 @@ class _Reader:
             return value
         if self._accept("{"):
             return Joined(",", self._listed("}", depth))
+        if re.fullmatch(r"""(['"])\w+\1""", self._peek()):
+            return Word(self._tokens.pop()[1:-1])
         name = self._name()
         if self._accept("["):
             is_category = self._peek().isidentifier() and self._peek() not in ("inf", "nan", "np")
@@ -306,13 +218,30 @@ class _Reader:
         if self._peek() not in ("::", "("):
             return name
         kind = name.removeprefix("Roo")
-        kind = _ALIASES.get(kind, kind)
+        kind = ALIASES.get(kind, kind)
         if kind not in SIGNATURES:
-            raise unknown("class", name, SIGNATURES)
+            raise ModelError(
+                f"{unknown('class', name, SIGNATURES)}. For another class of RooFit, build the workspace in "
+                "PyROOT and use rf.Model.from_workspace"
+            )
         given = self._name() if self._accept("::") else None
         self._expect("(")
-        call = self._formula(kind, depth) if kind.lower() == "expr" else Call(kind, self._listed(")", depth))
+        call = self._formula(kind, depth) if kind.lower() == "expr" else self._call(kind, depth)
         return self._program.define(given or self._program.unused_name(f"unnamed_{kind}"), call)
+
+    def _call(self, kind: str, depth: int) -> Call:
+        arguments, known = list(self._listed(")", depth)), self._program.definitions
+        if arguments and isinstance(last := arguments[-1], str):
+            is_choice = words_of(kind) and (last in words_of(kind) or last not in known)
+            if is_choice or kind == "Efficiency":
+                arguments[-1] = Word(last)
+        if kind == "MultiPdf":
+            arguments[1:] = members(arguments[1]) if len(arguments) == 2 else arguments[1:]
+            if len(arguments) > 1 and isinstance(index := arguments[0], str) and index not in known:
+                names = Names()
+                states = tuple((names.new(str(pdf)), place) for place, pdf in enumerate(arguments[1:]))
+                self._program.define(index, Category(states))
+        return Call(kind, tuple(arguments))
 
     def _variable(self, name: str) -> Variable:
         numbers: list[float] = []
@@ -363,7 +292,7 @@ class _Reader:
         listed = self._listed(")", depth)
         if len(listed) == 1 and isinstance(listed[0], Joined) and listed[0].sign == ",":
             listed = listed[0].parts
-        if any(isinstance(argument, Joined) for argument in listed):
+        if any(isinstance(argument, Joined | Word) for argument in listed):
             raise ModelError("the arguments of a formula must be names or numbers")
         by_key = {each if isinstance(each, str) else repr(each): each for each in listed}
         keys = [each if isinstance(each, str) else repr(each) for each in listed]

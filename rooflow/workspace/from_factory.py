@@ -1,29 +1,36 @@
 """Fills a workspace from checked definitions, by factory strings that RooFit reads as they are meant."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from rooflow._root import as_set, root
 from rooflow._types import RootObject
 from rooflow.spec.expression import Expression
+from rooflow.workspace.constructed import CONSTRUCTORS, Table, add_table
+from rooflow.workspace.definitions import Argument, Call, Category, Joined, Variable, Word, members
 from rooflow.workspace.factory import run_factory
-from rooflow.workspace.factory_language import Argument, Call, Category, Joined, Program, Variable
+from rooflow.workspace.factory_classes import SHAPE
+from rooflow.workspace.factory_language import Program
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, set_label
 
 # Each segment is sampled at 17 points or more, so a peak as narrow as 1/5000 of the range is found.
 _NORMALISATION_SEGMENTS = 32
 _CONVOLUTION_POINTS = 8192
+_MORPHING_POINTS = 1000  # by default a morphed pdf is a table of only 100
 
 
 def fill_workspace(
-    workspace: RootObject, program: Program, macro_functions: Mapping[str, str]
+    workspace: RootObject,
+    program: Program,
+    macro_functions: Mapping[str, str],
+    tables: Mapping[str, Table] | None = None,
 ) -> dict[str, RootObject]:
-    """Make all that a program defines. Return the nodes under the user's names."""
-    writer = _Writer(program, macro_functions)
-    for text in writer.strings():
-        run_factory(workspace, text)
+    """Make all that a program defines, with a table for each shape. Return the nodes by the user's names."""
+    writer = _Writer(workspace, program, macro_functions)
+    writer.write(tables or {})
     nodes = {name: workspace.arg(safe) for name, safe in writer.safe.items()}
     for name, definition in program.definitions.items():
         node = nodes[name]
@@ -33,13 +40,27 @@ def fill_workspace(
                 node.removeMin()
             if math.isinf(definition.bounds[1]):
                 node.removeMax()
-        elif isinstance(definition, Call) and definition.kind == "FCONV":
-            observable = nodes[str(definition.arguments[0])]
+        elif isinstance(definition, Call):
+            _make_accurate(node, definition.kind, [nodes.get(str(each)) for each in definition.arguments])
+    return nodes
+
+
+def _make_accurate(node: RootObject, kind: str, arguments: Sequence[RootObject]) -> None:
+    """Change those of RooFit's settings that give a wrong or a rough density."""
+    match kind:
+        case "FCONV":
+            observable = arguments[0]
             _sample_finely(node, observable)
             node.setShift(_grid_offset(observable), (observable.getMin() + observable.getMax()) / 2)
-        elif isinstance(definition, Call) and definition.kind in ("EXPR", "Voigtian", "EffProd"):
+        case "EXPR" | "Voigtian" | "EffProd":
             normalise_accurately(node)
-    return nodes
+        case "Hypatia2":  # the search for a closed form crashes on an argument that is no variable
+            node.forceNumInt()
+            normalise_accurately(node)
+        case "Legendre":  # the closed form is the integral from -1 to 1, whatever the range
+            node.forceNumInt((arguments[0].getMin(), arguments[0].getMax()) != (-1, 1))
+        case "IntegralMorph" if not arguments[2].hasBinning("cache"):
+            arguments[2].setBins(_MORPHING_POINTS, "cache")
 
 
 def _sample_finely(convolution: RootObject, observable: RootObject) -> None:
@@ -80,7 +101,8 @@ def _operations(formula: Expression) -> Iterator[str]:
 
 
 class _Writer:
-    def __init__(self, program: Program, macro_functions: Mapping[str, str]) -> None:
+    def __init__(self, workspace: RootObject, program: Program, macro_functions: Mapping[str, str]) -> None:
+        self._workspace = workspace
         self._program = program
         self._macro_functions = macro_functions
         calls = [each for each in program.definitions.values() if isinstance(each, Call)]
@@ -89,19 +111,27 @@ class _Writer:
         reserved = called - {"number", "variable", "negate"}
         self._names = Names([SIGNAL_CONFIG, BACKGROUND_CONFIG, OBSERVED_DATA, *reserved])
         self.safe = self._names.new_for_all(program.definitions)
-        self._strings: list[str] = []
 
-    def strings(self) -> tuple[str, ...]:
+    def write(self, tables: Mapping[str, Table]) -> None:
         for name, definition in self._program.definitions.items():
             safe = self.safe[name]
             if isinstance(definition, Variable):
-                text = f"{safe}[{','.join(map(repr, _numbers(definition)))}]"
+                run_factory(self._workspace, f"{safe}[{','.join(map(repr, _numbers(definition)))}]")
             elif isinstance(definition, Category):
-                text = f"{safe}[{','.join(f'{state}={index}' for state, index in definition.states)}]"
+                states = ",".join(f"{state}={index}" for state, index in definition.states)
+                run_factory(self._workspace, f"{safe}[{states}]")
+            elif definition.kind == SHAPE:
+                axes = [self._node(axis, safe) for axis in members(definition.arguments[0])]
+                add_table(self._workspace, safe, self._names.new(f"{safe}_table"), axes, tables[name])
+            elif construct := CONSTRUCTORS.get(definition.kind):
+                construct(self._workspace, safe, definition.arguments, partial(self._node, owner=safe))
             else:
-                text = self._call(safe, definition)
-            self._strings.append(text)
-        return tuple(self._strings)
+                run_factory(self._workspace, self._call(safe, definition))
+
+    def _node(self, argument: Argument, owner: str) -> RootObject:
+        if isinstance(argument, float):
+            return self._workspace.arg(self._helper("ConstVar", f"{owner}_constant", repr(argument)))
+        return self._workspace.arg(self.safe[str(argument)])
 
     def _call(self, name: str, call: Call) -> str:
         kind, arguments = call.kind, call.arguments
@@ -127,6 +157,8 @@ class _Writer:
     def _argument(self, argument: Argument, owner: str, kind: str = "") -> str:
         if isinstance(argument, str):
             return self.safe[argument]
+        if isinstance(argument, Word):
+            return f"'{argument.text}'" if kind == "Efficiency" else argument.text
         if isinstance(argument, float):
             if float(f"{argument:g}") == argument:
                 return f"{argument:g}"
@@ -147,7 +179,7 @@ class _Writer:
 
     def _helper(self, kind: str, wanted: str, arguments: str) -> str:
         name = self._names.new(wanted)
-        self._strings.append(f"{kind}::{name}({arguments})")
+        run_factory(self._workspace, f"{kind}::{name}({arguments})")
         return name
 
 

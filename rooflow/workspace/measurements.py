@@ -13,6 +13,8 @@ from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import set_label
 from rooflow.workspace.structure import Structure
 
+_GAMMA_END = 1e30  # RooFit's integral of a gamma distribution up to infinity is NaN
+
 
 def complete_measurements(workspace: RootObject, structure: Structure, pois: Collection[str] = ()) -> None:
     """Add the global observables that were left out, fix them all, and lift the ranges that would truncate.
@@ -27,7 +29,7 @@ def complete_measurements(workspace: RootObject, structure: Structure, pois: Col
                 measured[sides[0].GetName()] = sides[0]
         for form in forms_of(pdf):
             if form.measured.GetName() in measured:
-                form.measured.setRange(form.lowest, inf)
+                form.measured.setRange(form.lowest, _GAMMA_END if _is_gamma_of(pdf, form) else inf)
         if isinstance(pdf, root().RooMultiVarGaussian):
             for node in (node for node in variables_of(pdf) if node.GetName() in measured):
                 node.setRange(-inf, inf)
@@ -78,6 +80,10 @@ def require_finite_ranges(pdf: RootObject, observables: Iterable[RootObject]) ->
                     raise ModelError(
                         f"{label(client)!r} needs a finite range of {label(node)!r}; give it one"
                     )
+
+
+def _is_gamma_of(pdf: RootObject, form: Form) -> bool:
+    return isinstance(pdf, root().RooGamma) and form.measured is pdf.getX()
 
 
 def _is_variable(node: RootObject) -> bool:

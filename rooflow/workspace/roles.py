@@ -3,7 +3,12 @@
 from collections.abc import Collection, Sequence
 
 from rooflow.errors import ModelError
-from rooflow.workspace.factory_language import PDFS, Call, Category, Joined, Program, Variable, references
+from rooflow.workspace.call_checks import require_density
+from rooflow.workspace.definitions import Argument, Call, Category, Joined, Variable, members, references
+from rooflow.workspace.factory_classes import DECAYS, DISTRIBUTIONS
+from rooflow.workspace.factory_language import Program
+
+_CONSTRAINING = ("Gaussian", "Lognormal", "Gamma", "MultiVarGaussian")
 
 
 def factors(program: Program, pdf: str) -> list[str]:
@@ -52,22 +57,24 @@ def likely_observables(
     as_parameter = {
         name
         for call in calls.values()
-        if call.kind in ("sum", "prod", "SUM", "RSUM", "ExtendPdf") or call.kind in PDFS
-        for name in references(call.arguments[call.kind in PDFS :])
+        if call.kind in ("sum", "prod", "SUM", "RSUM", "ExtendPdf") or call.kind in DISTRIBUTIONS
+        for name in references(call.arguments[call.kind in DISTRIBUTIONS :])
     }
     in_formulas = {name for call in calls.values() if call.formula for name in references(call.arguments)}
-    found = set()
+    found = set(_categories(program, [pdf])) - indices(program, pdf)
     for own, call in calls.items():
-        if call.kind in PDFS or call.kind == "SIMUL":
-            may_constrain = own in constraints or call.kind in ("Gaussian", "Lognormal", "Gamma")
+        if call.kind in DISTRIBUTIONS:
+            may_constrain = own in constraints or call.kind in _CONSTRAINING
             for name in references(call.arguments[:1]):
                 is_constrained = name in as_parameter or (name in in_formulas and has_value(program, name))
-                if not _is_constant(program, name) and not (may_constrain and is_constrained):
+                if not is_constant(program, name) and not (may_constrain and is_constrained):
                     found.add(name)
     for call in calls.values():
         leaves = _axis(program, call)
         bare = [name for name in leaves if not has_value(program, name)]
-        if found.isdisjoint(leaves) and len(bare) == 1 and bare[0] not in as_parameter:
+        if call.kind == "ASUM":
+            found.update(bare)
+        elif found.isdisjoint(leaves) and len(bare) == 1 and bare[0] not in as_parameter:
             found.add(bare[0])
     return [name for name in program.leaves([pdf]) if name in found and name not in measured]
 
@@ -76,7 +83,8 @@ def observables_among(
     program: Program, pdf: str, columns: Collection[str], likely: Sequence[str], given: Collection[str]
 ) -> list[str]:
     """The variables that have a column in the data, unless that may be a coincidence."""
-    matched = [name for name in program.leaves([pdf]) if name in columns and name not in given]
+    others = {*given, *indices(program, pdf)}
+    matched = [name for name in program.leaves([pdf]) if name in columns and name not in others]
     if not matched:
         wanted = ", ".join(map(repr, likely)) or "any variable of the model"
         found = ", ".join(repr(name[:60]) for name in list(columns)[:20]) or "none of its variables"
@@ -85,7 +93,7 @@ def observables_among(
         )
     calls = _calls(program, pdf).values()
     counts = {name for call in calls if call.kind == "Poisson" for name in references(call.arguments[:1])}
-    in_formulas = {name for call in calls if call.kind == "EXPR" for name in _axis(program, call)}
+    in_formulas = {name for call in calls if call.kind in ("EXPR", "ASUM") for name in _axis(program, call)}
     bare = [name for name in program.leaves([pdf]) if name in in_formulas and not has_value(program, name)]
     for name in matched:
         if likely and name not in likely and name not in counts and name not in bare:
@@ -105,19 +113,25 @@ def observables_among(
 def check_structure(program: Program, pdf: str, observables: Sequence[str], given: Collection[str]) -> None:
     """Refuse a model that RooFit would fit as something other than it appears to be."""
     leaves = program.leaves([pdf])
-    for name in leaves:
-        if isinstance(program.definitions[name], Category) and name not in observables:
+    require_density(pdf, program.definitions)
+    choosing = indices(program, pdf)
+    for name in _categories(program, [pdf]):
+        if name in choosing and name in observables:
+            raise ModelError(
+                f"{name!r} chooses a pdf, so it is no observable; give the MultiPdf another index"
+            )
+        if name not in choosing and name not in observables:
             raise ModelError(f"category {name!r} must be an observable; give the data a column for it")
     outer, calls, described = factors(program, pdf), _calls(program, pdf), set()
     for name, call in calls.items():
         if call.kind == "SIMUL" and name != pdf:
             raise ModelError(f"the simultaneous pdf {name!r} is part of another; make it the outermost pdf")
         axis = _axis(program, call)
-        if call.kind == "Gaussian" and not set(axis) & set(observables):  # it is symmetric
+        if call.kind in ("Gaussian", "MultiVarGaussian") and not set(axis) & set(observables):  # symmetric
             axis += program.leaves(call.arguments[1:2])
         described |= set(axis)
         is_constraint = name in outer and not set(program.leaves([name])) & set(observables)
-        if (call.kind in PDFS or axis) and not set(axis) & set(observables) and not is_constraint:
+        if (call.kind in DISTRIBUTIONS or axis) and not set(axis) & set(observables) and not is_constraint:
             raise ModelError(
                 f"pdf {name!r} describes {', '.join(map(repr, axis[:1])) or 'a number'}, which is not an "
                 f"observable ({', '.join(observables)}); add that column to the data or, if the pdf is a "
@@ -150,7 +164,22 @@ def _axis(program: Program, call: Call) -> list[str]:
     """The variables of which a call may be the distribution."""
     if call.kind == "EXPR":
         return program.leaves(call.arguments)
-    return program.leaves(call.arguments[:1]) if call.kind in PDFS or call.kind == "SIMUL" else []
+    if call.kind == "ASUM":
+        return program.leaves(members(term)[-1] for term in call.arguments)
+    if call.kind == "Efficiency":
+        return program.leaves(call.arguments[1:2])
+    if call.kind in DECAYS:  # a tag may also come in through the formulas of the coefficients
+        return [str(call.arguments[0]), *_categories(program, call.arguments[:-2])]
+    return program.leaves(call.arguments[:1]) if call.kind in DISTRIBUTIONS or call.kind == "SIMUL" else []
+
+
+def _categories(program: Program, arguments: Sequence[Argument]) -> list[str]:
+    return [name for name in program.leaves(arguments) if isinstance(program.definitions[name], Category)]
+
+
+def indices(program: Program, pdf: str) -> set[str]:
+    """The categories that choose among the pdfs of a MultiPdf."""
+    return {str(call.arguments[0]) for call in _calls(program, pdf).values() if call.kind == "MultiPdf"}
 
 
 def has_value(program: Program, name: str) -> bool:
@@ -158,6 +187,6 @@ def has_value(program: Program, name: str) -> bool:
     return isinstance(definition, Variable) and definition.value is not None
 
 
-def _is_constant(program: Program, name: str) -> bool:
+def is_constant(program: Program, name: str) -> bool:
     definition = program.definitions[name]
     return isinstance(definition, Variable) and definition.bounds is None

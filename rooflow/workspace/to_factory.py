@@ -10,7 +10,7 @@ from rooflow._root import data_member, label, root
 from rooflow._types import RootObject
 from rooflow._variables import states
 from rooflow.errors import ModelError
-from rooflow.workspace.factory_language import PDFS
+from rooflow.workspace.factory_classes import PDFS, words_of
 from rooflow.workspace.names import Names, safe_name
 
 MAX_CHARACTERS = 63_000  # RooFit cuts a string off at 64,000, without a word
@@ -102,6 +102,13 @@ def _convolution(node: RootObject) -> list[Any]:
     return [node.getConvVar(), node.getPdf1(), node.getPdf2()]
 
 
+def _decay(node: RootObject, *order: int) -> list[Any]:
+    """``order`` has the places of the constructor's arguments among the class's own inputs."""
+    resolution, _, _, *own = _inputs(node)
+    sides = words_of("Decay")[data_member(node, "_type", ctypes.c_int).value]
+    return [*(own[place] for place in order), resolution, sides]
+
+
 def _histogram(node: RootObject) -> list[Any]:
     if not all(axis.isFundamental() for axis in node.variables()):
         raise ModelError(f"the histogram {label(node)!r} has a function for an axis")
@@ -109,12 +116,17 @@ def _histogram(node: RootObject) -> list[Any]:
 
 
 _ARGUMENTS: dict[str, Callable[[RootObject], list[Any]]] = {
-    **{f"Roo{kind}": _inputs for kind in (*PDFS, "EffProd")},
+    **{f"Roo{kind}": _inputs for kind in (*PDFS, "EffProd", "GaussModel", "IntegralMorph", "TruthModel")},
     **dict.fromkeys(HISTOGRAMS, _histogram),
     "ParamHistFunc": _inputs,
     "RooAddition": lambda n: list(n.list()),
+    "RooAddModel": lambda n: [list(n.pdfList()), list(n.coefList())],
+    "RooBDecay": lambda n: _decay(n, 0, 1, 2, 3, 4, 5, 6, 7),
+    "RooBMixDecay": lambda n: _decay(n, 6, 2, 3, 4, 5, 0, 1),
     "RooConstVar": lambda n: [repr(n.getVal())],
     "RooCrystalBall": _crystal_ball,
+    "RooDecay": lambda n: _decay(n, 0, 1),
+    "RooEfficiency": lambda n: [n.effFunc(), n.cat(), f"'{_plain_states(n.cat())[str(n.sigCatName())]}'"],
     "RooExponential": lambda n: [*_inputs(n), *_if_set(n.negateCoefficient())],
     "RooExtendPdf": _extended,
     "RooFFTConvPdf": _convolution,

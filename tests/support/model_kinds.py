@@ -9,7 +9,7 @@ from reference_specs import every_feature
 
 import rooflow as rf
 from rooflow._root import root
-from rooflow.workspace.factory_language import PDFS
+from rooflow.workspace.factory_classes import PDFS
 
 HOSTILE = 'a "b" \\ */ ??/ \n"); gSystem->Exit(7); // } µ\\'
 EVENTS = np.linspace(0.3, 9.7, 40)

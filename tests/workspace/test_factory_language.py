@@ -5,7 +5,8 @@ import pytest
 
 from rooflow.builders.parametric import parametric
 from rooflow.errors import ModelError
-from rooflow.workspace.factory_language import PDFS, Program
+from rooflow.workspace.factory_classes import PDFS
+from rooflow.workspace.factory_language import Program
 
 VALID = [
     "SUM::s(n[5,0,inf]*mu[1,0,3]*Gaussian::g(x[0,9], m[5,0,9], .5), 2e1*Chebychev::c(x, {a[0.1,-1,1], 0.2}))",

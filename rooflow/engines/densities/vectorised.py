@@ -1,5 +1,6 @@
 """Evaluates a RooFit function on arrays."""
 
+from rooflow.engines.densities.interpolated_integrals import integral_at, numerical_integrals
 from collections.abc import Sequence
 from functools import cache
 
@@ -40,6 +41,12 @@ class Vectorised:
         compiled = keep(compile_for(function, normalisation))
         if copies:
             compiled.recursiveRedirectServers(as_set(copies))
+        names = [name for name, _ in self._inputs]
+        self._integrals = [
+            (integral, variable, names.index(variable.GetName()), keep(vector()))
+            for integral, variable in (numerical_integrals(compiled, names) if copies else ())
+            if integral is not compiled
+        ]
         self._evaluator = keep(root().RooFit.Evaluator(compiled))
         self._columns: Array | None = None
         self._values = np.zeros(0)
@@ -51,20 +58,25 @@ class Vectorised:
         """
         for index, copy in self._indices:
             copy.setIndex(index.getCurrentIndex())
-        if columns is self._columns:
+        if columns is self._columns and not self._integrals:
             self._evaluator.run()
             return self._values
-        if not (size := columns.shape[1]):
+        if not columns.shape[1]:
             return np.zeros(0)
+        for integral, variable, row, buffer in self._integrals:
+            self._set(integral.GetName(), buffer, integral_at(integral, variable, columns[row]))
         for (name, buffer), column in zip(self._inputs, columns, strict=True):
-            buffer.resize(size)
-            np.frombuffer(buffer.data(), count=size)[:] = column
-            self._evaluator.setInput(name, buffer, False)
+            self._set(name, buffer, column)
         values = self._evaluator.run()
         # Only an array of several values stays where it is.
         self._columns = columns if values.size() > 1 else None
         self._values = np.frombuffer(values.data(), count=values.size())
         return self._values
+
+    def _set(self, name: str, buffer: RootObject, column: Array) -> None:
+        buffer.resize(len(column))
+        np.frombuffer(buffer.data(), count=len(column))[:] = column
+        self._evaluator.setInput(name, buffer, False)
 
     def __call__(self, columns: Array) -> Array:
         """A value for each point."""

@@ -1,0 +1,138 @@
+"""The section of a model file that holds the arguments of `rooflow.parametric`."""
+
+import re
+from rooflow.errors import unknown
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rooflow._root import quiet, root
+from rooflow.builders.constraints import Constraint, Correlated
+from rooflow.builders.formula import formula_string
+from rooflow.builders.parametric import parametric
+from rooflow.formats.model_file.yaml_tree import Node
+from rooflow.formats.tables.event_csv import read_events
+from rooflow.model import Model
+from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
+
+
+def _intervals(node: Node) -> list[tuple[float, float]]:
+    are_several = any(isinstance(item.content, list) for item in node.items())
+    return [interval(item) for item in node.items()] if are_several else [interval(node)]
+
+
+def read_parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
+    def file(item: Node) -> Path:
+        path = folder / item.text()
+        if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises for some names)
+            raise item.error(f"there is no file {str(path)[:300]!r}; give a path relative to the model file")
+        return path
+
+    def macros(item: Node) -> list[Path]:
+        if item.items() and not compile_macros:
+            raise item.error(
+                "the model needs C++ macros, which are compiled only when asked; if you trust them, "
+                "load it with compile_macros=True (--compile-macros in a command)"
+            )
+        return [file(each) for each in item.items()]
+
+    def data(item: Node) -> Any:
+        if isinstance(item.content, str):
+            return file(item)
+        return by_name(names)(item) if isinstance(item.content, dict) else item.numbers()
+
+    def shape(item: Node) -> Any:
+        if isinstance(item.content, dict) and "edges" in item.content:
+            return _listed_histogram(item)
+        if isinstance(item.content, dict) and "histogram" in item.content:
+            given = arguments(item, {"file": file, "histogram": Node.text}, "file")
+            return _stored_histogram(item, given["file"], given["histogram"])
+        return data(item)
+
+    readers: dict[str, Reader] = {
+        "factory": lambda items: [_factory_string(item) for item in items.items()],
+        "data": data,
+        "observables": names,
+        "poi": names,
+        "global_observables": names,
+        "constraints": lambda items: [_constraint(item) for item in items.items()],
+        "shapes": by_name(shape),
+        "weights": lambda item: item.text() if isinstance(item.content, str) else item.numbers(),
+        "fit_range": lambda item: (by_name(_intervals) if isinstance(item.content, dict) else _intervals)(
+            item
+        ),
+        "conditional": names,
+        "macros": macros,
+    }
+    options = arguments(node, readers, "factory")
+    declaring = [*options["factory"], *options.get("shapes", ())]
+    named = [*options.get("observables", ()), *options.get("conditional", ())]
+    if isinstance(options.get("data"), Path):
+        weights = [options["weights"]] if isinstance(options.get("weights"), str) else []
+        options["data"] = read_events(options["data"], declaring, [*named, *weights])
+    for key, source in options.get("shapes", {}).items():
+        if isinstance(source, Path):
+            options["shapes"][key] = read_events(source, declaring, named)
+    return parametric(*options.pop("factory"), **options)
+
+
+def _listed_histogram(node: Node) -> Any:
+    given = arguments(node, dict.fromkeys(["edges", "contents"], Node.numbers), "edges", "contents")
+    edges, contents = (np.array(given[key], ndmin=1) for key in ("edges", "contents"))
+    if not (contents.size == edges.size - 1 > 0 and np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
+        raise node.error(f"there are {contents.size} contents; give one edge more, finite and rising")
+    with quiet():
+        histogram = root().TH1D()
+        histogram.SetBins(contents.size, edges)
+        histogram.SetContent(np.pad(contents, 1))
+    return histogram
+
+
+def _stored_histogram(node: Node, path: Path, name: str) -> Any:
+    import uproot
+
+    try:
+        with uproot.open(path, handler=uproot.MemmapSource) as file:
+            kinds = file.classnames(cycle=False)
+            histograms = [key for key, kind in kinds.items() if re.fullmatch(r"TH[123][A-Z]", kind)]
+            found = file[name] if name in histograms else None
+    except Exception as error:  # a damaged file can fail in any of uproot's decoders
+        raise node.error(f"cannot read {path.name} ({type(error).__name__}); is it a complete ROOT file?") from None
+    if found is None:
+        raise node.error(unknown(f"histogram in {path.name}:", name, histograms))
+    return found
+
+
+def _constraint(node: Node) -> Constraint:
+    if isinstance(node.content, str):
+        return node.text()
+    values = node.entries().get("values")
+    if not (values and isinstance(values.content, dict) and "estimate" not in values.content):
+        return {name: _measurement(each) for name, each in node.entries().items()}
+    readers: dict[str, Reader] = {"values": by_name(Node.number), "covariance": Node.items}
+    given = arguments(node, readers, "values", "covariance")
+    rows, size = [[cell.number() for cell in row.items()] for row in given["covariance"]], len(given["values"])
+    if {len(rows), *map(len, rows)} != {size} or not np.isfinite(rows).all():
+        raise node.error(f"there are {size} values; give a covariance of {size} rows of {size} finite numbers")
+    return Correlated(given["values"], np.array(rows))
+
+
+def _measurement(node: Node) -> tuple[float, float]:
+    estimate = estimate_of(node)
+    if not isinstance(estimate, tuple):
+        raise node.error("a constraint needs an uncertainty; write it as 1.0 +- 0.1")
+    return estimate
+
+
+def _factory_string(node: Node) -> str:
+    if not isinstance(node.content, dict):
+        return node.text()
+    readers: dict[str, Reader] = {
+        "formula": Node.text,
+        "name": Node.text,
+        "variables": by_name(Node.numbers),
+    }
+    given = arguments(node, readers, "formula")
+    return formula_string(given["formula"], given.get("name", "model"), given.get("variables", {}))
