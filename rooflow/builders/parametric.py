@@ -117,7 +117,8 @@ def parametric(
         )
         if observables is None:
             observed = roles.observables_among(program, pdf, columns, observed, given)
-        bare = [name for name in leaves if name in columns and not roles.has_value(program, name)]
+        choosing = roles.indices(program, pdf)
+        bare = [n for n in leaves if n in columns and n not in choosing and not roles.has_value(program, n)]
         given += [name for name in bare if name not in (*observed, *given)]
     elif weights is not None:
         raise ModelError("weights are given without data; give the data too")

@@ -53,11 +53,18 @@ def kernel_estimate(
     widths = (width * np.sqrt(typical / pilot)).clip(1.0, _WIDEST * width)
     distances = np.subtract.outer(np.arange(count), np.arange(count))
     kernels = np.exp(-0.5 * (distances / widths) ** 2) / (np.sqrt(2 * np.pi) * widths)
-    estimate = kernels @ contents * _end_factors(kernels.T, distances, sizes)
+
+    def smoothed(signed: Array, sizes: Array) -> Array:
+        return np.asarray(kernels @ signed * _end_factors(kernels.T, distances, sizes))
+
+    estimate = smoothed(contents, sizes)
     if -estimate[estimate < 0].sum() > _NEGATIVE_SHARE * estimate.sum():
         raise ModelError(
             "negative weights make the kernel estimate negative; give it more events, or widen it"
         )
+    # Smoothing the estimate once more shows by what factor smoothing errs.
+    estimate = estimate.clip(_FLOOR * estimate.max())
+    estimate *= estimate / smoothed(estimate, estimate)
     return edges, estimate.clip(_FLOOR * estimate.max())
 
 

@@ -1,5 +1,6 @@
 """The pdfs that RooFit's factory cannot make, or would make with the wrong constructor."""
 
+from rooflow.workspace.integrators import normalise_accurately
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -43,7 +44,11 @@ def _add(workspace: RootObject, pdf: RootObject) -> None:
 def _tailed_resolution(workspace: RootObject, name: str, arguments: Sequence[Argument], node: _Node) -> None:
     kind, last = root().RooGExpModel, arguments[-1]
     nodes = [node(each) for each in arguments if not isinstance(each, Word)]
-    _add(workspace, kind(name, name, *nodes, False, kind.Flipped if last == Word("Flipped") else kind.Normal))
+    model = kind(name, name, *nodes, False, kind.Flipped if last == Word("Flipped") else kind.Normal)
+    # Its closed integral takes a wide range for an endless one. A decay copies these settings as it is made.
+    model.forceNumInt()
+    normalise_accurately(model)
+    _add(workspace, model)
 
 
 def _choice(workspace: RootObject, name: str, arguments: Sequence[Argument], node: _Node) -> None:

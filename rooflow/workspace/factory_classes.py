@@ -52,7 +52,7 @@ DECAYS = {
     "BMixDecay": [f"x, ±mixing, ±tag, tau, dm, mistag, d_mistag, {_SMEARED}"],
     "Decay": [f"x, tau, {_SMEARED}"],
     "NonCPEigenDecay": [
-        f"x, ±tag, tau, dm, mistag, d_mistag, ±charge, correct_q, wrong_q?, a, c, d_c, s, d_s, {_SMEARED}"
+        f"x, ±tag, tau, dm, mistag, d_mistag, ±charge, correct_q, wrong_q, a, c, d_c, s, d_s, {_SMEARED}"
     ],
 }
 COMPOSITE_PDFS = {

@@ -1,5 +1,6 @@
 """Fills a workspace from checked definitions, by factory strings that RooFit reads as they are meant."""
 
+from rooflow.workspace.integrators import normalise_accurately
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,8 +17,6 @@ from rooflow.workspace.factory_language import Program
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, set_label
 
-# Each segment is sampled at 17 points or more, so a peak as narrow as 1/5000 of the range is found.
-_NORMALISATION_SEGMENTS = 32
 _CONVOLUTION_POINTS = 8192
 _MORPHING_POINTS = 1000  # by default a morphed pdf is a table of only 100
 
@@ -54,7 +53,7 @@ def _make_accurate(node: RootObject, kind: str, arguments: Sequence[RootObject])
             node.setShift(_grid_offset(observable), (observable.getMin() + observable.getMax()) / 2)
         case "EXPR" | "Voigtian" | "EffProd":
             normalise_accurately(node)
-        case "Hypatia2":  # the search for a closed form crashes on an argument that is no variable
+        case "Hypatia2":  # the search for a closed form crashes if lambda is no variable
             node.forceNumInt()
             normalise_accurately(node)
         case "Legendre":  # the closed form is the integral from -1 to 1, whatever the range
@@ -83,15 +82,6 @@ def _grid_offset(observable: RootObject) -> float:
         heights.append(both.getVal(normalisation))
     del both, cache  # before the parts
     return width * math.log(heights[0] / heights[1])
-
-
-def normalise_accurately(pdf: RootObject) -> None:
-    """RooFit's own integrator steps over narrow peaks, and stops at once on a function with small values."""
-    config = pdf.specialIntegratorConfig(True)
-    config.setEpsAbs(1e-300)
-    config.setEpsRel(1e-8)
-    config.method1D().setLabel("RooSegmentedIntegrator1D")
-    config.getConfigSection("RooSegmentedIntegrator1D").setRealValue("numSeg", _NORMALISATION_SEGMENTS)
 
 
 def _operations(formula: Expression) -> Iterator[str]:

@@ -109,6 +109,13 @@ def _decay(node: RootObject, *order: int) -> list[Any]:
     return [*(own[place] for place in order), resolution, sides]
 
 
+def _hypatia(node: RootObject) -> list[Any]:
+    _, shape, zeta, beta, *_ = inputs = _inputs(node)
+    if zeta.getVal() == beta.getVal() == 0 and not isinstance(shape, root().RooRealVar):
+        raise ModelError(f"plain RooFit would crash on {label(node)!r}; make its lambda a variable, as l[-2]")
+    return inputs
+
+
 def _histogram(node: RootObject) -> list[Any]:
     if not all(axis.isFundamental() for axis in node.variables()):
         raise ModelError(f"the histogram {label(node)!r} has a function for an axis")
@@ -132,6 +139,7 @@ _ARGUMENTS: dict[str, Callable[[RootObject], list[Any]]] = {
     "RooFFTConvPdf": _convolution,
     "RooFormulaVar": _formula,
     "RooGenericPdf": _formula,
+    "RooHypatia2": _hypatia,
     "RooJohnson": lambda n: [
         *_inputs(n),
         *_if_set(max(data_member(n, "_massThreshold", ctypes.c_double).value, -NO_BOUND), -NO_BOUND),

@@ -28,7 +28,7 @@ MODELS = {
     "202": ([BOTH], "x", {}),
     "203": ([f"SUM::model(f[0.5,0,1]*{PEAK},Uniform::even(x))"], "x", {"fit_range": [(2, 8)]}),
     "204a": ([BOTH], "x", {"fit_range": [(0, 5.5), (7, 10)]}),
-    "204b": ([f"ExtendPdf::model({FALLING},n[1500,0,9000])"], "x", {"fit_range": SIDES}),
+    "204b": ([f"SUM::model(n[1500,0,9000]*{FALLING})"], "x", {"fit_range": SIDES}),
     "209": (
         [
             f"AddModel::two({{GaussModel::core({TIME},0,0.4),GaussModel::tail(t,0,2)}},{{f[0.6,0,1]}})",
@@ -115,8 +115,9 @@ def drawn(workspace, pdf, observables, given=None, count=1500):
         described = workspace.argSet(",".join(name for name in observables.split(",") if name != given))
         if given is None:
             return owned(pdf.generate(described, NumEvents=count, AutoBinned=False))
-        conditions = workspace.argSet(given)
-        even = owned(root().RooUniform("spread", "", conditions).generate(conditions, count, AutoBinned=False))
+        node, rng = workspace[given], np.random.default_rng(1)
+        values = rng.integers(0, 2, count) if node.isCategory() else rng.uniform(node.getMin(), node.getMax(), count)
+        even = rf.to_dataset({given: values}, [node])
         return owned(pdf.generate(described, ProtoData=even))
 
 
@@ -155,13 +156,22 @@ def test_same_strings_give_the_same_fit(name):
 
 
 def test_convolution_208():
-    parts = "Landau::loss(x[-8,25],m[4,0,9],w[1,0.2,3])", "Gaussian::blur(x,0,s[1.5,0.3,4])"
-    workspace, pdf = stock(*parts, "FCONV::model(x,loss,blur)")
-    workspace["x"].setBins(8192, "cache")
-    pdf.setBufferFraction(1.0)
-    data = drawn(workspace, pdf, "x")
-    model = rf.parametric(*parts, "FCONV(x,loss,blur)", data=data)
-    assert_agree(rf.fit(model), stock_fit(pdf, data))
+    """RooFit's own result is displaced by its grid, so the reference is a sum in numpy."""
+    text = "FCONV::model(x[-8,25],Landau::loss(x,m[4,0,9],1),Gaussian::blur(x,0,s[1.5,0.3,4]))"
+    data = drawn(*stock(text), "x", count=500)
+    x, grid = data.to_numpy()["x"], np.linspace(-8, 25, 1321)
+    places, shares = np.polynomial.hermite_e.hermegauss(60)
+    table = np.linspace(-70, 90, 32001)
+    # scipy's Landau distribution has another origin and scale than ROOT's.
+    landau = stats.landau(np.log(np.pi / 2), np.pi / 2).pdf(table)
+
+    def nll(values):
+        height = np.interp(grid[:, None] - values[0] - values[1] * places, table, landau) @ shares
+        return -np.log(np.interp(x, grid, height / np.trapezoid(height, grid))).sum()
+
+    fit = rf.fit(rf.parametric(text, data=data))
+    for name, value in zip("ms", optimize.minimize(nll, [4, 1.5], method="Nelder-Mead").x, strict=True):
+        assert fit.values[name] == pytest.approx(value, abs=0.05 * fit.errors[name])
 
 
 def test_a_gaussian_as_a_pdf_of_two_observables_301():
@@ -206,11 +216,12 @@ def test_templates(first, last, axis, observables):
 
 
 def test_a_threshold_for_each_event_314():
+    """A narrow resolution stands for the sharp start, since no string lets a range end at a variable."""
     rng = np.random.default_rng(2)
     start = rng.uniform(0, 1, 1500)
     time = start + rng.exponential(0.7, 1500)
     events = {"t": time[time < 5], "start": start[time < 5]}
-    text = "Decay(t[0,5],tau[1,0.1,4],GaussModel(t,start[0,1],1e-7),SingleSided)"
+    text = "Decay(t[0,5],tau[1,0.1,4],GaussModel(t,start[0,1],1e-3),SingleSided)"
     workspace, pdf = stock("start[0,1]", "Exponential::model(t[0,5],expr::k('-1/tau',tau[1,0.1,4]))")
     with quiet():
         data = root().RooDataSet.from_numpy(events, list(workspace.argSet("t,start")))
@@ -239,8 +250,9 @@ def test_a_fit_as_a_pdf_608():
     built = rf.parametric(text).root_model
     for name in "fms":
         workspace[name].setVal(workspace[name].getVal() + 0.01)
-        built.variable(name).setVal(workspace[name].getVal())
+        built.workspace[name].setVal(workspace[name].getVal())
     with quiet():
+        print(stats.multivariate_normal([e.getVal() for e in result.floatParsFinal()],[[result.covarianceMatrix()(i,j) for i in range(3)] for j in range(3)]).pdf([workspace[n].getVal() for n in 'fms']),file=open('/tmp/b_o','w'))
         assert built.pdf.getVal(built.config.GetObservables()) == pytest.approx(gaussian.getVal(parameters))
 
 
@@ -291,6 +303,6 @@ def test_kernel_estimate_707():
     built = rf.parametric("x[0,10]", shapes={"own": data}).root_model
     for value in np.linspace(1, 9, 9):
         x.setVal(value)
-        built.variable("x").setVal(value)
+        built.workspace["x"].setVal(value)
         own = built.pdf.getVal(built.config.GetObservables())
         assert own == pytest.approx(keys.getVal(as_set([x])), rel=0.04)

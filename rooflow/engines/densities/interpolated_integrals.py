@@ -20,12 +20,20 @@ def numerical_integrals(
     """The numerical integrals in a function that depend on just one of these, each with that variable."""
     found = []
     for node in owned(function.getComponents()):
-        if isinstance(node, root().RooRealIntegral) and len(node.numIntRealVars()):
+        if isinstance(node, root().RooRealIntegral) and _is_numerical(node):
             read = [each for each in owned(node.getVariables()) if each.GetName() in observables]
             given = [each for each in read if not node.intVars().find(each.GetName())]
             if len(given) == 1 and not given[0].isCategory():
                 found.append((node, given[0]))
     return found
+
+
+def _is_numerical(integral: RootObject) -> bool:
+    """A closed integral may be a sum of numerical ones, as that of a decay is of its resolution's."""
+    parts = owned(integral.integrand().getComponents())
+    return len(integral.numIntRealVars()) > 0 or any(
+        part.getForceNumInt() for part in parts if isinstance(part, root().RooAbsReal)
+    )
 
 
 def integral_at(integral: RootObject, variable: RootObject, column: Array) -> Array:
