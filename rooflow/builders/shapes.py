@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from rooflow import _arguments as check
-from rooflow._root import quiet, root
+from rooflow._root import label, quiet, root
 from rooflow._types import Array
 from rooflow.builders.smoothing import kernel_estimate, rebinned
 from rooflow.converters import to_dataset, to_pandas
 from rooflow.converters.data import WEIGHT
 from rooflow.errors import ModelError, naming
-from rooflow.workspace import roles
+from rooflow.spec.histograms import as_histogram
 from rooflow.workspace.constructed import Table
 from rooflow.workspace.datasets.columns import as_columns, is_table_of_bins
 from rooflow.workspace.definitions import Call, Joined, Variable
@@ -70,7 +70,10 @@ class Shapes:
     def find_axes(self, pdf: str, observables: Sequence[str]) -> None:
         """Read each shape. ``observables`` are those that it may describe, if it names none itself."""
         used = self._program.reached([pdf])
-        for name, shape in self._shapes.items():
+        for shape in self._shapes.values():
+            shape.axes = shape.axes or _named_axes(shape.source)
+        # Those that name their axes come first, since they may define the observable of the others.
+        for name, shape in sorted(self._shapes.items(), key=lambda item: not item[1].axes):
             with naming(f"shape {name!r}"):
                 if name not in used:
                     raise ModelError("it is not part of the model; use it in a factory string, or remove it")
@@ -84,11 +87,8 @@ class Shapes:
         bare = [key for key, each in known.items() if isinstance(each, Variable) and each.value is None]
         reals = [key for key in observables if isinstance(known.get(key), Variable | None)] or bare
         found = reals
-        if hasattr(source, "axes") and not hasattr(source, "iloc"):
-            named = [str(getattr(axis, "name", "")) for axis in source.axes]
-            if set(named).isdisjoint(_UNNAMED):
-                return named
-            found = reals if len(named) == 1 else []
+        if _is_histogram(source):
+            found = reals if len(source.axes) == 1 else []
         elif not (isinstance(source, Sequence) or getattr(source, "ndim", None) == 1):
             wanted = list(dict.fromkeys([*reals, *bare]))
             columns = as_columns(source, wanted, reals)
@@ -192,6 +192,18 @@ class Shapes:
         weights = events[WEIGHT].to_numpy() if WEIGHT in events else np.ones(len(events))
         edges, contents = kernel_estimate(events[axis].to_numpy(), weights, low, high, shape.scale or 1.0)
         return Table([edges], contents, is_smooth=True)
+
+
+def _is_histogram(source: Any) -> bool:
+    return as_histogram("a shape", source) is not None
+
+
+def _named_axes(source: Any) -> list[str]:
+    """The observables of a histogram, if it names them all."""
+    if isinstance(source, root().RooDataHist) and source:
+        return [label(node) for node in source.get()]
+    names = [str(getattr(axis, "name", "")) for axis in source.axes] if _is_histogram(source) else []
+    return names if set(names).isdisjoint(_UNNAMED) else []
 
 
 def _numbers(columns: Mapping[str, Any], name: str) -> Array:

@@ -1,6 +1,5 @@
 """The pdfs that RooFit's factory cannot make, or would make with the wrong constructor."""
 
-from rooflow.workspace.integrators import normalise_accurately
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from rooflow._root import as_set, node_list, root
 from rooflow._types import Array, RootObject
 from rooflow._variables import set_bin_edges
 from rooflow.workspace.definitions import Argument, Word, members
+from rooflow.workspace.integrators import normalise_accurately
 
 type _Node = Callable[[Argument], RootObject]
 

@@ -1,6 +1,5 @@
 """Fills a workspace from checked definitions, by factory strings that RooFit reads as they are meant."""
 
-from rooflow.workspace.integrators import normalise_accurately
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from rooflow.workspace.definitions import Argument, Call, Category, Joined, Vari
 from rooflow.workspace.factory import run_factory
 from rooflow.workspace.factory_classes import SHAPE
 from rooflow.workspace.factory_language import Program
+from rooflow.workspace.integrators import normalise_accurately
 from rooflow.workspace.names import Names
 from rooflow.workspace.root_model import BACKGROUND_CONFIG, OBSERVED_DATA, SIGNAL_CONFIG, set_label
 

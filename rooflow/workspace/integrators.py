@@ -13,5 +13,3 @@ def normalise_accurately(pdf: RootObject) -> None:
     config.setEpsRel(1e-8)
     config.method1D().setLabel("RooSegmentedIntegrator1D")
     config.getConfigSection("RooSegmentedIntegrator1D").setRealValue("numSeg", _NORMALISATION_SEGMENTS)
-
-

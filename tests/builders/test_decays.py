@@ -1,16 +1,16 @@
 """Decays, resolutions and the other classes whose arguments are more than numbers."""
 
-from rooflow.engines.selection import select_engine
-from rooflow._root import root
 import numpy as np
 import pytest
 from scipy import integrate, optimize, special, stats
 
 import rooflow as rf
-from rooflow._root import quiet
+from rooflow._root import as_set, quiet, root
 from rooflow._variables import set_observable
+from rooflow.engines.densities import sampling
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.vectorised import Vectorised
+from rooflow.engines.selection import select_engine
 from rooflow.errors import ModelError
 
 TAU, TAG, BLUR = "p[1.5,0,4]", "tag[b=1,bbar=-1]", "GaussModel(t,0.1,0.4)"
@@ -24,10 +24,10 @@ CLASSES = {
     "cp_eff": f"BCPEffDecay(t,{TAG},{TAU},0.5,0.1,-1,0.9,0.6,1,0.05,{BLUR},DoubleSided)",
     "cp_gen": f"BCPGenDecay(t,{TAG},{TAU},0.5,0.1,0.2,0.6,0.05,0.02,{BLUR},DoubleSided)",
     "general": f"BDecay(t,{TAU},0.2,1,0.3,expr('0.2*tag',{TAG}),expr('0.5*tag'),0.5,{BLUR},SingleSided)",
-    "non_cp": f"NonCPEigenDecay(t,{TAG},{TAU},0.5,0.1,0,q[up=1,down=-1],1,0,0.1,0.2,0,0.3,0,{BLUR},DoubleSided)",
+    "non_cp": f"NonCPEigenDecay(t,{TAG},{TAU},0.5,0.1,0,q[u=1,d=-1],1,0,0.1,0.2,0,0.3,0,{BLUR},DoubleSided)",
     "efficiency": f"PROD(Efficiency(expr('p*(t+8)/70',{TAU}),cut[no,yes],yes)|t,Gaussian(t,0,3))",
     "hypatia": f"Hypatia2(t,l[-2],0,0,{TAU},0.5,2,3,2.5,2)",
-    "legendre": f"PROD(ASUM(4*Legendre(c[-0.5,1],0),{TAU}*Legendre(c,2)),Uniform(t))",
+    "legendre": f"PROD(ASUM(0.2*{TAU}*Legendre(c[-0.5,1],2),Legendre(c,0)),Uniform(t))",
     "choice": f"SUM(0.4*Gaussian(t,{TAU},1),MultiPdf(index,Exponential(t,k[-0.1,-1,1]),Uniform(t)))",
     "multivariate": f"MultiVarGaussian({{t,y[-9,9]}},{{{TAU},1}},{{{{1,0.5}},{{0.5,2}}}})",
 }
@@ -56,10 +56,10 @@ def test_a_class_is_evaluated_drawn_fitted_and_projected(name):
     assert fit.values["p"] == pytest.approx(1.5, abs=3.5 * fit.errors["p"])
     assert rf.projection(model, "t").to_pandas().shape[0] > 5
     engine, _ = select_engine(model, "newton")
-    channel = engine.likelihood.factors.channels[0]
+    point, channel = engine.point(fit.values), engine.likelihood.factors.channels[0]
     with quiet():
-        toy = channel.sampler()(np.random.default_rng(1))
-        expected = channel.expected()
+        (toy,) = sampling.sampler(engine.likelihood, point)(np.random.default_rng(1)).events
+        (expected,) = sampling.asimov(engine.likelihood, point).events
     axis = [node.GetName() for node in channel.observables].index("t")
     mean = np.average(expected.columns[axis], weights=expected.weights)
     assert toy.columns[axis].mean() == pytest.approx(mean, abs=4 * toy.columns[axis].std() / 600**0.5)
@@ -138,6 +138,23 @@ def test_lifetime_with_errors_for_each_event_an_acceptance_and_weights():
     best = optimize.minimize(nll, [1.5, 1.2], tol=1e-3).x
     for name, value in zip(("tau", "s"), best, strict=True):
         assert fit.values[name] == pytest.approx(value, abs=0.02 * fit.errors[name])
+
+
+@pytest.mark.parametrize("resolution", ["GaussModel(t,0,1,e[0.05,0.5])", "GExpModel(t,1,2,e[0.05,0.5])"])
+def test_interpolated_integrals_equal_those_of_each_event(resolution):
+    built = rf.parametric(
+        f"Decay::decay(t[0,10], 1.5, {resolution}, SingleSided)",
+        "SUM(0.6*EffProd(decay, expr('t/(1+t)')), 0.1*decay, EffProd(Gaussian(t,0,e), expr('1+t')))",
+        conditional="e",
+    ).root_model
+    t, e = built.workspace["t"], built.workspace["e"]
+    columns, described = np.array([np.linspace(0.1, 5, 150), np.linspace(0.5, 0.05, 150)]), as_set([t])
+    with quiet(), Keeper() as keep:
+        at_once = Vectorised(keep, built.pdf, [t, e], [t])(columns)
+    for (time, error), height in zip(columns.T[::30], at_once[::30], strict=True):
+        t.setVal(time)
+        e.setVal(error)
+        assert height == pytest.approx(built.pdf.getVal(described), rel=1e-7)
 
 
 def test_the_index_of_a_choice_is_made_and_is_no_observable():

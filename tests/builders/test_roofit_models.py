@@ -43,7 +43,9 @@ MODELS = {
     "305": ([f"PROD::model({SLIDING}|y,Gaussian::other(y,0,w[2,1,5]))"], "x,y", {}),
     "306": ([PER_EVENT], "t,e", {"conditional": "e"}),
     "312": (
-        [f"SUM::model(f[0.5,0,1]*PROD::spot({PEAK},Gaussian::gy(y[0,10],n[5,3,7],1)),Uniform::even({{x,y}}))"],
+        [
+            f"SUM::model(f[0.5,0,1]*PROD::spot({PEAK},Gaussian::gy(y[0,10],n[5,3,7],1)),Uniform::even({{x,y}}))"
+        ],
         "x,y",
         {"fit_range": {"x": [(0, 6)], "y": [(0, 4.5), (5.5, 10)]}},
     ),
@@ -116,7 +118,11 @@ def drawn(workspace, pdf, observables, given=None, count=1500):
         if given is None:
             return owned(pdf.generate(described, NumEvents=count, AutoBinned=False))
         node, rng = workspace[given], np.random.default_rng(1)
-        values = rng.integers(0, 2, count) if node.isCategory() else rng.uniform(node.getMin(), node.getMax(), count)
+        values = (
+            rng.integers(0, 2, count)
+            if node.isCategory()
+            else rng.uniform(node.getMin(), node.getMax(), count)
+        )
         even = rf.to_dataset({given: values}, [node])
         return owned(pdf.generate(described, ProtoData=even))
 
@@ -239,21 +245,15 @@ def test_weighted_events_403():
 
 
 def test_a_fit_as_a_pdf_608():
-    workspace, pdf = stock(f"SUM::model(f[0.5,0,1]*{PEAK},Gaussian::wide(x,m,2.5))")
-    with quiet():
-        result = owned(pdf.fitTo(drawn(workspace, pdf, "x"), Save=True, PrintLevel=-1))
-        parameters = workspace.argSet("f,m,s")
-        gaussian = owned(result.createHessePdf(parameters))
-    means = ",".join(repr(each.getVal()) for each in result.floatParsFinal())
-    rows = ",".join("{" + ",".join(repr(result.covarianceMatrix()(i, j)) for j in range(3)) + "}" for i in range(3))
-    text = f"MultiVarGaussian({{f[0,1],m[3,7],s[0.1,3]}},{{{means}}},{{{rows}}})"
-    built = rf.parametric(text).root_model
-    for name in "fms":
-        workspace[name].setVal(workspace[name].getVal() + 0.01)
-        built.workspace[name].setVal(workspace[name].getVal())
-    with quiet():
-        print(stats.multivariate_normal([e.getVal() for e in result.floatParsFinal()],[[result.covarianceMatrix()(i,j) for i in range(3)] for j in range(3)]).pdf([workspace[n].getVal() for n in 'fms']),file=open('/tmp/b_o','w'))
-        assert built.pdf.getVal(built.config.GetObservables()) == pytest.approx(gaussian.getVal(parameters))
+    fit = rf.fit(rf.parametric(PEAK, data=drawn(*stock(PEAK), "x"))).subset("m", "s")
+    means, rows = list(fit.values.values()), fit.covariance.tolist()
+    numbers = f"{means},{rows}".translate(str.maketrans("[]", "{}"))
+    built = rf.parametric(f"MultiVarGaussian({{m[3,7],s[0.1,3]}},{numbers})").root_model
+    point = np.add(means, [0.02, -0.01])
+    for name, value in zip("ms", point, strict=True):
+        built.workspace[name].setVal(value)
+    expected = stats.multivariate_normal(means, rows).pdf(point)
+    assert built.pdf.getVal(built.config.GetObservables()) == pytest.approx(expected)
 
 
 def test_steep_pdf_in_wide_bins_614():
@@ -267,7 +267,12 @@ def test_steep_pdf_in_wide_bins_614():
 
 def test_discrete_profiling_619():
     """Against a loop over the pairs of functions, with half a unit of NLL for each parameter."""
-    shapes = [PEAK, "Landau::skew(x,m,w[0.4,0.1,2])", FALLING, "Chebychev::cheb(x,{a[-0.8,-1,1],b[0.2,-1,1]})"]
+    shapes = [
+        PEAK,
+        "Landau::skew(x,m,w[0.4,0.1,2])",
+        FALLING,
+        "Chebychev::cheb(x,{a[-0.8,-1,1],b[0.2,-1,1]})",
+    ]
     whole = "SUM::first(f[0.3,0,1]*Gaussian::bump(x,m,0.5),{})", "SUM::second(g[0.5,0,1]*{},Uniform::even(x))"
     joint = "SIMUL::model(kind[one,two],one=first,two=second)"
     workspace, pdf = stock(*shapes, whole[0].format("fall"), whole[1].format("peak"), joint)
@@ -286,12 +291,15 @@ def test_discrete_profiling_619():
 
 
 def test_morphing_705():
-    """Between two Gaussians, the morphed pdf is a Gaussian of intermediate mean and width."""
-    text = "IntegralMorph::model(Gaussian::low(x[-15,15],-4,1),Gaussian::high(x,4,2),x,alpha[0.5,0,1])"
-    x = np.random.default_rng(5).normal(-1.6, 1.3, 400)
-    exact = optimize.minimize_scalar(lambda a: -stats.norm.logpdf(x, 4 - 8 * a, 2 - a).sum(), bounds=(0, 1))
-    fit = rf.fit(rf.parametric(text, data=x))
-    assert fit.values["alpha"] == pytest.approx(exact.x, abs=0.1 * fit.errors["alpha"])
+    text = "IntegralMorph::model(Gaussian::a(x[-15,15],-4,1),Gaussian::b(x,4,2),x,alpha[0.7,0,1])"
+    built, (workspace, pdf) = rf.parametric(text).root_model, stock(text)
+    workspace["x"].setBins(1000, "cache")
+    observables = workspace.argSet("x")
+    for x in np.linspace(-4, 1, 6):
+        for each in (workspace, built.workspace):
+            each["x"].setVal(x)
+        with quiet():
+            assert built.pdf.getVal(built.config.GetObservables()) == pytest.approx(pdf.getVal(observables))
 
 
 def test_kernel_estimate_707():

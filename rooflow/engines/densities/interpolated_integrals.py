@@ -14,9 +14,7 @@ _DEGREES = (8, 16, 32, 64)
 _PRECISION = 1e-9  # of the logarithm; below the integrator's own
 
 
-def numerical_integrals(
-    function: RootObject, observables: list[str]
-) -> list[tuple[RootObject, RootObject]]:
+def numerical_integrals(function: RootObject, observables: list[str]) -> list[tuple[RootObject, RootObject]]:
     """The numerical integrals in a function that depend on just one of these, each with that variable."""
     found = []
     for node in owned(function.getComponents()):

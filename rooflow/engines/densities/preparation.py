@@ -6,7 +6,7 @@ from math import inf
 from rooflow._root import as_set, data_member, owned, root
 from rooflow._types import RootObject
 from rooflow._variables import is_interval
-from rooflow.workspace.from_factory import normalise_accurately
+from rooflow.workspace.integrators import normalise_accurately
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.measurements import complete_measurements
 from rooflow.workspace.root_model import RootModel

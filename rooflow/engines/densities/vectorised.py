@@ -1,6 +1,5 @@
 """Evaluates a RooFit function on arrays."""
 
-from rooflow.engines.densities.interpolated_integrals import integral_at, numerical_integrals
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,6 +8,7 @@ import numpy as np
 from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.densities.guards import Keeper
+from rooflow.engines.densities.interpolated_integrals import integral_at, numerical_integrals
 
 
 @cache

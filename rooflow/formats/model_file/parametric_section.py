@@ -1,8 +1,7 @@
 """The section of a model file that holds the arguments of `rooflow.parametric`."""
 
-import re
-from rooflow.errors import unknown
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ from rooflow._root import quiet, root
 from rooflow.builders.constraints import Constraint, Correlated
 from rooflow.builders.formula import formula_string
 from rooflow.builders.parametric import parametric
+from rooflow.errors import unknown
+from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
 from rooflow.formats.model_file.yaml_tree import Node
 from rooflow.formats.tables.event_csv import read_events
 from rooflow.model import Model
-from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
 
 
 def _intervals(node: Node) -> list[tuple[float, float]]:
@@ -99,7 +99,9 @@ def _stored_histogram(node: Node, path: Path, name: str) -> Any:
             histograms = [key for key, kind in kinds.items() if re.fullmatch(r"TH[123][A-Z]", kind)]
             found = file[name] if name in histograms else None
     except Exception as error:  # a damaged file can fail in any of uproot's decoders
-        raise node.error(f"cannot read {path.name} ({type(error).__name__}); is it a complete ROOT file?") from None
+        raise node.error(
+            f"cannot read {path.name} ({type(error).__name__}); is it a complete ROOT file?"
+        ) from None
     if found is None:
         raise node.error(unknown(f"histogram in {path.name}:", name, histograms))
     return found
@@ -113,9 +115,14 @@ def _constraint(node: Node) -> Constraint:
         return {name: _measurement(each) for name, each in node.entries().items()}
     readers: dict[str, Reader] = {"values": by_name(Node.number), "covariance": Node.items}
     given = arguments(node, readers, "values", "covariance")
-    rows, size = [[cell.number() for cell in row.items()] for row in given["covariance"]], len(given["values"])
+    rows, size = (
+        [[cell.number() for cell in row.items()] for row in given["covariance"]],
+        len(given["values"]),
+    )
     if {len(rows), *map(len, rows)} != {size} or not np.isfinite(rows).all():
-        raise node.error(f"there are {size} values; give a covariance of {size} rows of {size} finite numbers")
+        raise node.error(
+            f"there are {size} values; give a covariance of {size} rows of {size} finite numbers"
+        )
     return Correlated(given["values"], np.array(rows))
 
 

@@ -1,11 +1,5 @@
 """The YAML model file: the arguments of one builder."""
 
-from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
-
-from rooflow.formats.model_file.parametric_section import read_parametric
-import os
-import re
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +7,15 @@ from rooflow._arguments import flag
 from rooflow._files import read_text
 from rooflow._types import FilePath
 from rooflow.builders.counting import counting, on_off
-from rooflow.builders.formula import formula_string
-from rooflow.builders.parametric import parametric
 from rooflow.builders.templates import Channel, Free, Norm, Sample, Shape, templates
 from rooflow.errors import ModelError, naming
+from rooflow.formats.model_file.parametric_section import read_parametric
+from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
 from rooflow.formats.model_file.yaml_tree import Node, parse_yaml
-from rooflow.formats.tables.event_csv import read_events
 from rooflow.model import Model
 
 VERSION = 1
 BUILDERS = ("counting", "on_off", "templates", "parametric")
-
 
 
 def read_model_file(path: FilePath, *, compile_macros: bool = False) -> Model:
@@ -147,5 +139,3 @@ def _free_factors(node: Node) -> list[Free]:
         return [Free(name) for name in names(node)]
     readers: dict[str, Reader] = {"value": Node.number, "bounds": interval, "per_bin": Node.flag}
     return [Free(name, **arguments(options, readers)) for name, options in node.content.items()]
-
-

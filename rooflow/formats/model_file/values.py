@@ -46,5 +46,3 @@ def interval(node: Node) -> tuple[float, float]:
         raise node.error("a range needs two numbers; write [low, high]")
     low, high = node.items()
     return low.number(), high.number()
-
-
