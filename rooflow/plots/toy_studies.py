@@ -66,6 +66,7 @@ def toy_study(result: ToyStudy, parameter: str | None = None, *, ax: Sequence[Ax
         (pulled, f"Pull of {name}", moments),
     ):
         panel.set(xlabel=label, ylabel="Toys", ylim=(0, None))
+        panel.locator_params(axis="x", nbins=5)
         headroom(panel, 0.25)
         panel.legend(loc="upper left", title=title, title_fontsize=10, alignment="left")
     return figure_of(fitted)

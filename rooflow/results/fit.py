@@ -49,8 +49,9 @@ class Fit(Result):
     The constant in ``nll`` depends on the engine; on Newton, 2 nll is the deviance.
     ``channels`` has a digest of the data of each channel that was fitted, and ``has_stand_ins`` says
     whether any were blind. The values of ``hidden`` parameters have an offset. ``choices`` names, for the
-    index of each ``MultiPdf``, the function that fits best. With ``minos``, ``errors_down`` (which are
-    negative) and ``errors_up`` hold the shifts at which -2 ln lambda reaches 1.
+    index of each ``MultiPdf``, the function that fits best, and ``unused`` the parameters of the others.
+    With ``minos``, ``errors_down`` (which are negative) and ``errors_up`` hold the shifts at which
+    -2 ln lambda reaches 1.
     """
 
     values: dict[str, float]
@@ -63,6 +64,7 @@ class Fit(Result):
     has_stand_ins: bool = field(metadata=NOT_IN_JSON)
     hidden: tuple[str, ...] = ()
     choices: dict[str, str] = field(default_factory=dict)
+    unused: tuple[str, ...] = ()
     errors_down: dict[str, float] | None = None
     errors_up: dict[str, float] | None = None
     deriver: Callable[[Fit, str], Derived] | None = field(default=None, metadata=NOT_IN_JSON)
@@ -72,7 +74,8 @@ class Fit(Result):
         for name, error in self.errors.items():
             sides = [pair(down[name], up[name])] if name in down else []
             marks = ["at its bound"] * (name in self.at_bound) + ["hidden"] * (name in self.hidden)
-            rows.append((name, _estimate(self.values[name], error), ", ".join(sides + marks)))
+            shown = "not used" if name in self.unused else _estimate(self.values[name], error)
+            rows.append((name, shown, ", ".join(sides + marks)))
         return [*rows, *self.choices.items(), ("NLL", figure(self.nll))]
 
     def to_pandas(self) -> Any:
@@ -144,6 +147,7 @@ class Fit(Result):
             covariance=self.covariance[np.ix_(places, places)],
             hidden=tuple(name for name in self.hidden if name in kept),
             choices={},
+            unused=tuple(name for name in self.unused if name in kept),
             errors_down=self.errors_down and {n: e for n, e in self.errors_down.items() if n in kept},
             errors_up=self.errors_up and {n: e for n, e in self.errors_up.items() if n in kept},
             original=Original(),

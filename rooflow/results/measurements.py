@@ -86,6 +86,9 @@ class ToyStudy(Result):
             ("parameter", "truth", "mean", "spread", "mean error", "pull mean", "pull width")
         ]
         for p in self.parameters:
+            if np.isnan(p.truth):
+                rows.append((p.name, "not used"))
+                continue
             numbers = (f"{number:.4g}" for number in (p.truth, p.mean, p.spread, p.mean_error))
             pulls = (
                 f"{p.pull_mean:+.3f} +- {p.pull_mean_error:.3f}",

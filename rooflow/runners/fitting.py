@@ -76,9 +76,10 @@ def _with_minos(fit: Fit, model: Model, engine: Engine, wanted: Any, fixed: Mapp
         else matching("floating parameter", _arguments.names("minos", wanted), fit.errors, model.groups)
     )
     best = Minimum(engine.point(fit.values), fit.nll, True)
-    unused = engine.unused(best.values)
     with watching() as stops:
-        found = {n: profile_errors(engine, best, n, fit.errors[n], fixed) for n in names if n not in unused}
+        found = {
+            n: profile_errors(engine, best, n, fit.errors[n], fixed) for n in names if n not in fit.unused
+        }
     held = bound_notes(stop for stop in stops - engine.stops(best.values) if stop.value)
     return replace(
         fit,
@@ -125,6 +126,7 @@ def fit_on(
         has_stand_ins=engine.blind,
         hidden=engine.hidden,
         choices=engine.choices(minimum.values),
+        unused=tuple(sorted(engine.unused(minimum.values) & {parameters[i].name for i in floating})),
         deriver=Deriver(model),
         method="maximum likelihood",
         engine=engine.name,

@@ -49,7 +49,8 @@ def f_test(models: Sequence[Model], *, alpha: float = 0.05, engine: EngineName =
     for position, (fitter, _) in enumerate(selected):
         _require_comparable(position, fitter, selected[0][0])
     fits = [fit_on(model, *own) for model, own in zip(models, selected, strict=True)]
-    notes = [f"model {position}: {note}" for position, fit in enumerate(fits) for note in fit.notes]
+    common = [note for note in fits[0].notes if all(note in fit.notes for fit in fits)]
+    notes = common + [f"model {i}: {n}" for i, fit in enumerate(fits) for n in fit.notes if n not in common]
     candidates = [Candidate(0, len(fits[0].errors), fits[0].nll)]
     for position, (simpler, richer) in enumerate(pairwise(fits), 1):
         _require_richer(position, simpler, richer)

@@ -98,14 +98,17 @@ def toy_study(
     )
     fitted, errors = np.split(thrown.all_rows(), 2, axis=1)
     fitted, errors = np.where(errors == _NOT_FITTED, np.nan, fitted), np.where(errors > 0, errors, np.nan)
+    truths = point.copy()
+    truths[[fitter.position(name) for name in fitter.unused(point)]] = np.nan
     summaries = tuple(
-        _summary(fitter.parameters[place].name, point[place], fitted[:, i], errors[:, i])
+        _summary(fitter.parameters[place].name, truths[place], fitted[:, i], errors[:, i])
         for i, place in enumerate(floating)
     )
+    without = (np.isfinite(fitted) & np.isnan(errors)).sum(axis=0)
     lacking = [
-        f"{p.name!r} has no error in {thrown.toys - thrown.failed - p.toys} toys, which have no pull"
-        for p in summaries
-        if p.toys < thrown.toys - thrown.failed
+        f"{p.name!r} has no error in {count} toys, which have no pull"
+        for p, count in zip(summaries, without, strict=True)
+        if count
     ]
     return ToyStudy(
         poi=next((p.name for p in summaries if p.name in fitter.pois[:1]), None),
@@ -130,7 +133,7 @@ def _fitted(engine: Engine, start: Array, floating: list[int], toy: Data) -> Arr
 
 
 def _summary(name: str, truth: float, values: Array, errors: Array) -> PullSummary:
-    has_pull, values_found = np.isfinite(errors), values[np.isfinite(values)]
+    has_pull, values_found = np.isfinite(errors + truth), values[np.isfinite(values)]
     pulls = (values[has_pull] - truth) / errors[has_pull]
     if len(pulls) < 2:
         return PullSummary(name, float(truth), toys=len(pulls))

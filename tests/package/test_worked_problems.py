@@ -156,3 +156,14 @@ def test_notebook(tmp_path):
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 4
     # With the background fixed at 44.7, Z^2 = 2 (n ln(n / b) - n + b).
     assert list(map(float, outputs[-1].text.split())) == approx([1.675026, 1.763765], abs=1e-4)
+
+
+def test_measurement(run, monkeypatch):
+    monkeypatch.syspath_prepend(WORKSPACES)
+    found = run("measurement", 4)
+    assert found.opened.values["ratio"] == approx(0.08, abs=2 * found.opened.errors["ratio"])
+    assert abs(found.fit.values["ratio"] - found.opened.values["ratio"]) > 0.03
+    assert found.lifetime.best == approx(1.52, abs=found.lifetime.upper - found.lifetime.lower)
+    assert found.fit.choices == {"form": "falling"}
+    assert found.study.failed == 0
+    assert found.study.summary().loc["ratio", "pull_width"] == approx(1, abs=0.15)

@@ -127,7 +127,7 @@ def test_neither_the_value_nor_the_offset_is_printed(shown, hidden, tmp_path):
     rf.write_report(hidden, tmp_path / "report.html")
     page = re.sub(r"(?s)<svg.*?</svg>|<style.*?</style>", "", (tmp_path / "report.html").read_text())
     offset = fit.values["ratio"] - true
-    for text in (*map(repr, results), *(each.to_json() for each in results), repr(hidden), page):
+    for text in (*map(repr, results), *(str(each.to_dict()) for each in results), repr(hidden), page):
         for secret in (true, abs(offset), abs(0.7 + offset)):
             assert not (np.abs(numbers_in(text) - secret) < 6e-4).any(), text
 
