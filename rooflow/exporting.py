@@ -43,6 +43,8 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
                 raise ModelError(
                     f"channel {blind[0]!r} is blind and would pass for empty (mask it, or give it data)"
                 )
+            if kind.name != "root" and not model.spec:
+                _require_open(model, holds_windows=kind.holds_blind_channels)
             images = kind.write(model, draft)
             if kind.read:
                 made = kind.run(draft) if kind.run else draft
@@ -59,3 +61,13 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
             raise ModelError(
                 f"{path}: cannot be written exactly as {kind.name}: {reason}; {remedy}"
             ) from None
+
+
+def _require_open(model: Model, *, holds_windows: bool) -> None:
+    from rooflow.workspace.edits.fit_range import windowed
+    from rooflow.workspace.hiding import hidden_names
+
+    if hidden := hidden_names(model.root_model):
+        raise ModelError(f"{hidden[0]!r} is hidden, and would be shown as it is (reveal it)")
+    if not holds_windows and windowed(model.root_model) is not None:
+        raise ModelError("its blind window would pass for empty")

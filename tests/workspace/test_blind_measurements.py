@@ -132,11 +132,12 @@ def test_neither_the_value_nor_the_offset_is_printed(shown, hidden, tmp_path):
             assert not (np.abs(numbers_in(text) - secret) < 6e-4).any(), text
 
 
-def test_what_would_give_it_away_is_refused(hidden):
+def test_what_would_give_it_away_is_refused(hidden, tmp_path):
     for question in (
         lambda: rf.Asymptotic(hidden).significance(),
         lambda: rf.Asymptotic(hidden).upper_limit(),
         lambda: rf.yields(hidden),
+        lambda: rf.export(hidden, tmp_path / "model.C"),
         lambda: rf.fit(hidden.blinded("b")),
         lambda: rf.coverage(hidden, [0.5]),
         lambda: rf.fit(hidden).derived("n_b"),
