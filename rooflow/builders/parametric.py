@@ -212,6 +212,11 @@ def _check_yields(pdf: RootObject, nodes: Iterable[RootObject]) -> None:
             extended = [label(factor) for factor in node.pdfList() if factor.canBeExtended()]
             if len(extended) > 1:
                 raise ModelError(f"the factors {extended!r} of {label(node)!r} each have a yield; keep one")
+        elif node.ClassName() in ("RooMultiPdf", "RooIntegralMorph"):
+            if any(isinstance(part, root().RooAbsPdf) and part.canBeExtended() for part in node.servers()):
+                raise ModelError(
+                    f"{label(node)!r} would drop the yields of its pdfs; leave them out, and give it one"
+                )
         elif isinstance(node, root().RooSimultaneous):
             parts = [part for part in pdf.servers() if isinstance(part, root().RooAbsPdf)]
             plain = [label(part) for part in parts if not part.canBeExtended()]

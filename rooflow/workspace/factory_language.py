@@ -209,7 +209,7 @@ class _Reader:
             return value
         if self._accept("{"):
             return Joined(",", self._listed("}", depth))
-        if re.fullmatch(r"""(['"])\w+\1""", self._peek()):
+        if re.fullmatch(r"""(['"])[A-Za-z]\w*\1""", self._peek()):
             return Word(self._tokens.pop()[1:-1])
         name = self._name()
         if self._accept("["):

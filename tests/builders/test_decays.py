@@ -176,6 +176,7 @@ def test_the_index_of_a_choice_is_made_and_is_no_observable():
         ("AddModel({GaussModel(t,0,1),GaussModel(t,0,2)},{0.5,0.5})", "each but the last"),
         ("BMixDecay(t,a[no,yes],b[no,yes],1,1,0,0,TruthModel(t),DoubleSided)", "minus=-1"),
         ("MultiPdf(i[a,b,c],Uniform(t),Gaussian(t,0,1))", "as many states"),
+        ("MultiPdf(i,ExtendPdf(Uniform(t),n[5,0,9]),Gaussian(t,0,1))", "drop the yields"),
         ("Efficiency(0.5,cut[no,yes],maybe)", "maybe"),
         ("Efficiency(0.5,cut[no,yes],'a\");exit(1);//')", "expected a name"),
         ("ASUM(1*Legendre(t,2))", "cosine"),

@@ -68,6 +68,12 @@ def test_templates_of_different_bins_are_fitted(data, signal, background, counts
     assert [fit.values["ns"], fit.values["nb"]] == pytest.approx(best.x, abs=0.02)
 
 
+def test_later_data_must_fit_into_the_bins_of_templates():
+    model = rf.parametric(MIXTURE, shapes={"sig": SIGNAL, "bkg": BACKGROUND})
+    with pytest.raises(ModelError, match="spans several bins"):
+        model.with_data(histogram([0, 1, 2, 4], [30, 60, 57]))
+
+
 @pytest.mark.parametrize(
     ("truth", "x", "within"),
     [

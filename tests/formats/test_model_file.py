@@ -47,6 +47,7 @@ def test_the_manuals_files_load(read, tmp_path):
         False,
         True,
         True,
+        True,
     ]
 
 

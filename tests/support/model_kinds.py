@@ -40,7 +40,7 @@ def every_class():
     """Each signature of each pdf, with arguments that all differ, in a recursive sum."""
     special = {"m0": "11", "dm0": "0.05", "kappa": "1.7", "mu": "-0.5", "{coefficients}": "{0.2,0.1}"}
     special |= {"{exponents}": "{1,2}", "{observables}": "{x}", "tail": "0.1", "xi": "0.1", "c": "1.5"}
-    special |= {"rho_left": "-0.1", "rho_right": "-0.2", "mean": "at", "peak": "at"}
+    special |= {"rho_left": "-0.1", "rho_right": "-0.2", "mean": "at", "peak": "at", "beta": "0.1"}
     pdfs = []
     for kind, signatures in PDFS.items():
         for signature in signatures:

@@ -131,6 +131,17 @@ def _is_made_of_templates(model: RootModel) -> bool:
 def _on_template_bins(model: RootModel, columns: dict[str, Any], weights: Weights, name: str) -> RootObject:
     """A row for every bin, in order: RooFit's binned likelihood goes by position, not by value."""
     structure = model.structure
+    for node in structure.observables:
+        if not node.isCategory() and is_table_of_bins(columns, [label(node)]):
+            low, high = (np.asarray(columns[f"{label(node)}_{side}"], float) for side in ("low", "high"))
+            first, last = np.searchsorted(
+                bin_edges(node), [low + 1e-4 * (high - low), high - 1e-4 * (high - low)]
+            )
+            if (first != last).any():
+                raise ModelError(
+                    f"a bin of the data spans several bins of the templates in {label(node)!r}; give events, "
+                    "or bins that fit into the templates'"
+                )
     rows = Rows(to_dataset(columns, structure.observables, weights), structure.category)
     frames = {c.state: to_pandas(to_datahist(rows.frame(c), c.observables)) for c in structure.by_state}
     return to_dataset(
