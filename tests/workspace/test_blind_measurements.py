@@ -164,3 +164,11 @@ def test_only_the_phrase_reveals(shown, hidden):
     assert rf.fit(hidden.revealed("ratio", key="a phrase")).values == rf.fit(shown).values
     with pytest.raises(rf.ModelError, match="not the phrase"):
         hidden.revealed("ratio", key="another")
+
+
+def test_a_model_file_blinds_and_hides(blind, masses, tmp_path):
+    lines = [f"factory: ['{BACKGROUND}']", f"data: {masses.tolist()}", "blind_window: {m: [120, 130]}"]
+    text = "\n  ".join(["version: 1\nparametric:", *lines, "hidden: {n: a phrase}"])
+    (tmp_path / "model.yaml").write_text(text)
+    expected = rf.fit(blind.hidden("n", key="a phrase")).values
+    assert rf.fit(rf.load(tmp_path / "model.yaml")).values == pytest.approx(expected)

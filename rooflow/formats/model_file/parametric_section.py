@@ -65,6 +65,8 @@ def read_parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
         ),
         "conditional": names,
         "macros": macros,
+        "blind_window": by_name(interval),
+        "hidden": by_name(Node.text),
     }
     options = arguments(node, readers, "factory")
     declaring = [*options["factory"], *options.get("shapes", ())]
@@ -75,7 +77,11 @@ def read_parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
     for key, source in options.get("shapes", {}).items():
         if isinstance(source, Path):
             options["shapes"][key] = read_events(source, declaring, named)
-    return parametric(*options.pop("factory"), **options)
+    window, phrases = options.pop("blind_window", None), options.pop("hidden", {})
+    model = parametric(*options.pop("factory"), **options)
+    for name, phrase in phrases.items():
+        model = model.hidden(name, key=phrase)
+    return model if window is None else model.blinded(window=window)
 
 
 def _listed_histogram(node: Node) -> Any:
