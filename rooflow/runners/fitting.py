@@ -126,7 +126,7 @@ def fit_on(
         has_stand_ins=engine.blind,
         hidden=engine.hidden,
         choices=engine.choices(minimum.values),
-        unused=tuple(sorted(engine.unused(minimum.values) & {parameters[i].name for i in floating})),
+        unused=tuple(sorted(engine.unused(minimum.values) & {p.name for p in parameters})),
         deriver=Deriver(model),
         method="maximum likelihood",
         engine=engine.name,
