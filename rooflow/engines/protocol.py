@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, Priors
 from rooflow.engines.residuals import Block
@@ -94,10 +96,15 @@ class Engine(ABC):
     """Whether some of `observed` is an expectation that stands in for blind channels."""
     weighted: bool = False
     """Whether events carry weights, for which only `fit` and `covariance` are valid."""
-    hidden: tuple[str, ...] = ()
-    """The parameters whose values here have an offset."""
-    window: str | None = None
-    """The observable that has a blind window."""
+    offsets: Mapping[str, str] = MappingProxyType({})
+    """For each parameter whose values here have an offset, a mark that tells it from other offsets."""
+    windows: tuple[str, ...] = ()
+    """The observables that have a blind window."""
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """The parameters that have `offsets`."""
+        return tuple(self.offsets)
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -182,17 +189,34 @@ class Engine(ABC):
         """What must be equal, beside the data, for the NLLs of two models to have the same constant."""
         return None
 
-    def choices(self, point: Array) -> dict[str, str]:
-        """By each index that chooses among functions, the name of the one that a point chooses."""
+    def functions(self) -> dict[str, list[str]]:
+        """By each index that chooses among functions, their names."""
         return {}
+
+    def profiled(self) -> list[str]:
+        """Those indices for which a fit tries all functions."""
+        return []
+
+    def choices(self, point: Array) -> dict[str, str]:
+        """By each index, the function that a point chooses."""
+        return {index: names[int(point[self.position(index)])] for index, names in self.functions().items()}
+
+    def numbers_of(self, what: str, given: Any) -> dict[str, float]:
+        """A user's values by name, in which an index may have the name of a function."""
+        if isinstance(given, Mapping):
+            given, functions = dict(given), self.functions()
+            for index, names in functions.items():
+                if isinstance(given.get(index), str):
+                    given[index] = names.index(check.choice("function", given[index], names))
+        return check.numbers_by_name(what, given)
 
     def require_testable(self, name: str) -> None:
         """Refuse to hold a parameter against zero where that has no meaning."""
         if name in self.hidden:
             raise ModelError(f"{name!r} is hidden, so its zero is not known; use an interval, or reveal it")
-        if self.window:
+        if self.windows:
             raise ModelError(
-                f"the window of {self.window!r} is blind, and sidebands test no signal; for expected "
+                f"the window of {self.windows[0]!r} is blind, and sidebands test no signal; for expected "
                 "results, blind all the data with model.blinded()"
             )
 

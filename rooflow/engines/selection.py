@@ -37,7 +37,7 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     seen, stand_ins, notes = _with_stand_ins(model)
     engine = engine_as_stored(seen, choice, stand_ins=stand_ins)
     notes += tuple(f"hidden: {name!r} is shown with an offset, and has no bounds" for name in engine.hidden)
-    return engine, (*notes, *[f"blind: the window of {engine.window!r} is left out"] * bool(engine.window))
+    return engine, (*notes, *(f"blind: the window of {name!r} is left out" for name in engine.windows))
 
 
 def _with_stand_ins(model: Model) -> tuple[Model, dict[str, float] | None, tuple[str, ...]]:

@@ -7,12 +7,13 @@ from rooflow.model import Model
 
 
 def within_window(model: Model, window: Any) -> Model:
-    """The model whose fit range is a window. None is the blind one."""
+    """The channels that have a window's observable, with that as their fit range. None is the blind one."""
     from rooflow.workspace.edits import fit_range
 
     if model.spec:
         raise ModelError("a model of counts in bins has no window; the yields list each bin")
-    return Model(fit_range.within_window(model.root_model, window))
+    view, channels = fit_range.within_window(model.root_model, window)
+    return Model(view) if len(channels) == len(model.channels) else Model(view).selected(channels)
 
 
 def without_offsets(model: Model, names: tuple[str, ...]) -> Model:

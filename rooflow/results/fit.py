@@ -63,6 +63,7 @@ class Fit(Result):
     channels: Mapping[str, DataDigest] = field(metadata=NOT_IN_JSON)
     has_stand_ins: bool = field(metadata=NOT_IN_JSON)
     hidden: tuple[str, ...] = ()
+    offsets: dict[str, str] = field(default_factory=dict, metadata=NOT_IN_JSON)
     choices: dict[str, str] = field(default_factory=dict)
     unused: tuple[str, ...] = ()
     errors_down: dict[str, float] | None = None

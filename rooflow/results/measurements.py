@@ -86,8 +86,9 @@ class ToyStudy(Result):
             ("parameter", "truth", "mean", "spread", "mean error", "pull mean", "pull width")
         ]
         for p in self.parameters:
-            if np.isnan(p.truth):
-                rows.append((p.name, "not used"))
+            if np.isnan(p.truth + p.mean):  # its function does not both draw and fit the toys
+                known = (p.truth, p.mean, p.spread)
+                rows.append((p.name, *("none" if np.isnan(each) else f"{each:.4g}" for each in known)))
                 continue
             numbers = (f"{number:.4g}" for number in (p.truth, p.mean, p.spread, p.mean_error))
             pulls = (

@@ -29,6 +29,10 @@ class Deriver:
 
     def __call__(self, fit: Fit, formula: str) -> Derived:
         function, reads = self._read(fit, check.text("the formula", formula))
+        if unused := reads.intersection(fit.unused):
+            raise ModelError(
+                f"{unused.pop()!r} belongs to a function that the fit did not choose; leave it out"
+            )
         value, slopes = function(fit.values), np.zeros(len(fit.errors))
         if not np.isfinite(value):
             raise ModelError(f"{formula!r} has no finite value at the fit; check for a division by zero")

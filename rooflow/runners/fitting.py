@@ -33,7 +33,7 @@ def fit(
     model: Model,
     *,
     engine: EngineName = "auto",
-    fixed: Mapping[str, float] | None = None,
+    fixed: Mapping[str, Any] | None = None,
     minos: bool | str | Sequence[str] = False,
 ) -> Fit:
     """Fit the model to its data.
@@ -45,7 +45,7 @@ def fit(
     engine
         ``"roostats"`` has RooMinimizer make the fit.
     fixed
-        Parameters to hold, and their values.
+        Parameters to hold, and their values. The index of a ``MultiPdf`` takes a function's name.
     minos
         Also find the errors down and up from the profile likelihood: of all parameters, or of those named.
 
@@ -62,11 +62,12 @@ def fit(
     """
     check_engine(engine)
     newton, notes = select_engine(model, "newton")
-    result = fit_on(model, newton, notes, fixed=fixed)
+    held = {} if fixed is None else newton.numbers_of("fixed", fixed)
+    result = fit_on(model, newton, notes, fixed=held)
     if engine == "roostats":
-        by_root = partial(by_minimizer, model, newton, result, fixed or {})
+        by_root = partial(by_minimizer, model, newton, result, held)
         result, _ = confirmed(result, "RooMinimizer", by_root)
-    return result if minos is False else _with_minos(result, model, newton, minos, fixed or {})
+    return result if minos is False else _with_minos(result, model, newton, minos, held)
 
 
 def _with_minos(fit: Fit, model: Model, engine: Engine, wanted: Any, fixed: Mapping[str, float]) -> Fit:
@@ -94,7 +95,7 @@ def fit_on(
     model: Model, engine: Engine, notes: tuple[str, ...] = (), *, fixed: Mapping[str, float] | None = None
 ) -> Fit:
     """`fit` on an engine that is already there for this model."""
-    fixed = {} if fixed is None else _arguments.numbers_by_name("fixed", fixed)
+    fixed = {} if fixed is None else engine.numbers_of("fixed", fixed)
     minimum = fit_to_data(engine, fixed)
     if minimum.nll == inf:
         raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
@@ -125,6 +126,7 @@ def fit_on(
         channels=data_digests(model, engine),
         has_stand_ins=engine.blind,
         hidden=engine.hidden,
+        offsets=dict(engine.offsets),
         choices=engine.choices(minimum.values),
         unused=tuple(sorted(engine.unused(minimum.values) & {p.name for p in parameters})),
         deriver=Deriver(model),

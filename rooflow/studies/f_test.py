@@ -51,16 +51,16 @@ def f_test(models: Sequence[Model], *, alpha: float = 0.05, engine: EngineName =
     fits = [fit_on(model, *own) for model, own in zip(models, selected, strict=True)]
     common = [note for note in fits[0].notes if all(note in fit.notes for fit in fits)]
     notes = common + [f"model {i}: {n}" for i, fit in enumerate(fits) for n in fit.notes if n not in common]
-    candidates = [Candidate(0, len(fits[0].errors), fits[0].nll)]
+    candidates = [Candidate(0, _size(fits[0]), fits[0].nll)]
     for position, (simpler, richer) in enumerate(pairwise(fits), 1):
         _require_richer(position, simpler, richer)
-        gain, more = 2 * (simpler.nll - richer.nll), len(richer.errors) - len(simpler.errors)
+        gain, more = 2 * (simpler.nll - richer.nll), _size(richer) - _size(simpler)
         if gain < -_NOISE:
             notes.append(
                 f"model {position} fits worse than the one before: it is not nested, or needs another start"
             )
         candidates.append(
-            Candidate(position, len(richer.errors), richer.nll, gain, float(chdtrc(more, max(gain, 0.0))))
+            Candidate(position, _size(richer), richer.nll, gain, float(chdtrc(more, max(gain, 0.0))))
         )
     chosen = next(
         (each.position - 1 for each in candidates[1:] if (each.p_value or 0.0) >= alpha), len(fits) - 1
@@ -75,7 +75,13 @@ def f_test(models: Sequence[Model], *, alpha: float = 0.05, engine: EngineName =
     return FTest(chosen=chosen, alpha=alpha, candidates=tuple(candidates), fits=tuple(fits), **fields)
 
 
+def _size(fit: Fit) -> int:
+    return len(fit.errors) - len(fit.unused)
+
+
 def _require_comparable(position: int, engine: Engine, first: Engine) -> None:
+    if indices := engine.profiled():
+        raise ModelError(f"model {position} chooses among functions; keep one with fixed({indices[0]}=...)")
     if engine.weighted or engine.blind:
         raise ModelError(f"model {position} has weighted events or blind channels, whose ratio tests nothing")
     if engine.form() != first.form():
@@ -89,7 +95,7 @@ def _require_richer(position: int, simpler: Fit, richer: Fit) -> None:
     pairs = zip(simpler.channels.values(), richer.channels.values(), strict=False)
     if len(simpler.channels) != len(richer.channels) or not all(one.matches(other) for one, other in pairs):
         raise ModelError(f"model {position} has other data than the one before it; give all the same")
-    if len(richer.errors) <= len(simpler.errors):
+    if _size(richer) <= _size(simpler):
         raise ModelError(
             f"model {position} has no more floating parameters than the one before it; list them from the "
             "simplest to the richest, or profile over functions that are not nested with a MultiPdf"

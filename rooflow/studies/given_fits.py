@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import isclose
 
+from rooflow.engines.protocol import Engine
 from rooflow.errors import FitError, ModelError, first_few
 from rooflow.model import Model
 from rooflow.results import Fit
@@ -10,9 +11,14 @@ from rooflow.runners.digests import data_digests
 from rooflow.spec import Parameter
 
 
-def check_fit(model: Model, parameters: Sequence[Parameter], fit: Fit) -> tuple[str, ...]:
+def check_fit(model: Model, engine: Engine, fit: Fit) -> tuple[str, ...]:
     """Refuse a fit that cannot serve, and give notes on how its channels differ from the model's."""
-    _require_related(model, parameters, fit)
+    _require_related(model, engine.parameters, fit)
+    for name in fit.values.keys() & engine.positions.keys():
+        if fit.offsets.get(name) != engine.offsets.get(name):
+            raise ModelError(
+                f"{name!r} is not hidden in the same way in the fit and the model; give a fit of this model"
+            )
     own, seen, blind = data_digests(model), fit.channels, model.blind_channels
     shared = [name for name in seen if name in own]
     changed = [name for name in shared if name not in blind and not seen[name].matches(own[name])]

@@ -62,7 +62,8 @@ def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:
         fitted_covariance[np.ix_(places, places)] = fit.covariance[np.ix_(kept, kept)]
         _update(point, covariance, is_fitted, fitted_point, fitted_covariance)
         notes += [f"{name!r} is at a bound and adds no error" for name in on_bound]
-        if moved := [p.name for p in parameters if p.fixed and values.get(p.name, p.value) != p.value]:
+        constants = [p for p in parameters if p.fixed and p.name not in engine.profiled()]
+        if moved := [p.name for p in constants if values.get(p.name, p.value) != p.value]:
             notes.append(f"fixed in the model, but taken from the fit: {first_few(moved)}")
         if foreign := [name for name in floating if name not in positions]:
             notes.append(f"in the fit, but not in the model: {first_few(foreign)}")

@@ -80,7 +80,7 @@ def projection(
         groups: list[Group] = [{next(iter(each.channel.values()), None): [each]} for each in wanted]
     else:
         groups = _sliced(wanted, tuple(dict.fromkeys(by)))
-    notes += check_fit(model, engine.parameters, fit) if fit else ()
+    notes += check_fit(model, engine, fit) if fit else ()
     fit = fit or fit_of_open_channels(model, "auto")
     assert fit
     after = postfit_state(seen, engine, fit)
@@ -198,7 +198,8 @@ def _panel(
     return Panel(
         category=name, observable=axis.name, title=axis.title, unit=axis.unit, intervals=axis.intervals,
         window=axis.window, edges=edges, fitted_widths=fitted_widths, observed=observed, variances=variances,
-        expected=expected, expected_errors=errors[:bins], expected_components=expected_components,
+        expected=expected, expected_errors=errors[:bins],
+        expected_components={} if engine.hidden else expected_components,
         pulls=_pulls(observed, expected, variances), x=x,
         curve=np.sum([at_x(own, own.total) for own in curves], axis=0),
         curve_errors=np.repeat(steps, len(x) // bins) if has_chances else errors[bins:],

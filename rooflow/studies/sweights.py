@@ -47,7 +47,7 @@ def sweights(model: Model, *, fit: Fit | None = None) -> SWeights:
     """
     check_model(model)
     engine, notes = select_engine(model, "auto")
-    if engine.blind or engine.window:
+    if engine.blind or engine.windows:
         raise ModelError("the model is blind, and sWeights need the events of the signal; use the open model")
     if engine.weighted:
         raise ModelError(
@@ -76,7 +76,7 @@ def sweights(model: Model, *, fit: Fit | None = None) -> SWeights:
 def _require_own(fit: Fit, model: Model, engine: Engine) -> None:
     seen, own = fit.channels, data_digests(model, engine)
     is_same = seen.keys() == own.keys() and all(seen[name].matches(own[name]) for name in own)
-    if not (is_same and fit.values.keys() == engine.positions.keys() and fit.hidden == engine.hidden):
+    if not (is_same and fit.values.keys() == engine.positions.keys() and fit.offsets == engine.offsets):
         raise ModelError("fit is not a fit of this model to these data, which sWeights need; leave it out")
 
 

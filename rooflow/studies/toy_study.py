@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping
 from functools import partial
-from math import sqrt
+from math import nan, sqrt
 from typing import Any
 
 import numpy as np
 
-from rooflow import _arguments as check
 from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.selection import EngineName, check_model, select_engine
 from rooflow.engines.views import without_offsets
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, first_few
 from rooflow.model import Model
 from rooflow.results import Fit, ToyStudy
 from rooflow.results.measurements import PullSummary
@@ -29,7 +28,7 @@ def toy_study(
     model: Model,
     *,
     toys: int = 500,
-    truth: Fit | Mapping[str, float] | None = None,
+    truth: Fit | Mapping[str, Any] | None = None,
     seed: int = 0,
     engine: EngineName = "auto",
     workers: int | None = None,
@@ -46,7 +45,7 @@ def toy_study(
         How many.
     truth
         The values to draw at, in the place of the stored ones: a `Fit`, or a mapping. Giving a fixed
-        parameter another value tests a wrong model.
+        parameter another value, or a fixed index another function, tests a wrong model.
     seed
         Fixes the toys, whatever the number of workers.
     engine
@@ -73,14 +72,10 @@ def toy_study(
     if fitter.weighted:
         raise ModelError("the events are weighted, and toys would not be; use a bootstrap interval instead")
     if isinstance(truth, Fit):
-        notes += check_fit(model, fitter.parameters, truth)
+        notes += check_fit(model, fitter, truth) + _check_truth(fitter, truth)
         values = {name: value for name, value in truth.values.items() if name in fitter.positions}
-        if truth.hidden != fitter.hidden:
-            raise ModelError(
-                "the fit and the model do not hide the same parameters; give a fit of this model"
-            )
     else:
-        values = {} if truth is None else check.numbers_by_name("truth", truth)
+        values = {} if truth is None else fitter.numbers_of("truth", truth)
         if fitter.hidden:  # the stored value, shown with the offset, would give that away
             fitter, notes = select_engine(without_offsets(model, fitter.hidden), engine)
     floating = [place for place, p in enumerate(fitter.parameters) if not p.fixed]
@@ -122,6 +117,16 @@ def toy_study(
     )
 
 
+def _check_truth(engine: Engine, fit: Fit) -> tuple[str, ...]:
+    if foreign := [name for name in fit.errors if name not in engine.positions]:
+        raise ModelError(
+            f"truth is a fit of another model, which has {first_few(foreign)}; leave those out with "
+            "subset, or to draw from one function and fit another, put both into a MultiPdf and fix its index"
+        )
+    lacking = [p.name for p in engine.parameters if not p.fixed and p.name not in fit.values]
+    return (f"not in the fit, so drawn at the stored values: {first_few(lacking)}",) if lacking else ()
+
+
 def _fitted(engine: Engine, start: Array, floating: list[int], toy: Data) -> Array:
     """The values, then the errors. The parameters of a function that is not chosen have neither."""
     (best, _, _), variances = engine.estimates(toy, start)
@@ -136,7 +141,8 @@ def _summary(name: str, truth: float, values: Array, errors: Array) -> PullSumma
     has_pull, values_found = np.isfinite(errors + truth), values[np.isfinite(values)]
     pulls = (values[has_pull] - truth) / errors[has_pull]
     if len(pulls) < 2:
-        return PullSummary(name, float(truth), toys=len(pulls))
+        moments = (values_found.mean(), values_found.std(ddof=1)) if len(values_found) > 1 else (nan, nan)
+        return PullSummary(name, float(truth), float(moments[0]), float(moments[1]), toys=len(pulls))
     root, width = sqrt(len(pulls)), float(pulls.std(ddof=1))
     return PullSummary(
         name=name,

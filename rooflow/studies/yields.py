@@ -78,7 +78,7 @@ def yields(
         )
     if fit:
         used = fit if isinstance(fit, Fit) else fit_of_open_channels(model, engine)
-        notes += check_fit(model, stored.parameters, fit) if isinstance(fit, Fit) else ()
+        notes += check_fit(model, stored, fit) if isinstance(fit, Fit) else ()
         after = postfit_state(model, stored, used)
         predictions["postfit"] = propagated(
             stored, predictor.rows, after.point, after.covariance, after.is_fitted

@@ -1,6 +1,7 @@
 """What a class asks of its arguments beyond their kinds. RooFit would crash, or give a wrong density."""
 
 from collections.abc import Callable, Mapping
+from math import inf, prod
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rooflow.workspace.factory_classes import DECAYS, RESOLUTIONS, words_of
 
 type _Known = Mapping[str, Definition]
 
+_NARROWEST = 5e-6  # a resolution, as a share of the range of times
 _ROUNDING = 1e-9  # of a correlation, between the two halves of a matrix
 
 
@@ -81,6 +83,22 @@ def _decay(name: str, call: Call, known: _Known) -> None:
     time, resolution = call.arguments[0], call.arguments[-2]
     if any(model.arguments[0] != time for model in _resolutions(resolution, known)):
         raise ModelError(f"{name!r} describes {time!r}, but {resolution!r} does not; give both one variable")
+    variable = known[str(time)]
+    low, high = (isinstance(variable, Variable) and variable.bounds) or (0.0, 0.0)
+    for model in _resolutions(resolution, known):
+        factors = [model.arguments[2], *model.arguments[3:][-1:]] if model.kind == "GaussModel" else []
+        if factors and prod(_largest(each, known) for each in factors) < _NARROWEST * (high - low):
+            raise ModelError(f"{resolution!r} is too narrow for RooFit's digits; use TruthModel({time})")
+
+
+def _largest(argument: Argument, known: _Known) -> float:
+    """The greatest value of a number or a variable. That of a function is not known."""
+    if isinstance(argument, float):
+        return argument
+    variable = known.get(str(argument))
+    if not isinstance(variable, Variable):
+        return inf
+    return variable.bounds[1] if variable.bounds else variable.value or 0.0
 
 
 def _sum_of_resolutions(name: str, call: Call, known: _Known) -> None:

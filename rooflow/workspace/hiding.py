@@ -15,7 +15,7 @@ from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.workspace.attributes import HIDDEN
 from rooflow.workspace.macros import checked_copy
-from rooflow.workspace.root_model import RootModel, meant_bounds
+from rooflow.workspace.root_model import RootModel, meant_bounds, set_label
 
 _SHIFTED = "rooflow.shifted"  # on a hidden parameter in an engine's copy
 
@@ -26,6 +26,11 @@ def _digest(key: str) -> str:
 
 def is_hidden(variable: RootObject) -> bool:
     return bool(variable.getStringAttribute(HIDDEN))
+
+
+def mark_of(variable: RootObject) -> str:
+    """What tells its offset from others, and does not give that away."""
+    return _digest(variable.getStringAttribute(HIDDEN))
 
 
 def hidden_names(model: RootModel) -> tuple[str, ...]:
@@ -89,6 +94,7 @@ def shift_hidden(model: RootModel) -> None:
                 root().RooAddition(true_name, "", [variable, minus]), RecycleConflictNodes=True
             )
             true = model.workspace.function(true_name)
+            set_label(true, name)
             true.setAttribute(f"ORIGNAME:{variable.GetName()}")
             for reader in readers:
                 reader.redirectServers(as_set([true]), False, True)

@@ -98,9 +98,16 @@ class Rows:
 
 
 def stacked_rows(
-    frames: Mapping[Any, pd.DataFrame], observables: Sequence[RootObject], category: RootObject
+    frames: Mapping[Any, pd.DataFrame],
+    observables: Sequence[RootObject],
+    category: RootObject,
+    *,
+    in_order: bool = False,
 ) -> pd.DataFrame:
-    """The rows of each state, with a value for the observables of the others."""
+    """The rows of each state, with a value for the observables of the others.
+
+    They come state by state, or ``in_order`` of the frames' index, if that tells them apart.
+    """
     import pandas as pd
 
     fillers = {label(n): str(n.getCurrentLabel()) if n.isCategory() else n.getVal() for n in observables}
@@ -111,9 +118,9 @@ def stacked_rows(
         missing = {name: value for name, value in fillers.items() if name not in frame}
         parts.append(frame.assign(**missing | _labels(category, state)))
     kinds = {label(n): pd.CategoricalDtype(list(states(n))) for n in observables if n.isCategory()}
-    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)[
-        list(fillers)
-    ].astype(kinds)
+    rows = pd.concat([part for part in parts if len(part)] or parts[:1])
+    rows = rows.sort_index() if in_order and rows.index.is_unique else rows
+    return rows.reset_index(drop=True)[list(fillers)].astype(kinds)
 
 
 def _labels(category: RootObject, state: str | None) -> dict[str, str]:

@@ -58,3 +58,30 @@ def test_toys_are_drawn_from_a_fits_function(envelope):
     for model, truth in ((envelope, fit), (envelope.with_values(fit), None)):
         truths = rf.toy_study(model, toys=10, truth=truth, workers=1).summary()["truth"]
         assert truths.dropna().to_dict() == {name: fit.values[name] for name in ("c1", "c2", "n", "s")}
+
+
+def test_a_kept_function_has_no_penalty(events, envelope):
+    alone = [with_peak(name, FUNCTIONS[name], data=events) for name in ("falling", "curved")]
+    mixed = rf.f_test([alone[0], envelope.fixed(form="curved")]).candidates[1]
+    assert (mixed.parameters, mixed.statistic) == pytest.approx((4, rf.f_test(alone).candidates[1].statistic))
+
+
+def test_a_bias_study_draws_from_one_function_and_fits_another(envelope):
+    study = rf.toy_study(
+        envelope.fixed(form="falling"), truth={"form": "power"}, toys=20, workers=1
+    ).summary()
+    assert (study.loc["b", "truth"], study.loc["a", "mean"]) == pytest.approx((-4, -0.032), abs=0.003)
+
+
+def test_what_an_envelope_cannot_answer_is_refused(events, envelope):
+    other = rf.fit(with_peak("falling", FUNCTIONS["falling"], data=events))
+    for reason, question in {
+        "weighted": lambda: rf.fit(envelope.with_data(events, weights=np.full(len(events), 10.0))),
+        "chooses among": lambda: rf.f_test([envelope, envelope]),
+        "did not choose": lambda: rf.fit(envelope, fixed={"form": "curved"}).derived("a"),
+        "another model": lambda: rf.toy_study(
+            with_peak("power", FUNCTIONS["power"], data=events), truth=other
+        ),
+    }.items():
+        with pytest.raises(rf.ModelError, match=reason):
+            question()

@@ -61,6 +61,14 @@ def test_categories_keep_the_order_of_the_rows(model):
     alone = model.with_data(events[is_two]).fixed({name: values[name] for name in ("mean", "width", "slope")})
     assert weights["s_two"][is_two] == pytest.approx(rf.sweights(alone)["s"], abs=1e-5)
     assert not weights["s_two"][~is_two].any()
+    assert rf.sweights(both.renamed({"one": "first"}))["s_two"] == pytest.approx(weights["s_two"], abs=1e-5)
+
+
+def test_a_combination_has_the_rows_of_one_model_after_the_other(model):
+    other = model.with_data(events_of(model)[::2])
+    weights = rf.sweights(rf.combine({"a": model, "b": other}, shared=[])).to_pandas()
+    expected = np.concatenate([rf.sweights(each)["s"] for each in (model, other)])
+    assert (weights["a_s"] + weights["b_s"]).to_numpy() == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_fraction_gives_the_same_weights(model):

@@ -172,3 +172,22 @@ def test_a_model_file_blinds_and_hides(blind, masses, tmp_path):
     (tmp_path / "model.yaml").write_text(text)
     expected = rf.fit(blind.hidden("n", key="a phrase")).values
     assert rf.fit(rf.load(tmp_path / "model.yaml")).values == pytest.approx(expected)
+
+
+def test_each_model_of_a_combination_keeps_its_window(blind):
+    both = rf.combine({"a": blind, "b": blind}, shared=[])
+    assert rf.yields(both, window=True).total()[0] == pytest.approx(
+        2 * rf.yields(blind, window=True).total()[0]
+    )
+
+
+def test_a_fit_serves_only_a_model_with_the_same_offset(shown, hidden):
+    fit, other = rf.fit(hidden), shown.hidden("ratio", key="another")
+    for question in (
+        lambda: rf.yields(shown, fit=fit),
+        lambda: rf.projection(hidden, fit=rf.fit(shown)),
+        lambda: rf.toy_study(other, truth=fit),
+    ):
+        with pytest.raises(rf.ModelError, match="not hidden in the same way"):
+            question()
+    assert "peak" not in rf.projection(hidden, fit=fit).to_pandas()

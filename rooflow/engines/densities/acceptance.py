@@ -46,10 +46,15 @@ def chance_of_range(keep: Keeper, pdf: RootObject, observables: Sequence[RootObj
         and not _has_closed_form(pdf, observables)
     ):
         return _Quadrature(keep, pdf, observables)
-    return range_integral(keep, pdf, observables).getVal
+    return _range_integral(keep, pdf, observables).getVal
 
 
-def range_integral(keep: Keeper, pdf: RootObject, observables: Sequence[RootObject]) -> RootObject:
+def mean_chance(chances: Array, weights: Array) -> float:
+    """That of all events, from the chances of those in the range: each stands for one over its own."""
+    return float(weights.sum() / (weights / chances).sum())
+
+
+def _range_integral(keep: Keeper, pdf: RootObject, observables: Sequence[RootObject]) -> RootObject:
     """RooFit's node for it: one integral for each box of the range."""
     ranged, everything = list(filter(has_fit_range, observables)), keep(as_set(observables))
 

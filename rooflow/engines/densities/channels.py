@@ -11,9 +11,10 @@ import numpy as np
 from rooflow._root import as_set, label, owned
 from rooflow._types import Array, RootObject
 from rooflow._variables import is_interval
-from rooflow.engines.densities.acceptance import chance_of_range, range_integral
+from rooflow.engines.densities.acceptance import chance_of_range, mean_chance
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.parts import Part
+from rooflow.engines.densities.per_event import smooth_at_each
 from rooflow.engines.densities.vectorised import Vectorised
 from rooflow.errors import ModelError
 from rooflow.workspace.composites import summed_shapes
@@ -108,18 +109,13 @@ class Channel(ABC):
 
     @cached_property
     def accepted(self) -> Callable[[], float]:
-        """Gives the probability of the fit range."""
-        if self.ranged and self.conditional:
-            return self._acceptance.getVal
+        """Gives the probability of the fit range, at the present values of the conditional observables."""
         return chance_of_range(self.keep, self.pdf, self.described)
 
-    @cached_property
-    def _acceptance(self) -> RootObject:
-        return range_integral(self.keep, self.pdf, self.described)
-
-    @cached_property
-    def _acceptances(self) -> Vectorised:
-        return Vectorised(self.keep, self._acceptance, self.observables, [])
+    def _chances(self, columns: Array) -> Array:
+        """Of each event to be in the fit range, under its conditions."""
+        rows = [i for i, node in enumerate(self.observables) if any(node is c for c in self.conditional)]
+        return smooth_at_each(self.accepted, [self.observables[row] for row in rows], columns[rows])
 
     def predict(self, columns: Array, weights: Array, out: Array) -> None:
         """The number of events in the fit range, and their density at some points; see `EventPart`."""
@@ -129,8 +125,8 @@ class Channel(ABC):
         elif not self.conditional:
             scale, accepted = 1.0, self.accepted()
         else:  # each event has its own chance to be in the range
-            chances = self._acceptances(columns)
-            accepted = weights.dot(chances) / weights.sum() if weights.size else 1.0
+            chances = self._chances(columns) if weights.size else np.ones(0)
+            accepted = mean_chance(chances, weights) if weights.size else 1.0
             scale = accepted / chances
         if self.extended:
             total = self.total()

@@ -27,8 +27,9 @@ from rooflow.engines.protocol import Bounds, Engine, Minimum, Mixture, Test, Toy
 from rooflow.engines.residuals import Block
 from rooflow.errors import ModelError
 from rooflow.workspace.datasets.roofit_generator import seeded
+from rooflow.workspace.edits.choices import choices
 from rooflow.workspace.fit_ranges import blind_window, fit_intervals
-from rooflow.workspace.hiding import is_hidden
+from rooflow.workspace.hiding import is_hidden, mark_of
 from rooflow.workspace.root_model import RootModel
 
 _FOR_TOYS = 3e-7, 3e-4
@@ -52,9 +53,9 @@ class DensityEngine(Engine):
             self.parameters, self.pois = self.likelihood.parameters, self.likelihood.pois
             self._search = Search(self.likelihood)
             marked = zip(self.parameters, self.likelihood.variables.nodes, strict=True)
-            self.hidden = tuple(p.name for p, node in marked if not p.fixed and is_hidden(node))
-            self.window = next(
-                map(label, filter(blind_window, self.likelihood.model.structure.observables)), None
+            self.offsets = {p.name: mark_of(node) for p, node in marked if not p.fixed and is_hidden(node)}
+            self.windows = tuple(
+                map(label, filter(blind_window, self.likelihood.model.structure.observables))
             )
             if stand_ins is not None:
                 self.likelihood.factors.observed = sampling.with_stand_ins(
@@ -110,6 +111,11 @@ class DensityEngine(Engine):
     def _fit(
         self, data: Data, fixed: Mapping[str, float] | None, bounds: Bounds | None, start: Array | None
     ) -> Minimum:
+        if self.weighted and (indices := [name for name in self.profiled() if name not in (fixed or ())]):
+            raise ModelError(
+                f"the events are weighted, so their likelihood cannot choose among functions; keep one with "
+                f"model.fixed({indices[0]}=...)"
+            )
         region, first = self._region(fixed or (), bounds or {}), self.point(fixed or {}, self._search.stored)
         if start is not None:
             first[region.free] = start[region.free]
@@ -170,12 +176,12 @@ class DensityEngine(Engine):
             self.observed.measured.tolist(),
         )
 
-    def choices(self, point: Array) -> dict[str, str]:
-        chosen: dict[str, str] = {}
-        for pdf in self.likelihood.choices:
-            name = label(pdf.indexCategory().arg())
-            chosen.setdefault(name, label(pdf.getPdf(int(point[self.position(name)]))))
-        return chosen
+    def functions(self) -> dict[str, list[str]]:
+        found = choices(self.likelihood.model) if self.likelihood.choices else {}
+        return {name: functions for name, (_, functions) in found.items()}
+
+    def profiled(self) -> list[str]:
+        return [self.parameters[position].name for position in self.likelihood.discrete]
 
     def remarks(self, best: Minimum) -> tuple[str, ...]:
         with session():

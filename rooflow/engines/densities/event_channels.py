@@ -9,6 +9,7 @@ import numpy as np
 from rooflow._root import owned, root
 from rooflow._types import Array
 from rooflow._variables import set_observable
+from rooflow.engines.densities.acceptance import mean_chance
 from rooflow.engines.densities.channels import Approximation, Channel
 from rooflow.engines.densities.condensed_events import CondensedEvents
 from rooflow.engines.densities.condensing import condensed
@@ -137,19 +138,22 @@ class UnbinnedChannel(Channel):
         return Events(columns[:, kept], weights[kept])
 
     def _shares(self) -> tuple[Array, Array]:
-        parts, accepted = [], 0.0
+        parts, chances = [], []
         # A fit may move a peak, and must find it resolved there too.
         widths = () if self.conditional else self.peak_widths
         for values, share in self.each_condition():
             columns, volumes = weighted_nodes(self.pdf, self.described, self._densities, widths)
             chosen = self.inside(columns, self.described)
             own = (self._densities[0][0](columns) * volumes)[chosen]
-            accepted += share * np.nansum(own)
+            chances.append((np.nansum(own), share))
             parts.append((self._in_order(columns[:, chosen], values), own * share / np.nansum(own)))
+        accepted = mean_chance(*np.transpose(chances))
         return np.hstack([part[0] for part in parts]), accepted * np.concatenate([part[1] for part in parts])
 
     def sampler(self) -> Callable[[np.random.Generator], Events]:
-        accepted = sum(share * self.accepted() for _, share in self.each_condition())
+        accepted = mean_chance(
+            *np.transpose([(self.accepted(), share) for _, share in self.each_condition()])
+        )
         mean = self.total() * accepted if self.extended else self.size
         if not (0 <= mean <= MAX_EVENTS * accepted):
             raise self._not_a_distribution()

@@ -8,7 +8,14 @@ import numpy as np
 
 from rooflow._root import label, owned, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import at_centres, bin_edges, nearest_edges, range_variables, variables_of
+from rooflow._variables import (
+    at_centres,
+    bin_edges,
+    is_interval,
+    nearest_edges,
+    range_variables,
+    variables_of,
+)
 from rooflow.engines.densities.binned_channels import BinnedChannel, TemplateChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.event_channels import UnbinnedChannel
@@ -103,6 +110,8 @@ class Factors:
         pdf, own = source.pdf, source.observables
         unbinned = UnbinnedChannel(self._keep, source, self._conditional)
         if unbinned.conditional or not unbinned.is_continuous:
+            if rows and rows.is_histogram:
+                _require_flat_bins(source)
             return unbinned
         edges = None if rows is None or events is None else _data_edges(rows, events, own)
         if pdf.getAttribute("BinnedLikelihood") or source.is_template:
@@ -128,6 +137,17 @@ class Factors:
                 _fitted_part(c, rows.events(c.source), are_counts=rows.is_histogram) for c in self.channels
             ),
             np.array(measured),
+        )
+
+
+def _require_flat_bins(source: ChannelPdf) -> None:
+    """For a histogram whose bins are fitted as events at their centres."""
+    categories = [label(node) for node in source.observables if node.isCategory()]
+    curved = [x for x in source.observables if is_interval(x) and not source.pdf.isBinnedDistribution([x])]
+    if categories and curved:
+        raise ModelError(
+            f"pdf {label(source.pdf)!r} describes the category {categories[0]!r}, so it cannot be integrated "
+            f"over bins of {label(curved[0])!r}; fit the single events, or give each state a pdf in a SIMUL"
         )
 
 

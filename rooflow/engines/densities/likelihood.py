@@ -64,6 +64,7 @@ class Likelihood:
             if not node.isConstant()
         }
         """The position of each index that is profiled, and its number of functions."""
+        self._profiled = [pdf for pdf in self.choices if not pdf.indexCategory().arg().isConstant()]
         self.parameters += tuple(
             Parameter(name, n.getCurrentIndex(), fixed=True) for name, n in indices.items()
         )
@@ -100,8 +101,8 @@ class Likelihood:
         return True
 
     def penalty(self) -> float:
-        """For the parameters of the functions that are chosen."""
-        return sum(pdf.getCorrection() for pdf in self.choices) if self.choices else 0.0
+        """For the parameters of the functions that are chosen, where there is a choice."""
+        return sum(pdf.getCorrection() for pdf in self._profiled) if self._profiled else 0.0
 
     def idle(self, point: Array) -> set[int]:
         """The parameters that only the functions which are not chosen have."""

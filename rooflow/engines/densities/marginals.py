@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rooflow._root import label
 from rooflow._types import Array, RootObject
 from rooflow._variables import range_variables
+from rooflow.engines.densities.acceptance import mean_chance
 from rooflow.engines.densities.binned_channels import BinnedChannel
 from rooflow.engines.densities.channels import Channel
 from rooflow.engines.densities.components import Component, terms_of
@@ -143,7 +144,7 @@ class Marginal:
 
         Those have a row for each term and the whole, or ``again`` for the whole alone at the last points.
         """
-        channel, parts, accepted = self._channel, [], 0.0
+        channel, parts, chances = self._channel, [], []
         densities = self._densities[-1:] if again else self._densities
         if again and not self._grids:  # the last points were those of a channel without events
             self._shared = edges, self._rule(edges, edges)
@@ -168,9 +169,11 @@ class Marginal:
                 for row, component in zip(rows[:-1], self._components, strict=False):
                     row *= component.share()
             parts.append(rows * share / chance)
-            accepted += share * chance
+            chances.append((chance, share))
         # Without a yield, the pdf describes the observed number of events, or else one event.
-        size = channel.total() * accepted if channel.extended else channel.size or 1
+        size = (
+            channel.total() * mean_chance(*np.transpose(chances)) if channel.extended else channel.size or 1
+        )
         return grid.x, grid.widths, np.sum(parts, axis=0) * size
 
     def table(self, edges: Array) -> tuple[Array, Array, Array]:

@@ -13,6 +13,7 @@ from rooflow.workspace.measurements import complete_measurements
 from rooflow.workspace.root_model import RootModel
 
 _FAR = 10  # widths of its range between a variable and zero, from which a falling exponential can underflow
+_GAUSSIAN_REACH = 6  # widths, beyond which lies 1e-9 of it
 _HALVINGS = 8  # of a segment's step; at a kink, Romberg's rule would go on to a million points
 _USUAL_ORDER = {"RooPolynomial": 1, "RooPolyVar": 0}
 # These see an exponential only normalised, so a factor on it changes nothing.
@@ -46,11 +47,26 @@ def _prepare_pdfs(model: RootModel) -> list[RootObject]:
                     pdf.getX().setRange(0, inf)
             case "RooExponential" if pdf.variable().GetName() in observed:
                 _recentre(model.workspace, pdf)
+            case "RooMultiVarGaussian" if _is_cut_off(pdf, observed):  # which its closed integral ignores
+                pdf.forceNumInt()
             case "RooMultiPdf" if model.pdf.dependsOn(pdf):
                 choices.append(pdf)
             case name if name not in _NORMALISING and _has_stock_quadrature(pdf, axes):
                 _normalise_steadily(pdf)
     return choices
+
+
+def _is_cut_off(pdf: RootObject, observed: set[str]) -> bool:
+    """Whether the range of an observable can end within the reach of a multivariate Gaussian."""
+    for place, pair in enumerate(zip(pdf.xVec(), pdf.muVec(), strict=True)):
+        reach = _GAUSSIAN_REACH * pdf.covarianceMatrix()[place][place] ** 0.5
+        for x, mean in (pair, pair[::-1]):
+            if x.GetName() in observed:
+                moves = mean.isFundamental() and not mean.isConstant()
+                centres = (mean.getMin(), mean.getMax()) if moves else (mean.getVal(),)
+                if min(centres) - reach < x.getMin() or x.getMax() < max(centres) + reach:
+                    return True
+    return False
 
 
 def _has_stock_quadrature(pdf: RootObject, observables: RootObject) -> bool:

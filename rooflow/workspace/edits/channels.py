@@ -109,7 +109,7 @@ def _data(pieces: Mapping[str, Piece], category: RootObject) -> RootObject:
         for position, (channel, rows, _) in enumerate(pieces.values())
     }
     nodes = [*observables.values(), category]
-    frame = stacked_rows(frames, nodes, category)
+    frame = stacked_rows(frames, nodes, category, in_order=True)  # which sWeights go by
     if all(p.is_histogram and len(p.channel.observables) == len(observables) for p in pieces.values()):
         return to_datahist(frame, nodes)
     is_binned = any(piece.is_histogram or piece.channel.is_template for piece in pieces.values())

@@ -27,11 +27,13 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
             model: {plan.parameter_names[model][name]: node for name, node in source.variables().items()}
             for model, source in sources.items()
         }
-        channels = {
-            plan.channel_names[model][name]: channel
-            for model, source in sources.items()
-            for name, channel in take_apart(source).items()
-        }
+        channels, first = {}, 0
+        for model, source in sources.items():
+            for name, piece in take_apart(source).items():
+                # The events keep their order, model by model.
+                rows = None if piece.rows is None else piece.rows.set_axis(piece.rows.index + first)
+                channels[plan.channel_names[model][name]] = piece._replace(rows=rows)
+            first += source.data.numEntries() if source.data else 0
         constraints = {model: source.structure.outer_constraints for model, source in sources.items()}
         for own in variables.values():
             for name, variable in own.items():
@@ -39,8 +41,8 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
         share_marks(variables.values())
         repeats = _repeated_constraints(sources, variables)
         _name_apart(sources, variables, plan)
-        for repeat, first in repeats:
-            repeat.SetName(first.GetName())
+        for repeat, original in repeats:
+            repeat.SetName(original.GetName())
         every = [pdf for own in constraints.values() for pdf in own]
         every = [pdf for pdf in every if not any(pdf is repeat for repeat, _ in repeats)]
         notes = [note for model in models.values() for note in model.notes]

@@ -20,6 +20,7 @@ from rooflow.workspace.fit_ranges import (
 )
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import RootModel
+from rooflow.workspace.structure import conditional_observables
 
 
 def _copy(model: RootModel) -> RootModel:
@@ -74,19 +75,33 @@ def with_blind_window(model: RootModel, window: Any) -> RootModel:
         return in_new_workspace([edited], edited.pdf, edited.data, model.pois, model.groups, model.notes)
 
 
-def within_window(model: RootModel, window: Any) -> RootModel:
-    """The model whose fit range in one observable is a window, by default the blind one, for predictions."""
-    edited, blind = _copy(model), windowed(model)
-    if window is None and blind is None:
+def within_window(model: RootModel, window: Any) -> tuple[RootModel, list[str]]:
+    """The model whose fit range is a window, by default its blind ones; and the channels that have it."""
+    edited = _copy(model)
+    observables = edited.structure.observables
+    blind = {label(node): ends for node in observables if (ends := blind_window(node))}
+    if window is None and not blind:
         raise ModelError("the model has no blind window; give one as {observable: (low, high)}")
-    node, ends = chosen_window(
-        edited.structure.observables, {label(blind): blind_window(blind)} if window is None else window
-    )
-    for name, channel in edited.structure.channels.items():
+    wanted = [window] if window is not None else [{name: ends} for name, ends in blind.items()]
+    chosen = [chosen_window(observables, each) for each in wanted]
+    channels = {
+        name: channel
+        for name, channel in edited.structure.channels.items()
+        if any(channel.pdf.dependsOn(node) for node, _ in chosen)
+    }
+    named = [node.GetName() for node in edited.config.GetConditionalObservables() or ()]
+    for name, channel in channels.items():
         if not channel.pdf.canBeExtended():
             raise ModelError(f"channel {name!r} has no yield, so it predicts no events; give its pdf one")
+        for given in conditional_observables(channel, named):
+            if blind or any(given.GetName() == node.GetName() for node, _ in chosen):
+                raise ModelError(
+                    f"the model does not describe {label(given)!r}, so it cannot predict this window; "
+                    "give that a pdf"
+                )
     with quiet():
-        node.removeStringAttribute(BLIND_WINDOW)
-        set_fit_intervals(node, [ends])
+        for node, ends in chosen:
+            node.removeStringAttribute(BLIND_WINDOW)
+            set_fit_intervals(node, [ends])
     # What is left of the data in there would pass for an observation.
-    return _aligned(edited) if blind is None else replace(edited, data_name=None)
+    return replace(edited, data_name=None) if blind else _aligned(edited), list(channels)
