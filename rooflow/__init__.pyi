@@ -5,8 +5,10 @@ from . import plots as plots, stats as stats
 from .builders.combination import combine as combine
 from .builders.counting import counting as counting, on_off as on_off
 from .builders.formula import formula as formula
+from .builders.ntuples import from_ntuples as from_ntuples
 from .builders.parametric import parametric as parametric
-from .builders.templates import Channel as Channel, Free as Free, Norm as Norm
+from .builders.simplified import simplified as simplified
+from .builders.templates import Channel as Channel, Factor as Factor, Free as Free, Norm as Norm
 from .builders.templates import Sample as Sample, Shape as Shape, templates as templates
 from .converters import to_datahist as to_datahist, to_dataset as to_dataset, to_pandas as to_pandas
 from .errors import BoundError as BoundError, FitError as FitError, ModelError as ModelError
@@ -26,6 +28,7 @@ from .studies.breakdown import breakdown as breakdown
 from .studies.all_methods import compare_methods as compare_methods
 from .studies.compatibility import compatibility as compatibility
 from .studies.coverage import coverage as coverage
+from .studies.discovery import discovery_table as discovery_table
 from .studies.f_test import f_test as f_test
 from .studies.goodness import goodness_of_fit as goodness_of_fit
 from .studies.grid import grid as grid

@@ -43,6 +43,8 @@ def export(model: Model, path: FilePath, format: str | None = None) -> None:
                 raise ModelError(
                     f"channel {blind[0]!r} is blind and would pass for empty (mask it, or give it data)"
                 )
+            if kind.name != "root" and (unfitted := model.validation_channels):
+                raise ModelError(f"channel {unfitted[0]!r} is for validation, and would be fitted (mask it)")
             if kind.name != "root" and not model.spec:
                 _require_open(model, holds_windows=kind.holds_blind_channels)
             images = kind.write(model, draft)

@@ -17,19 +17,22 @@ from rooflow.spec import (
     BinFactors,
     BinnedSpec,
     ChannelSpec,
-    Factor,
+    FormulaFactor,
     Modifier,
     Normal,
     NormShift,
     Parameter,
     SampleSpec,
     ShapeShift,
+    parse_formula,
 )
+from rooflow.spec import Factor as PlainFactor
 from rooflow.spec.histograms import (
     Axes,
     Binned,
     LabelOrder,
     as_floats,
+    axis_title,
     check_same_bins,
     edges_of,
     error_notes,
@@ -51,12 +54,52 @@ class Norm:
 
 @dataclass(frozen=True)
 class Shape:
-    """A sample's yields at -1 and +1 sigma. A `Norm` of the same name shares the parameter."""
+    """A sample's yields at -1 and +1 sigma. A lone side is mirrored.
+
+    A `Norm` of the same name shares the parameter.
+    """
 
     name: str
     _: KW_ONLY
-    down: Any
-    up: Any
+    down: Any = None
+    up: Any = None
+
+
+class Factor:
+    """A factor on a sample that is a formula of free parameters, as for a coupling or an interference.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"1 + 0.2*c + c*c"``.
+    **variables
+        ``(start, lower, upper)`` for each parameter, or a number for a constant. A signal whose formula has
+        the POI is not scaled by that again.
+
+    Examples
+    --------
+    >>> from rooflow import fit
+    >>> top = Sample([100], modifiers=[Factor("1 + c*c", c=(0.5, 0, 5))])
+    >>> round(fit(templates({"sr": Channel([125], backgrounds={"top": top})}, poi="c")).values["c"], 3)
+    0.5
+    """
+
+    def __init__(self, formula: str, /, **variables: Any) -> None:
+        self.name = _arguments.name("the formula", formula)
+        self.expression = parse_formula(formula, list(variables))
+        self.parameters = []
+        for name, given in variables.items():
+            numbers = as_floats(given)
+            if name not in self.expression.variables():
+                raise ModelError(f"the formula {formula!r} does not use {name!r}; leave that out")
+            if numbers is None or numbers.shape not in ((1,), (3,)):
+                raise _arguments.refused(
+                    repr(name), given, "(start, lower, upper), or a number for a constant"
+                )
+            self.parameters.append(Parameter(name, *numbers.tolist(), fixed=len(numbers) == 1))  # type: ignore[misc]
+
+    def __repr__(self) -> str:
+        return f"Factor({self.name!r})"
 
 
 @dataclass(frozen=True)
@@ -80,24 +123,30 @@ class Sample:
     yields: Any
     _: KW_ONLY
     stat: Any = None
-    modifiers: Sequence[Norm | Shape | Free] = ()
+    modifiers: Sequence[Norm | Shape | Free | Factor] = ()
 
 
 @dataclass(frozen=True)
 class Channel:
-    """A region. ``signal`` is a sample or a mapping of names to samples; plain yields serve as samples."""
+    """A region. ``signal`` is a sample or a mapping of names to samples; plain yields serve as samples.
+
+    With ``role="validation"`` it is predicted by `yields`, and never fitted. ``title`` is that of its axis,
+    such as ``"mass [GeV]"``; by default its histograms' own.
+    """
 
     observed: Any
     signal: Any = None
     backgrounds: Mapping[str, Any] = field(default_factory=dict)
     _: KW_ONLY
     edges: Any = None
+    role: Literal["fit", "validation"] = "fit"
+    title: str | None = None
 
 
 def templates(
     channels: Mapping[str, Channel],
     *,
-    poi: str = "mu",
+    poi: str | Sequence[str] = "mu",
     stat_constraint: Literal["normal", "poisson"] = "normal",
 ) -> Model:
     """Channels of templates, where the POI scales every signal. Modifiers of one name are one parameter.
@@ -107,7 +156,8 @@ def templates(
     channels
         The channels by name.
     poi
-        The name of the factor on all signals.
+        The name of the factor on all signals. With a list, as in unfolding, there is no such factor, and
+        each name is that of a `Free` or in a `Factor`.
     stat_constraint
         In each bin the backgrounds that have statistical errors share one factor with this constraint,
         and the signals another. ``"normal"`` makes these pyhf's staterror. Where the yield is zero or
@@ -126,15 +176,18 @@ def templates(
     ['mu', 'stat_sr[0]', 'stat_sr[1]', 'lumi']
     """
     _arguments.choice("stat_constraint", stat_constraint, ("normal", "poisson"))
-    _arguments.name("poi", poi)
+    pois = tuple(dict.fromkeys(_arguments.names("poi", poi)))
     if not isinstance(channels, Mapping) or not all(isinstance(c, Channel) for c in channels.values()):
         raise ModelError("templates needs a mapping of names to channels, such as {'sr': Channel(...)}")
-    assembly, specs = _Assembly(poi, stat_constraint), []
+    assembly, specs = _Assembly(pois, isinstance(poi, str), stat_constraint), []
     for name, channel in channels.items():
         with naming(f"channel {name!r}"):
             specs.append(assembly.channel(name, channel))
     notes = tuple(dict.fromkeys([*assembly.notes, *error_notes(assembly.sources)]))
-    return Model(BinnedSpec(tuple(specs), assembly.parameters(), (poi,), notes=notes))
+    parameters = assembly.parameters()
+    for name in () if isinstance(poi, str) else pois:
+        _arguments.choice("parameter", name, [parameter.name for parameter in parameters])
+    return Model(BinnedSpec(tuple(specs), parameters, pois, notes=notes))
 
 
 def _parameters_in(samples: Sequence[SampleSpec]) -> list[str]:
@@ -142,8 +195,9 @@ def _parameters_in(samples: Sequence[SampleSpec]) -> list[str]:
 
 
 class _Assembly:
-    def __init__(self, poi: str, stat_constraint: str) -> None:
-        self._poi, self._stat_constraint = poi, stat_constraint
+    def __init__(self, pois: Sequence[str], scales_signals: bool, stat_constraint: str) -> None:
+        self._pois, self._scales_signals, self._stat_constraint = pois, scales_signals, stat_constraint
+        self._title = ""
         self._declared: dict[str, Parameter] = {}
         self._listed: dict[str, None] = {}  # their names, in the model's order
         self.notes: list[str] = []
@@ -154,12 +208,13 @@ class _Assembly:
         self._order = LabelOrder()
 
     def parameters(self) -> tuple[Parameter, ...]:
-        return tuple(self._declared[name] for name in self._listed)
+        # A formula may give the factor on the signals its range.
+        return tuple(self._declared.get(name) or Parameter(name, 1.0, lower=0.0) for name in self._listed)
 
     def channel(self, name: str, channel: Channel) -> ChannelSpec:
         self._axes = () if channel.edges is None else (as_array("edges", channel.edges),)
         self._bins = len(as_binned("observed", channel.observed).values)
-        self._order = LabelOrder()
+        self._order, self._title = LabelOrder(), ""
         observed = self._binned("observed", channel.observed)
         self.notes += observation_notes(observed)
         if not isinstance(channel.backgrounds, Mapping):
@@ -167,14 +222,32 @@ class _Assembly:
         signals = channel.signal
         if not isinstance(signals, Mapping):
             signals = {} if signals is None else {"signal": signals}
-        if signals:
-            self._declare(Parameter(self._poi, 1.0, lower=0.0))
-            self._listed[self._poi] = None
-        signal = self._templates(signals, [Factor(self._poi)])
-        background = self._templates(channel.backgrounds, [])
-        samples = self._samples(signal, f"stat_{name}_signal", [Factor(self._poi)], background)
-        samples += self._samples(background, f"stat_{name}", [], [])
-        return ChannelSpec(name, observed.values, tuple(samples), edges_of(self._axes))
+        signal = self._templates(signals)
+        common = {sample.name: self._scaling(sample) for sample in signal}
+        self._listed |= dict.fromkeys(self._pois if any(common.values()) else ())
+        background = self._templates(channel.backgrounds)
+        samples = self._samples(signal, f"stat_{name}_signal", common, background)
+        samples += self._samples(background, f"stat_{name}", {}, [])
+        role = _arguments.choice("role", channel.role, ("fit", "validation"))
+        title = self._title if channel.title is None else _arguments.text("title", channel.title)
+        edges = edges_of(self._axes)
+        return ChannelSpec(
+            name, observed.values, tuple(samples), edges, validation=role == "validation", title=title
+        )
+
+    def _scaling(self, signal: SampleSpec) -> list[Modifier]:
+        """The factor that a signal gets, unless it has a POI of its own."""
+        own = [m for m in signal.modifiers if not set(parameters_of(m)).isdisjoint(self._pois)]
+        if not self._scales_signals and not own:
+            raise ModelError(
+                f"signal {signal.name!r} has none of the POIs; give it a Free or a Factor with one"
+            )
+        if self._scales_signals and not all(isinstance(m, FormulaFactor) for m in own):
+            raise ModelError(
+                f"sample {signal.name!r}: {self._pois[0]!r} scales every signal already; remove the Free, "
+                "or rename it"
+            )
+        return [] if own else [PlainFactor(self._pois[0])]
 
     def _binned(self, what: str, source: Any) -> Binned:
         binned = as_binned(what, source)
@@ -183,7 +256,7 @@ class _Assembly:
                 f"{what} has {len(binned.values)} bins but observed has {self._bins}; make them agree"
             )
         check_same_bins(what, binned.axes, self._axes)
-        self._axes = self._axes or binned.axes
+        self._axes, self._title = self._axes or binned.axes, self._title or axis_title(source)
         return self._order.check(what, binned)
 
     def _declare(self, parameter: Parameter) -> str:
@@ -194,7 +267,7 @@ class _Assembly:
             )
         return parameter.name
 
-    def _templates(self, given: Mapping[str, Any], common: list[Modifier]) -> list[SampleSpec]:
+    def _templates(self, given: Mapping[str, Any]) -> list[SampleSpec]:
         """The samples' yields, statistical errors and own modifiers."""
         specs = []
         for name, source in given.items():
@@ -208,10 +281,6 @@ class _Assembly:
             errors = self._errors(name, sample.stat, binned)
             with naming(f"sample {name!r}"):
                 own = self._modifiers(sample, binned.values)
-                if any(modifier in common for modifier in own):
-                    raise ModelError(
-                        f"{self._poi!r} scales every signal already; remove the Free, or rename it"
-                    )
             specs.append(SampleSpec(name, binned.values, tuple(own), errors=errors))
         return specs
 
@@ -233,7 +302,7 @@ class _Assembly:
         self,
         templates: list[SampleSpec],
         stat_name: str,
-        common: list[Modifier],
+        common: Mapping[str, list[Modifier]],
         beneath: list[SampleSpec],
     ) -> list[SampleSpec]:
         """The signals or the backgrounds, with all their modifiers. They add to those ``beneath``."""
@@ -249,7 +318,7 @@ class _Assembly:
             self._declare(parameter)
         self.notes += stat.notes
         self._listed |= dict.fromkeys([*(p.name for p in stat.parameters), *_parameters_in(templates)])
-        return [SampleSpec(s.name, s.nominal, (*common, *s.modifiers)) for s in stat.samples]
+        return [SampleSpec(s.name, s.nominal, (*common.get(s.name, ()), *s.modifiers)) for s in stat.samples]
 
     def _modifiers(self, sample: Sample, nominal: Array) -> list[Modifier]:
         modifiers: dict[tuple[type, str], Modifier] = {}
@@ -257,8 +326,8 @@ class _Assembly:
         if not isinstance(sample.modifiers, Collection):
             raise ModelError(f"its modifiers are {sample.modifiers!r}; give them in a list")
         for given in sample.modifiers:
-            if not isinstance(given, Norm | Shape | Free):
-                raise ModelError(f"{given!r} is not a modifier; use Norm, Shape or Free")
+            if not isinstance(given, Norm | Shape | Free | Factor):
+                raise ModelError(f"{given!r} is not a modifier; use Norm, Shape, Free or Factor")
             _arguments.name(f"the name of a {type(given).__name__}", given.name)
             if (type(given), given.name) in modifiers:
                 raise ModelError(
@@ -267,7 +336,11 @@ class _Assembly:
             modifiers[type(given), given.name] = self._modifier(given, nominal)
         return list(modifiers.values())
 
-    def _modifier(self, given: Norm | Shape | Free, nominal: Array) -> Modifier:
+    def _modifier(self, given: Norm | Shape | Free | Factor, nominal: Array) -> Modifier:
+        if isinstance(given, Factor):
+            for parameter in given.parameters:
+                self._declare(parameter)
+            return FormulaFactor(given.name, given.expression)
         what = f"{type(given).__name__} {given.name!r}"
         if isinstance(given, Free):
             per_bin = _arguments.flag(f"per_bin of {what}", given.per_bin)
@@ -278,11 +351,17 @@ class _Assembly:
             lower, upper = bounds.tolist()
             for name in names:
                 self._declare(Parameter(name, as_number(what, given.value), lower, upper))
-            return BinFactors(given.name, tuple(names)) if given.per_bin else Factor(given.name)
+            return BinFactors(given.name, tuple(names)) if given.per_bin else PlainFactor(given.name)
         self._declare(Parameter(given.name, 0.0, constraint=Normal()))
         if isinstance(given, Shape):
-            down, up = (self._binned(what, side).values - nominal for side in (given.down, given.up))
-            return ShapeShift(given.name, down, up)
+            sides = {"down": given.down, "up": given.up}
+            shifts = {
+                key: self._binned(what, own).values - nominal for key, own in sides.items() if own is not None
+            }
+            if not shifts:
+                raise ModelError(f"{what} has no yields; give up, down or both")
+            mirrored = -next(iter(shifts.values()))
+            return ShapeShift(given.name, shifts.get("down", mirrored), shifts.get("up", mirrored))
         if given.size is None and given.down is not None and given.up is not None:
             return NormShift(given.name, as_number(what, given.down), as_number(what, given.up))
         if given.size is None or given.down is not None or given.up is not None:

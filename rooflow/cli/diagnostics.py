@@ -24,6 +24,10 @@ _ARGUMENTS = (
     "injected",
     "methods",
     "cross_check",
+    "control",
+    "regions",
+    "luminosity",
+    "method",
 )
 
 
@@ -31,7 +35,6 @@ def register(commands: Any) -> None:
     study = partial(_command, commands)
     gof = study("gof", "test how well the fitted model describes the data", "goodness_of_fit", poi=False)
     gof.add_argument("--bins", type=int, metavar="N", help="put single events into this many equal bins")
-    options.add_fix_option(gof)
     options.add_toy_options(gof, "0 for the chi-square; default: 1000 where that is unsafe")
 
     inspect = options.add_command(commands, "inspect", "list a model's parts, and odd templates", _inspect)
@@ -42,6 +45,34 @@ def register(commands: Any) -> None:
         "yields", "tabulate the yields before and after the fit", "yields", poi=False, workers=False
     )
     yields.add_argument("--prefit", dest="fit", action="store_false", help="make no fit")
+    yields.add_argument(
+        "--control", action="append", metavar="CHANNEL", help="fit only these, without signal"
+    )
+
+    summary = "limit any signal in each region, for the model-independent table"
+    discovery = options.add_command(commands, "discovery", summary, partial(_run, "discovery_table", False))
+    options.add_model_options(discovery)
+    options.add_output_options(discovery, plot=False)
+    discovery.add_argument(
+        "--region",
+        dest="regions",
+        action="append",
+        required=True,
+        metavar="CHANNEL",
+        help="a signal region or a glob; may be repeated",
+    )
+    discovery.add_argument(
+        "--control", action="append", metavar="CHANNEL", help="default: all other fitted ones"
+    )
+    discovery.add_argument(
+        "--luminosity", type=float, metavar="INVERSE_FB", help="for visible cross sections"
+    )
+    discovery.add_argument("--cl", type=float, help="default: 0.95")
+    discovery.add_argument(
+        "--method", choices=["asymptotic", "frequentist"], help="default: toys at low counts"
+    )
+    discovery.add_argument("--toys", type=int, metavar="N", help="for each hypothesis")
+    discovery.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
     pulls = study("pulls", "list the pulls and constraints", "pulls", poi=False)
     pulls.add_argument("--asymmetric", action="store_true", help="find the errors from profiles")
@@ -118,15 +149,15 @@ def _run(study: str, has_workers: bool, arguments: Namespace) -> None:
             if not members:
                 raise ModelError(f"--group {name} has no members; list them after its name")
             settings["groups"].setdefault(name, []).extend(members)
-    if "fix" in given:
-        settings["fixed"] = options.fixed_values(arguments)
     if "scan" in given:
         settings["scan"] = {name: _steps(*span) for name, *span in given["scan"]}
-    if arguments.plot:
+    if "plot" in given:
         from rooflow.plots.canvas import file_format
 
         file_format(arguments.plot)  # before the work, which may be long
-    model = options.load_model(arguments)
+    model = options.load_model(arguments, holding=study == "goodness_of_fit")
+    if study == "goodness_of_fit":
+        settings["fixed"] = options.fixed_values(arguments, model)
     if "bins" in given:
         model = model.binned(arguments.bins)
     sharing: Any = options.worker_options(arguments) if has_workers else nullcontext({})

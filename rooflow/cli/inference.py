@@ -26,8 +26,7 @@ _RUNNERS = {
 
 def register(commands: Any) -> None:
     command = partial(options.add_model_command, commands)
-    fit = command("fit", "fit the parameters", _fit, poi=False)
-    options.add_fix_option(fit)
+    command("fit", "fit the parameters", _fit, poi=False)
 
     significance = command("significance", "test the background-only hypothesis", _ask)
     significance.add_argument(
@@ -79,8 +78,8 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
 
 
 def _fit(arguments: Namespace) -> None:
-    model = options.load_model(arguments)
-    fixed = options.fixed_values(arguments)
+    model = options.load_model(arguments, holding=True)
+    fixed = options.fixed_values(arguments, model)
     options.show(rooflow.fit(model, engine=arguments.engine, fixed=fixed), arguments, model)
 
 

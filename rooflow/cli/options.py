@@ -1,6 +1,7 @@
 """Options that several commands share, and what they do."""
 
 import json
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -74,9 +75,21 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
         metavar=("NAME", "LOWER", "UPPER"),
         help="set a parameter's bounds; 'none' is no bound",
     )
+    edits = parser.add_argument_group("editing it, in this order; all but --asimov may be repeated")
+    listed: dict[str, Any] = {"action": "append", "default": []}
+    edits.add_argument(
+        "--mask", **listed, metavar="CHANNEL", help="leave out a channel, or a bin as in SR[2]"
+    )
+    edits.add_argument("--blind", **listed, metavar="CHANNEL", help="drop the data of a channel or a bin")
+    edits.add_argument("--set", **listed, type=assignment, metavar="NAME=VALUE", help="change a stored value")
+    edits.add_argument(
+        "--asimov", type=float, metavar="VALUE", help="take the expectation at this POI as data"
+    )
+    edits.add_argument("--fix", **listed, metavar="NAME[=VALUE]", help="hold parameters; NAME may be a glob")
 
 
-def load_model(arguments: Namespace, path: str | None = None) -> Model:
+def load_model(arguments: Namespace, path: str | None = None, *, holding: bool = False) -> Model:
+    """The model with its edits. With ``holding``, the command itself holds the `fixed_values`."""
     from rooflow.loading import load
 
     given: dict[str, Any] = {}
@@ -88,7 +101,42 @@ def load_model(arguments: Namespace, path: str | None = None) -> Model:
         model = model.with_range(
             name, *(None if end.lower() == "none" else number(end, "--range") for end in ends)
         )
-    return model
+    for edit, texts in (("masked", arguments.mask), ("blinded", arguments.blind)):
+        if texts:
+            channels, bins = _channels_and_bins(model, texts)
+            model = getattr(model, edit)(*channels, bins=bins or None)
+    if arguments.set:
+        model = model.with_values({name: _value(text) for name, text in arguments.set})
+    if arguments.asimov is not None:
+        chosen = getattr(arguments, "poi", None)
+        if not (poi := chosen if isinstance(chosen, str) else model.poi):
+            raise ModelError("--asimov takes the value of the POI, and the model has none; name one")
+        model = model.asimov({poi: arguments.asimov})
+    held = fixed_values(arguments, model) if holding else {}
+    wanted = [
+        text if "=" not in text else {text.rpartition("=")[0]: _value(text.rpartition("=")[2])}
+        for text in arguments.fix
+        if text.rpartition("=")[0] not in held
+    ]
+    return model.fixed(*wanted) if wanted else model
+
+
+def _channels_and_bins(model: Model, texts: list[str]) -> tuple[list[str], dict[str, list[int]]]:
+    channels, bins = [], dict[str, list[int]]()
+    for text in texts:
+        if text not in model.channels and (found := re.fullmatch(r"(.+)\[(-?\d{1,9})\]", text)):
+            bins.setdefault(found[1], []).append(int(found[2]))
+        else:
+            channels.append(text)
+    return channels, bins
+
+
+def _value(text: str) -> float | str:
+    """A number, or else the name of a function, which the model checks."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def number(text: str, option: str) -> float:
@@ -98,14 +146,11 @@ def number(text: str, option: str) -> float:
         raise ModelError(f"{option}: {text!r} is not a number; write one such as 2.5") from None
 
 
-def add_fix_option(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--fix", action="append", default=[], type=assignment, metavar="NAME=VALUE", help="hold a parameter"
-    )
-
-
-def fixed_values(arguments: Namespace) -> dict[str, float]:
-    return {name: number(value, "--fix") for name, value in arguments.fix}
+def fixed_values(arguments: Namespace, model: Model) -> dict[str, float]:
+    """Those of --fix that name one parameter and its value."""
+    known = {parameter.name for parameter in model.parameters}
+    parts = (text.rpartition("=") for text in arguments.fix)
+    return {name: number(value, "--fix") for name, _, value in parts if name in known}
 
 
 def add_engine_options(parser: ArgumentParser, *, poi: bool = True) -> None:
@@ -152,14 +197,18 @@ def worker_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
 
 
 def add_output_options(parser: ArgumentParser, *, plot: bool = True) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print one JSON object")
+    forms.add_argument("--latex", action="store_true", help="print a table for a paper")
     if plot:
         parser.add_argument("--plot", metavar="FILE", help="draw the result into a PDF, PNG or SVG file")
 
 
 def show(result: Result, arguments: Namespace, origin: Any = None) -> None:
     """Print a result, and draw it if asked to. ``origin`` is the runner or the model that gave it."""
-    print(json.dumps(result.to_dict()) if arguments.json else result)
+    print(
+        json.dumps(result.to_dict()) if arguments.json else result.to_latex() if arguments.latex else result
+    )
     draw_if_asked(result, arguments, origin)
 
 

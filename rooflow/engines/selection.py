@@ -40,9 +40,19 @@ def select_engine(model: Model, choice: EngineName) -> tuple[Engine, tuple[str, 
     return engine, (*notes, *(f"blind: the window of {name!r} is left out" for name in engine.windows))
 
 
+def without_validation(model: Model) -> Model:
+    """The channels that are fitted."""
+    check_model(model)
+    if not (unfitted := model.validation_channels):
+        return model
+    if len(unfitted) == len(model.channels):
+        raise ModelError("all channels are for validation, so there is nothing to fit; see as_validation")
+    return model.masked(unfitted)
+
+
 def _with_stand_ins(model: Model) -> tuple[Model, dict[str, float] | None, tuple[str, ...]]:
     """The model, whose spec holds the stand-ins if it has one; the values that they are for; the notes."""
-    check_model(model)
+    model = without_validation(model)
     if not (blind := model.blind_channels):
         return model, None, model.notes
     spec, all_blind, engine = model.spec, len(blind) == len(model.channels), engine_as_stored(model)

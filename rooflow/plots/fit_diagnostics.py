@@ -15,7 +15,7 @@ from rooflow.plots.marks import BLUE, GREEN, GREY, ORANGE, POINTS, YELLOW
 from rooflow.plots.named_rows import label_width, name_rows, row_axes, row_note
 from rooflow.plots.result_checks import check_top, require
 from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls
-from rooflow.results.base import pair
+from rooflow.results.rounding import pair
 
 _PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
 _SMALL_POINTS: dict[str, Any] = POINTS | {"markersize": 3}

@@ -69,7 +69,17 @@ def read_channel(
     pulls = reader.pool_errors(_flattened(pooled[0]), samples) if pooled else ()
     observed = np.zeros(len(source.volumes)) if counts is None else counts
     blind = counts is None or (source.is_blind and not observed.any())
-    return ChannelSpec(source.name, observed, tuple(samples.values()), _edges(source), pulls, floor, blind)
+    return ChannelSpec(
+        source.name,
+        observed,
+        tuple(samples.values()),
+        _edges(source),
+        pulls,
+        floor,
+        blind,
+        validation=bool(source.pdf.getAttribute(attributes.VALIDATION)),
+        title=str(source.pdf.getStringAttribute(attributes.AXIS_TITLE) or ""),
+    )
 
 
 def _flattened(term: Sequence[RootObject]) -> list[RootObject]:

@@ -15,6 +15,7 @@ from rooflow.results.measurements import FTest, SWeights, ToyStudy
 from rooflow.results.nuisances import Breakdown, Impacts, Pulls
 from rooflow.results.posterior import Posterior
 from rooflow.results.projection import Projection
+from rooflow.results.search_tables import DiscoveryTable, RegionSummary, Uncertainties
 from rooflow.results.toy_studies import AsymptoticsCheck, Coverage, GlobalSignificance
 from rooflow.results.yields import Yields
 
@@ -29,6 +30,7 @@ __all__ = [
     "Compatibility",
     "Coverage",
     "Derived",
+    "DiscoveryTable",
     "FTest",
     "Fit",
     "GlobalSignificance",
@@ -43,10 +45,12 @@ __all__ = [
     "ProfileScan",
     "Projection",
     "Pulls",
+    "RegionSummary",
     "Result",
     "SWeights",
     "Significance",
     "ToyDistribution",
     "ToyStudy",
+    "Uncertainties",
     "Yields",
 ]

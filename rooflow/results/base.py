@@ -4,9 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+
+from rooflow import _arguments as check
+from rooflow.results.rounding import figure
 
 
 class Band(NamedTuple):
@@ -45,18 +48,6 @@ def frame_of(records: Sequence[Any], kind: type, index: str) -> Any:
     return data_frame(rows, columns=[first, *others]).set_index(first).rename_axis(index)
 
 
-def figure(value: float | None, error: float | None = None) -> str:
-    """A number for reading, with its error if it has one."""
-    if value is None:
-        return "none"
-    return f"{value:.6g}" if error is None else f"{value:.5g} +- {error:.2g}"
-
-
-def pair(down: float | None, up: float | None) -> str:
-    """A shift down and a shift up, for reading."""
-    return " ".join("none" if shift is None else f"{shift:+.3g}" for shift in (down, up))
-
-
 def observed_figure(count: float | None) -> str:
     return "no data" if count is None else figure(count)
 
@@ -91,6 +82,8 @@ class Result:
     notes: tuple[str, ...] = ()
     original: Original = field(default=Original(), compare=False, metadata=NOT_IN_JSON)
 
+    _labels: ClassVar[dict[str, str]] = {}
+
     def __post_init__(self) -> None:
         if not self.source:  # as for a study, which no calculator makes
             object.__setattr__(self, "source", self.engine.replace("roostats", "RooMinimizer and newton"))
@@ -120,6 +113,32 @@ class Result:
             elif isinstance(value, str | int | float):
                 row[item.name] = value
         return data_frame([row])
+
+    def to_latex(self, labels: Mapping[str, str] | None = None) -> str:
+        """A ``tabular`` for a paper, with numbers rounded to their errors. It needs no package.
+
+        Parameters
+        ----------
+        labels
+            LaTeX to write in the place of names, such as ``{"top": r"$t\\bar{t}$"}``. All else is escaped.
+
+        Returns
+        -------
+        str
+            The heading and the notes are comments above it.
+        """
+        from rooflow.results.latex import tabular
+
+        if labels is not None and not isinstance(labels, Mapping):
+            raise check.refused("labels", labels, "a mapping of names to LaTeX")
+        texts = {name: check.text(f"the label of {name!r}", text) for name, text in (labels or {}).items()}
+        return tabular(self._heading(), self._blocks(), self.notes, self._labels | texts)
+
+    def _blocks(self) -> Sequence[Sequence[Sequence[str]]]:
+        """The rows of `to_latex`, between its rules."""
+        from rooflow.results.latex import with_header_apart
+
+        return with_header_apart(self.rows())
 
     def _heading(self) -> str:
         source = "" if self.source == self.engine else f", by {self.source}"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rooflow.results.base import Result, figure, frame_of, pair
+from rooflow.results.base import Result, frame_of
+from rooflow.results.rounding import asymmetric, figure
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ class Compatibility(Result):
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [
-            (s.name, f"{s.value:.5g} {pair(s.error_down, s.error_up)}")
-            for s in (*self.channels, self.combined)
+            (s.name, asymmetric(s.value, s.error_down, s.error_up)) for s in (*self.channels, self.combined)
         ]
         return [
             *rows,

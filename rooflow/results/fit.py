@@ -9,12 +9,9 @@ import numpy as np
 
 from rooflow._types import Array, RootObject
 from rooflow.errors import ModelError, unknown
-from rooflow.results.base import NOT_IN_JSON, Original, Result, data_frame, figure, pair
+from rooflow.results.base import NOT_IN_JSON, Original, Result, data_frame
 from rooflow.results.root_objects import fit_result
-
-
-def _estimate(value: float, error: float) -> str:
-    return figure(0.0 if abs(value) < 1e-6 * error else value, error)  # hides the minimiser's round-off
+from rooflow.results.rounding import asymmetric, figure
 
 
 class DataDigest(NamedTuple):
@@ -73,10 +70,10 @@ class Fit(Result):
     def rows(self) -> Sequence[Sequence[str]]:
         rows, down, up = [], self.errors_down or {}, self.errors_up or {}
         for name, error in self.errors.items():
-            sides = [pair(down[name], up[name])] if name in down else []
+            value = self.values[name]
+            shown = asymmetric(value, down[name], up[name]) if name in down else figure(value, error)
             marks = ["at its bound"] * (name in self.at_bound) + ["hidden"] * (name in self.hidden)
-            shown = "not used" if name in self.unused else _estimate(self.values[name], error)
-            rows.append((name, shown, ", ".join(sides + marks)))
+            rows.append((name, "not used" if name in self.unused else shown, ", ".join(marks)))
         return [*rows, *self.choices.items(), ("NLL", figure(self.nll))]
 
     def to_pandas(self) -> Any:

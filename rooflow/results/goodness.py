@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
+from rooflow.results.rounding import figure
 
 
 class Residual(NamedTuple):

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, data_frame, figure, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, data_frame, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
 from rooflow.results.root_objects import hypo_test_result
+from rooflow.results.rounding import figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -6,15 +6,8 @@ from itertools import starmap
 from typing import Any, Literal
 
 from rooflow import _arguments as check
-from rooflow.results.base import (
-    Result,
-    data_frame,
-    figure,
-    notes_html,
-    observed_figure,
-    table_html,
-    table_text,
-)
+from rooflow.results.base import Result, data_frame, notes_html, observed_figure, table_html, table_text
+from rooflow.results.rounding import figure
 
 _SHOWN = 8  # findings of each kind, when printed
 

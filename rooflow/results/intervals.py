@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array, RootObject
-from rooflow.results.base import NOT_IN_JSON, Band, Result, band_columns, data_frame, figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Band, Result, band_columns, data_frame, toy_rows
 from rooflow.results.hypothesis import CLs, band_rows
 from rooflow.results.root_objects import inverter_result, simple_interval
+from rooflow.results.rounding import asymmetric, figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -99,7 +100,7 @@ class Interval(Result):
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [
-            ("best", f"{self.best:.6g} {self.lower - self.best:+.4g} {self.upper - self.best:+.4g}"),
+            ("best", asymmetric(self.best, self.lower - self.best, self.upper - self.best)),
             ("lower", figure(self.lower, self.lower_error)),
             ("upper", figure(self.upper, self.upper_error)),
             *(("also", f"{a:.6g} to {b:.6g}") for a, b in self.pieces if (a, b) != (self.lower, self.upper)),

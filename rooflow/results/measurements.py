@@ -9,8 +9,9 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.errors import unknown
-from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, frame_of, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, frame_of, toy_rows
 from rooflow.results.fit import Fit
+from rooflow.results.rounding import figure
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rooflow.results.base import Result, figure, frame_of, pair
+from rooflow.results.base import Result, frame_of
+from rooflow.results.rounding import asymmetric, figure, pair
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,12 @@ class Pulls(Result):
         rows = [
             (
                 p.name,
-                figure(p.value),
-                pair(p.error_down, p.error_up),
+                asymmetric(p.value, p.error_down, p.error_up),
                 *("" if v is None else f"{v:.3f}" for v in (p.pull, p.constraint, p.tension)),
             )
             for p in self.parameters
         ]
-        return [("parameter", "value", "errors", "pull", "constraint", "tension"), *rows]
+        return [("parameter", "value", "pull", "constraint", "tension"), *rows]
 
     def to_pandas(self) -> Any:
         """A row for each parameter, indexed by name."""

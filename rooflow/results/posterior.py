@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rooflow._types import Array
-from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame
+from rooflow.results.rounding import figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -9,9 +9,10 @@ import numpy as np
 from rooflow import _arguments as check
 from rooflow.errors import ModelError
 from rooflow.results.asymmetry import Asymmetry, asymmetry_of
-from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, for_json
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, for_json
 from rooflow.results.fit import Fit
 from rooflow.results.panel import Panel
+from rooflow.results.rounding import figure
 
 _COLUMNS = ("category", "observable", "low", "high", "observed", "expected", "expected_error", "pull")
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rooflow._types import Array
-from rooflow.results.base import NOT_IN_JSON, Result, figure, frame_of, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Result, frame_of, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
+from rooflow.results.rounding import figure
 
 
 @dataclass(frozen=True)

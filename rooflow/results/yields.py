@@ -1,16 +1,20 @@
 """Expected yields before and after the fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rooflow import _arguments as check
+from rooflow._matching import family, matching
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
-from rooflow.results.base import NOT_IN_JSON, Result, data_frame, figure, for_json, observed_figure
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame, for_json, observed_figure
+from rooflow.results.rounding import figure
+from rooflow.results.search_tables import COLUMNS_ON_A_PAGE, RegionCount, RegionSummary, Uncertainties
 
 type Stage = Literal["prefit", "postfit"]
 type Names = str | Iterable[str] | None
@@ -32,6 +36,9 @@ class Region:
     """Whether the bins are only for showing single events."""
     variances: Array | None = None
     """Of ``observed``, if the events are weighted."""
+    title: str = ""
+    """That of its axis."""
+    is_validation: bool = False
 
     @property
     def rows(self) -> int:
@@ -47,6 +54,8 @@ class Prediction(NamedTuple):
     covariance: Array
     unmeasured: Any
     """Sparse changes of the rows when each parameter that nothing measures moves by about its size."""
+    parameters: tuple[str, ...] = ()
+    """Those of the derivatives."""
 
     def sums(self, groups: Sequence[Any] | NDArray[np.intp]) -> tuple[Array, Array]:
         """The sum over each group of rows, and its error."""
@@ -79,6 +88,7 @@ class Yields(Result):
 
     channels: tuple[Region, ...]
     signals: tuple[str, ...]
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict, metadata=NOT_IN_JSON)
     predictions: dict[Stage, Prediction] = field(metadata=NOT_IN_JSON)
 
     def _heading(self) -> str:
@@ -131,6 +141,118 @@ class Yields(Result):
         return Estimate(
             *self._prediction(stage).sums(self._places(self.channel(channel), self._samples(samples)).T)
         )
+
+    @property
+    def backgrounds(self) -> list[str]:
+        """The samples that no POI changes."""
+        known = dict.fromkeys(sample for region in self.channels for sample in region.samples)
+        return [name for name in known if name not in self.signals]
+
+    def _about(self) -> dict[str, Any]:
+        return {"method": self.method, "engine": self.engine, "notes": self.notes}
+
+    def regions(self, samples: Names = None, *, stage: Stage | None = None) -> RegionSummary:
+        """Each channel's count against its background, with the significance of the difference.
+
+        Parameters
+        ----------
+        samples
+            Those that make the background; by default all that no POI changes.
+        stage
+            As in `total`.
+
+        Returns
+        -------
+        RegionSummary
+            Its significances take the background's error for independent of the count, so they mean little
+            in a channel that was fitted.
+        """
+        from rooflow.stats.sensitivity import observed_significance
+
+        found = []
+        for region in self.channels:
+            total, error = self.total(
+                self.backgrounds if samples is None else samples, region.name, stage=stage
+            )
+            count = None if region.observed is None else float(region.observed.sum())
+            z = (
+                None
+                if count is None or not (total > 0 and error < np.inf)
+                else float(observed_significance(count, total, error))
+            )
+            found.append(RegionCount(region.name, count, total, error, z))
+        return RegionSummary(regions=tuple(found), **self._about())
+
+    def uncertainties(
+        self, groups: Any = None, *, samples: Names = None, channels: Names = None, stage: Stage | None = None
+    ) -> Uncertainties:
+        """The error of each channel's background that each source gives.
+
+        Parameters
+        ----------
+        groups
+            By source, names or globs of parameters, as in ``{"Jets": "je*"}``. Any other parameter is a
+            source of its own, and so are those of one set of bins together.
+        samples
+            Those whose sum is meant; by default all that no POI changes.
+        channels
+            Names or globs; by default all.
+        stage
+            As in `total`.
+
+        Returns
+        -------
+        Uncertainties
+            The largest sources come first.
+        """
+        prediction, known = self._prediction(stage), [region.name for region in self.channels]
+        names = known if channels is None else matching("channel", check.names("channels", channels), known)
+        chosen = self._samples(self.backgrounds if samples is None else samples)
+        rows = [self._places(self.channel(name), chosen).ravel() for name in names]
+        totals, errors = prediction.sums(rows)
+        slopes = np.array([prediction.derivatives[own].sum(axis=0) for own in rows])
+        sources = {}
+        for source, members in self._sources(prediction.parameters, groups).items():
+            own = np.flatnonzero(np.isin(prediction.parameters, members))
+            variances = (slopes[:, own] @ prediction.covariance[np.ix_(own, own)] * slopes[:, own]).sum(
+                axis=1
+            )
+            sources[source] = np.sqrt(np.where(variances < (1e-8 * totals) ** 2, 0.0, variances))
+        order = sorted(sources, key=lambda source: -(sources[source] / (np.abs(totals) + 1e-300)).max())
+
+        def by_name(numbers: Array) -> dict[str, float]:
+            return dict(zip(names, numbers.tolist(), strict=True))
+
+        listed = {source: by_name(sources[source]) for source in order if sources[source].any()}
+        return Uncertainties(totals=by_name(totals), errors=by_name(errors), sources=listed, **self._about())
+
+    def _sources(self, parameters: Sequence[str], groups: Any) -> dict[str, list[str]]:
+        given = {} if groups is None else check.names_by_name("groups", groups)
+        sources = {name: matching("parameter", own, parameters, self.groups) for name, own in given.items()}
+        grouped = {name for members in sources.values() for name in members}
+        for name in parameters:
+            if name not in grouped:
+                sources.setdefault(family(name), []).append(name)
+        return sources
+
+    def _blocks(self) -> Sequence[Sequence[Sequence[str]]]:
+        """As papers have it: a column for each channel, and the last stage alone."""
+        blocks: list[list[list[str]]] = []
+        for page in batched(self.channels, COLUMNS_ON_A_PAGE, strict=False):
+
+            def row(name: str, samples: Sequence[str], page: Sequence[Region] = page) -> list[str]:
+                present = (set(samples).intersection(region.samples) for region in page)
+                cells = (
+                    figure(*self.total(own, r.name)) if own else ""
+                    for own, r in zip(present, page, strict=True)
+                )
+                return [name, *cells]
+
+            counts = (observed_figure(None if r.observed is None else r.observed.sum()) for r in page)
+            blocks += [[["", *(region.name for region in page)]], [["observed", *counts]]]
+            blocks += [[row("background", self.backgrounds)]] * bool(self.backgrounds)
+            blocks += [[row(name, [name]) for name in names] for names in (self.backgrounds, self.signals)]
+        return blocks
 
     def _table(self, per_bin: bool) -> dict[str, list[Any]]:
         labels, groups = [], []

@@ -11,7 +11,7 @@ from rooflow import _arguments
 from rooflow._types import Array
 from rooflow.engines.calculators import AnyResult
 from rooflow.engines.protocol import Bounds, Data, Engine, Minimum
-from rooflow.engines.selection import EngineName, select_engine
+from rooflow.engines.selection import EngineName, select_engine, without_validation
 from rooflow.engines.stops import Stop, stop_notes
 from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
 from rooflow.model import Model
@@ -117,7 +117,7 @@ class Runner:
         poi = None if poi is None else _arguments.name("poi", poi)
         if isinstance(model, Model) and poi and any(p.name == poi and p.fixed for p in model.parameters):
             model = model.with_poi(*dict.fromkeys((*model.pois, poi)))  # which makes it float
-        self.model = model
+        self.model = model = without_validation(model)
         self.engine, self.notes = select_engine(model, engine)
         self._poi = poi or next(iter(self.engine.pois), None)
         if self.engine.weighted and not self._takes_weights:

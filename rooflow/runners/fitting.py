@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from rooflow import _arguments
+from rooflow._matching import matching
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import (
     EngineName,
     by_minimizer,
     check_engine,
     select_engine,
+    without_validation,
 )
 from rooflow.engines.stops import at_bound, watching
 from rooflow.errors import ModelError, RooflowWarning
@@ -26,7 +28,6 @@ from rooflow.runners.derived import Deriver
 from rooflow.runners.digests import data_digests
 from rooflow.runners.driving import confirmed
 from rooflow.runners.nonlinear_fits import checked_covariance, profile_errors
-from rooflow.spec.matching import matching
 
 
 def fit(
@@ -123,7 +124,7 @@ def fit_on(
         converged=minimum.converged,
         at_bound=bounded,
         covariance=covariance,
-        channels=data_digests(model, engine),
+        channels=data_digests(without_validation(model), engine),
         has_stand_ins=engine.blind,
         hidden=engine.hidden,
         offsets=dict(engine.offsets),

@@ -10,7 +10,7 @@ from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.errors import FitError
 from rooflow.results import CLs, Interval, Limit, Significance
-from rooflow.results.base import figure
+from rooflow.results.rounding import figure
 from rooflow.runners.base import Runner
 
 Answer = CLs | Interval | Limit | Significance

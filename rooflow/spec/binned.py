@@ -37,7 +37,8 @@ class ChannelSpec:
 
     Where ``pooled_errors`` names a parameter x for a bin, x sqrt(sum of (c e)^2) is added to that
     sum, with e each sample's ``errors`` and c the product of its modifiers other than shape shifts
-    and bin factors. A ``blind`` channel has no data, and holds zeros in their place.
+    and bin factors. A ``blind`` channel has no data, and holds zeros in their place. One for ``validation``
+    is predicted, and is part of no fit. ``title`` is that of its axis.
     """
 
     name: str
@@ -47,6 +48,8 @@ class ChannelSpec:
     pooled_errors: tuple[str | None, ...] = ()
     floor: float = 0.0
     blind: bool = False
+    validation: bool = False
+    title: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,10 @@ class BinnedSpec:
     @property
     def blind_channels(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.channels if channel.blind)
+
+    @property
+    def validation_channels(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels if channel.validation)
 
     def by_channel(self, bins: Array) -> dict[str, Array]:
         """An array whose last axis runs through all bins, split by channel."""

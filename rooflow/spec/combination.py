@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from rooflow._matching import Groups, family, matching
 from rooflow.errors import ModelError, first_few
 from rooflow.spec.binned import BinnedSpec
 from rooflow.spec.constraints import CompiledConstraint, Constraint
 from rooflow.spec.edits import renamed
-from rooflow.spec.matching import Groups, family, matching
 from rooflow.spec.modifiers import BinFactors, parameters_of
 from rooflow.spec.parameters import Parameter
 

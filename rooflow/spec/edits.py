@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from rooflow._matching import Groups, family, matching
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.expression import number, variable
-from rooflow.spec.matching import Groups, family, matching
 from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, Modifier, ShapeShift, parameters_of
 from rooflow.spec.negative_bins import check_removal
 from rooflow.spec.parameters import Parameter
@@ -63,8 +63,8 @@ def with_parameters(spec: BinnedSpec, changed: Mapping[str, Parameter], pois: Se
     return replace(spec, parameters=tuple(changed.get(p.name, p) for p in spec.parameters), pois=tuple(pois))
 
 
-def _with_channels(spec: BinnedSpec, channels: Sequence[ChannelSpec], gone: Iterable[str] = ()) -> BinnedSpec:
-    """Parameters that lose their last use go too, since nothing would determine the free ones."""
+def with_channels(spec: BinnedSpec, channels: Sequence[ChannelSpec], gone: Iterable[str] = ()) -> BinnedSpec:
+    """The spec with other channels. Parameters that lose their last use go, since nothing determines them."""
     unused = used_parameters(spec.channels) - used_parameters(channels)
     tied = {n for p in spec.parameters if p.constraint and p.name not in unused for n in p.constraint.spans}
     for name in tied.intersection(gone):
@@ -78,7 +78,7 @@ def _with_channels(spec: BinnedSpec, channels: Sequence[ChannelSpec], gone: Iter
 
 def selected(spec: BinnedSpec, names: Collection[str]) -> BinnedSpec:
     """The spec with these channels alone."""
-    return _with_channels(spec, [channel for channel in spec.channels if channel.name in names])
+    return with_channels(spec, [channel for channel in spec.channels if channel.name in names])
 
 
 def blinded(spec: BinnedSpec, names: Collection[str]) -> BinnedSpec:
@@ -107,9 +107,7 @@ def pruned(spec: BinnedSpec, parameters: Collection[str], samples: Collection[st
         )
         for channel in spec.channels
     ]
-    return replace(
-        _with_channels(spec, channels, values), pois=tuple(p for p in spec.pois if p not in values)
-    )
+    return replace(with_channels(spec, channels, values), pois=tuple(p for p in spec.pois if p not in values))
 
 
 def without_parameters(sample: SampleSpec, values: Mapping[str, float]) -> SampleSpec:

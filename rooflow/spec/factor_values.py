@@ -1,8 +1,10 @@
-"""The values of the factors on a whole sample, for which no engine is needed."""
+"""The values of formulas, and of the factors on a whole sample, for which no engine is needed."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
 
 from rooflow.errors import ModelError
 from rooflow.spec.expression import FUNCTIONS, Expression
@@ -10,14 +12,15 @@ from rooflow.spec.modifiers import Factor, FormulaFactor, Modifier
 
 LOG_NORMAL_WIDTH = 0.5  # of the `NormShift` that is Combine's lnN
 
-_OPERATIONS: dict[str, Callable[..., float]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq},
-    **{"!=": operator.ne, "!": operator.not_, "negate": operator.neg, "abs": abs, "min": min, "max": max},
-    "&&": lambda a, b: bool(a and b),
-    "||": lambda a, b: bool(a or b),
-    **{name: getattr(math, name) for name in FUNCTIONS if hasattr(math, name)},
+_OPERATIONS: dict[str, Any] = {
+    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "negate": np.negative},
+    **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal},
+    **{"!=": np.not_equal, "!": np.logical_not, "&&": np.logical_and, "||": np.logical_or, "?": np.where},
+    **{name: getattr(np, name) for name in FUNCTIONS if hasattr(np, name)},
+    **{"min": np.minimum, "max": np.maximum, "TMath::Pi": lambda: math.pi},
+    **{name: np.vectorize(getattr(math, name), otypes=[float]) for name in ("erf", "erfc")},
 }
+_LOGICAL = ("&&", "||", "!")
 
 
 def common_factor(modifiers: Iterable[Modifier], value_of: Callable[[str], float]) -> float:
@@ -33,19 +36,21 @@ def common_factor(modifiers: Iterable[Modifier], value_of: Callable[[str], float
     return product
 
 
-def evaluate(expression: Expression, value_of: Callable[[str], float]) -> float:
-    """The value of a formula. It is NaN where the formula has none."""
-    operation, operands = expression.operation, expression.operands
+def evaluate(expression: Expression, value_of: Callable[[str], Any]) -> Any:
+    """The value of a formula, for numbers or for arrays. It is not finite where the formula has none."""
+    with np.errstate(all="ignore"):
+        found = np.asarray(_evaluate(expression, value_of), float)
+    return found if found.ndim else float(found)
+
+
+def _evaluate(expression: Expression, value_of: Callable[[str], Any]) -> Any:
+    operation = expression.operation
     if operation == "number":
         return expression.number
     if operation == "variable":
         return value_of(expression.name)
-    if operation == "?":
-        return evaluate(operands[1 if evaluate(operands[0], value_of) else 2], value_of)
     if operation not in _OPERATIONS:
         raise ModelError(f"{operation} cannot be evaluated without ROOT; write it with elementary functions")
-    values = [evaluate(operand, value_of) for operand in operands]
-    try:
-        return float(_OPERATIONS[operation](*values))
-    except ArithmeticError, ValueError:
-        return math.nan
+    values = [_evaluate(operand, value_of) for operand in expression.operands]
+    # NumPy would add truth values as a logical or.
+    return _OPERATIONS[operation](*(v if operation in _LOGICAL else np.asarray(v, float) for v in values))

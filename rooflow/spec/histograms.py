@@ -82,6 +82,17 @@ def as_histogram(what: str, source: Any) -> Histogram | None:
     return Histogram(values.ravel(), stored, variances is None, axes)
 
 
+def axis_title(source: Any) -> str:
+    """That of a histogram with one axis. Anything else has none."""
+    axes: Any = getattr(source, "axes", ())
+    if len(axes) != 1 or hasattr(source, "iloc"):
+        return ""
+    if hasattr(type(source), "GetXaxis"):
+        return str(source.GetXaxis().GetTitle())
+    title = axes[0].member("fTitle") if hasattr(axes[0], "member") else getattr(axes[0], "label", "")
+    return "" if title in ("xaxis", "Axis 0") else str(title)  # which libraries make up
+
+
 def read_histogram(what: str, source: Any) -> Binned | None:
     """A histogram as yields, or None for anything else.
 

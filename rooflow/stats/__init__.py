@@ -18,7 +18,7 @@ from rooflow.stats.sample_size import (
     hypergeometric_population_needed,
     poisson_exposure_needed,
 )
-from rooflow.stats.sensitivity import expected_cls, expected_significance, z_bi
+from rooflow.stats.sensitivity import expected_cls, expected_significance, observed_significance, z_bi
 
 __all__ = [
     "ExactTest",
@@ -36,6 +36,7 @@ __all__ = [
     "hypergeometric_test",
     "neyman_belt",
     "neyman_interval",
+    "observed_significance",
     "p_from_z",
     "poisson_exposure_needed",
     "poisson_posterior",

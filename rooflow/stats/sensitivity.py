@@ -40,6 +40,25 @@ def expected_significance(s: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0) -> Va
     return plain(_root_of_statistic(_discovery, 2.0, s, b, db))
 
 
+def observed_significance(n: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0) -> Values:
+    """The significance of a count ``n`` over a background ``b`` +- ``db``; negative for a deficit.
+
+    This is the formula of ATL-PHYS-PUB-2020-025, in which a Poisson count measures the background.
+
+    Examples
+    --------
+    >>> round(observed_significance(57, 44.7, 44.7**0.5 / 10**0.5), 3), round(observed_significance(0, 2), 3)
+    (1.675, -2.0)
+    """
+    n, b, db = broadcast(COUNT_OR_MEAN("n", n), POSITIVE("b", b), COUNT_OR_MEAN("db", db))
+    ratio = db**2 / b
+    shift = (n - b) / (b + db**2)
+    # The second term tends to n - b as the error vanishes.
+    measured = np.where(ratio > 0, b * np.log1p(ratio * shift) / np.where(ratio > 0, ratio, 1.0), n - b)
+    statistic = 2 * (special.xlogy(n, n * (1 + ratio) / (b + n * ratio)) - measured)
+    return plain(np.sign(n - b) * np.sqrt(np.maximum(statistic, 0.0)))
+
+
 def expected_cls(s: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0, *, band: ArrayLike = 0.0) -> Values:
     """The asymptotic CLs of ``s`` signal events that is expected from a background ``b`` +- ``db`` alone.
 

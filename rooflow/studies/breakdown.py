@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rooflow import _arguments as check
+from rooflow._matching import matching
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
@@ -16,7 +17,6 @@ from rooflow.results.nuisances import Breakdown, Component
 from rooflow.runners.base import beyond_bound, no_effect
 from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
-from rooflow.spec.matching import matching
 from rooflow.studies.best_fit import BestFit
 
 

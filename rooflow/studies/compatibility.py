@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
 from rooflow import _arguments as check
+from rooflow._matching import matching
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.engines.selection import EngineName
 from rooflow.engines.stops import watching
@@ -12,7 +13,6 @@ from rooflow.model import Model, editing
 from rooflow.results.compatibility import Compatibility, Strength
 from rooflow.runners.base import Runner
 from rooflow.runners.profile import Profile
-from rooflow.spec.matching import matching
 from rooflow.studies.best_fit import BestFit
 
 _WEAK = 20  # times the combined error
@@ -53,7 +53,7 @@ def compatibility(
         raise ModelError(
             f"{name!r} has a constraint, which channels cannot share out; choose a free parameter"
         )
-    unbounded = model.with_range(name)
+    unbounded = runner.model.with_range(name)
     editor, source = editing(unbounded)
     labels = _labels(source.channel_names, editor.channels_reading(source, name), groups, name)
     pois = {label: f"{name} in {label}" for label in labels.values()}

@@ -11,7 +11,7 @@ from rooflow import _arguments as check
 from rooflow._types import Array, FilePath
 from rooflow.engines.protocol import Data, Engine
 from rooflow.engines.residuals import Block, squares
-from rooflow.engines.selection import EngineName, check_model, select_engine
+from rooflow.engines.selection import EngineName, select_engine, without_validation
 from rooflow.errors import ModelError, RooflowWarning
 from rooflow.model import Model
 from rooflow.results.goodness import GoodnessOfFit, Residual
@@ -119,7 +119,7 @@ def open_channels(model: Model) -> Model:
 
 def without_blind(model: Model) -> tuple[Model, tuple[str, ...]]:
     """The channels that have data, and a note if there are others."""
-    check_model(model)
+    model = without_validation(model)
     if not (blind := model.blind_channels):
         return model, ()
     if len(blind) == len(model.channels):

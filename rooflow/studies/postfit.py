@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
-from rooflow.engines.selection import EngineName, select_engine, without_signal
-from rooflow.errors import first_few
+from rooflow.engines.selection import EngineName, select_engine, without_signal, without_validation
+from rooflow.errors import ModelError, first_few
 from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.runners.fitting import fit_on
@@ -27,6 +27,7 @@ class Postfit(NamedTuple):
 
 def fit_of_open_channels(model: Model, engine: EngineName) -> Fit | None:
     """The fit of the channels that are not blind, or None if all are."""
+    model = without_validation(model)
     blind = model.blind_channels
     if not blind:
         return fit_on(model, *select_engine(model, engine))
@@ -44,6 +45,16 @@ def fit_of_open_channels(model: Model, engine: EngineName) -> Fit | None:
         held = _held_values(model, unknown)
     notes += tuple(_held_note(name, value) for name, value in held.items())
     return fit_on(fitted, fitter, notes, fixed=held)
+
+
+def background_fit(model: Model, engine: EngineName) -> Fit:
+    """The fit of all channels with no signal."""
+    if blind := model.blind_channels:
+        raise ModelError(f"the control region {blind[0]!r} is blind, so it predicts nothing; leave it out")
+    fitter, notes = select_engine(model, engine)
+    held = _held_values(model, [p for p in fitter.parameters if p.name in fitter.pois])
+    notes += (f"only {first_few(list(model.channels))} are fitted, without signal",)
+    return fit_on(model, fitter, notes, fixed=held)
 
 
 def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:

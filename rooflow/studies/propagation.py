@@ -43,5 +43,9 @@ def propagated(
     kept, sizes = varied[~is_free], np.abs(point[varied[is_free]]) + 1
     unmeasured = derivatives[is_free].multiply(sizes[:, None])
     return Prediction(
-        values, derivatives[~is_free].T.tocsr(), covariance[np.ix_(kept, kept)], unmeasured.T.tocsr()
+        values,
+        derivatives[~is_free].T.tocsr(),
+        covariance[np.ix_(kept, kept)],
+        unmeasured.T.tocsr(),
+        tuple(engine.parameters[i].name for i in kept),
     )

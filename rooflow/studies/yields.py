@@ -1,5 +1,6 @@
 """Pre- and post-fit yields."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from rooflow.model import Model
 from rooflow.results import Fit
 from rooflow.results.yields import Prediction, Stage, Yields
 from rooflow.studies.given_fits import check_fit
-from rooflow.studies.postfit import fit_of_open_channels, postfit_state
+from rooflow.studies.postfit import background_fit, fit_of_open_channels, postfit_state
 from rooflow.studies.propagation import propagated
 
 
@@ -24,6 +25,7 @@ def yields(
     *,
     engine: EngineName = "auto",
     fit: bool | Fit = True,
+    control: str | Iterable[str] | None = None,
     bins: int | None = None,
     window: Any = False,
 ) -> Yields:
@@ -41,6 +43,8 @@ def yields(
     fit
         True fits the channels that are not blind. A `Fit`, such as one of the control regions alone,
         is used in the place of that. False gives the pre-fit yields alone, which need no data.
+    control
+        Names or globs of channels. A fit to them alone, without signal, predicts all.
     bins
         The number of equal bins for unbinned data; by default 40.
     window
@@ -66,6 +70,10 @@ def yields(
     check_engine(engine)
     if not isinstance(fit, Fit | bool | np.bool_):
         raise check.refused("fit", fit, "True, False, or what rooflow.fit returned")
+    if control is not None:
+        if fit is not True:
+            raise ModelError("control says which fit to make, so it cannot go with fit; leave out one")
+        fit = background_fit(model.selected(check.names("control", control)), engine)
     predictor = stored.predictor(DEFAULT_BINS if bins is None else check.whole_number("bins", bins, 1, 1e4))
     if not predictor.regions:
         raise ModelError("the model describes measurements and no events, so it has no yields")
@@ -91,6 +99,7 @@ def yields(
     return Yields(
         channels=tuple(predictor.regions),
         signals=signals_of(stored, predictor, point),
+        groups=model.groups,
         predictions=predictions,
         method="linear propagation" if fit else "pre-fit",
         engine=used.engine if used else "none",

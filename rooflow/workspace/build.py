@@ -92,6 +92,9 @@ def _describe(pdf: RootObject, terms: list[RootObject], channel: ChannelSpec, po
     set_label(pdf, channel.name)
     pdf.setStringAttribute(attributes.CHANNEL_POSITION, str(position))
     pdf.setAttribute(attributes.BLIND, channel.blind)
+    pdf.setAttribute(attributes.VALIDATION, channel.validation)
+    if channel.title:
+        pdf.setStringAttribute(attributes.AXIS_TITLE, channel.title)
     if channel.edges is not None:
         pdf.setStringAttribute(attributes.EDGES, json.dumps(channel.edges.tolist()))
     for term, sample in zip(terms, channel.samples, strict=False):

@@ -13,7 +13,7 @@ from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import unknown
 from rooflow.spec import BinnedSpec, DefaultRange, Parameter
-from rooflow.workspace.attributes import ABSENT_POIS, GROUPS, NOTES, POSITION
+from rooflow.workspace.attributes import ABSENT_POIS, GROUPS, NOTES, POSITION, VALIDATION
 from rooflow.workspace.names import Names
 from rooflow.workspace.rows import Rows
 from rooflow.workspace.structure import Structure
@@ -134,6 +134,11 @@ class RootModel:
     @property
     def blind_channels(self) -> tuple[str, ...]:
         return tuple(name for name, channel in self.structure.channels.items() if channel.is_blind)
+
+    @property
+    def validation_channels(self) -> tuple[str, ...]:
+        channels = self.structure.channels.items()
+        return tuple(name for name, channel in channels if channel.pdf.getAttribute(VALIDATION))
 
     @cached_property
     def config(self) -> RootObject:

@@ -14,7 +14,7 @@ from rooflow.engines.densities.constraint_peaks import with_other_constraints
 from rooflow.engines.densities.curvature import covariance_at, fisher_variances, for_weights, spread_at
 from rooflow.engines.densities.descent import settle
 from rooflow.engines.densities.factors import Data
-from rooflow.engines.densities.frames import frame_of
+from rooflow.engines.densities.frames import frame_of, tables_of
 from rooflow.engines.densities.guards import session
 from rooflow.engines.densities.likelihood import Likelihood
 from rooflow.engines.densities.mixtures import mixture
@@ -267,6 +267,10 @@ class DensityEngine(Engine):
         with session():
             self.likelihood.move(point, self.observed.measured)
             return len(rows.weights), [mixture(channel, rows) for channel in factors.channels]
+
+    def as_tables(self, data: Data) -> tuple[dict[str | None, Any], dict[str, float]]:
+        """As `tables_of`."""
+        return tables_of(self.likelihood.factors, data)
 
     def frame(self, data: Data) -> Any:
         return frame_of(self.likelihood.factors, data)

@@ -23,6 +23,7 @@ from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.quadrature import steps_of
 from rooflow.engines.densities.terms import CommonTerm, CorrelatedTerm, Term
 from rooflow.errors import ModelError
+from rooflow.workspace.attributes import EXPECTED
 from rooflow.workspace.constraint_forms import form_of
 from rooflow.workspace.root_model import RootModel
 from rooflow.workspace.rows import Events, Rows
@@ -183,6 +184,7 @@ def _fitted_part(channel: Channel, events: Events, *, are_counts: bool) -> Event
                 f"the data have values of {label(node)!r} outside its range [{node.getMin():g}, "
                 f"{node.getMax():g}]; widen the range or remove those rows"
             )
+    are_counts |= any(node.getAttribute(EXPECTED) for node in channel.observables)
     are_counts |= isinstance(channel, BinnedChannel) and all(
         map(at_centres, columns, channel.edges, strict=False)
     )

@@ -27,6 +27,8 @@ class SampleYields:
                 len(c.observed),
                 None if c.blind else c.observed,
                 c.edges,
+                title=c.title,
+                is_validation=c.validation,
             )
             for c in spec.channels
         ]

@@ -1,7 +1,5 @@
 """The section of a model file that holds the arguments of `rooflow.parametric`."""
 
-import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +9,7 @@ from rooflow._root import quiet, root
 from rooflow.builders.constraints import Constraint, Correlated
 from rooflow.builders.formula import formula_string
 from rooflow.builders.parametric import parametric
-from rooflow.errors import unknown
+from rooflow.formats.model_file.named_files import Histograms, existing_file
 from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
 from rooflow.formats.model_file.yaml_tree import Node
 from rooflow.formats.tables.event_csv import read_events
@@ -25,10 +23,7 @@ def _intervals(node: Node) -> list[tuple[float, float]]:
 
 def read_parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
     def file(item: Node) -> Path:
-        path = folder / item.text()
-        if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises for some names)
-            raise item.error(f"there is no file {str(path)[:300]!r}; give a path relative to the model file")
-        return path
+        return existing_file(item, folder)
 
     def macros(item: Node) -> list[Path]:
         if item.items() and not compile_macros:
@@ -47,8 +42,8 @@ def read_parametric(node: Node, folder: Path, compile_macros: bool) -> Model:
         if isinstance(item.content, dict) and "edges" in item.content:
             return _listed_histogram(item)
         if isinstance(item.content, dict) and "histogram" in item.content:
-            given = arguments(item, {"file": file, "histogram": Node.text}, "file")
-            return _stored_histogram(item, given["file"], given["histogram"])
+            with Histograms(folder) as histograms:
+                return histograms.read(item)
         return data(item)
 
     readers: dict[str, Reader] = {
@@ -94,23 +89,6 @@ def _listed_histogram(node: Node) -> Any:
         histogram.SetBins(contents.size, edges)
         histogram.SetContent(np.pad(contents, 1))
     return histogram
-
-
-def _stored_histogram(node: Node, path: Path, name: str) -> Any:
-    import uproot
-
-    try:
-        with uproot.open(path, handler=uproot.MemmapSource) as file:
-            kinds = file.classnames(cycle=False)
-            histograms = [key for key, kind in kinds.items() if re.fullmatch(r"TH[123][A-Z]", kind)]
-            found = file[name] if name in histograms else None
-    except Exception as error:  # a damaged file can fail in any of uproot's decoders
-        raise node.error(
-            f"cannot read {path.name} ({type(error).__name__}); is it a complete ROOT file?"
-        ) from None
-    if found is None:
-        raise node.error(unknown(f"histogram in {path.name}:", name, histograms))
-    return found
 
 
 def _constraint(node: Node) -> Constraint:

@@ -7,15 +7,16 @@ from rooflow._arguments import flag
 from rooflow._files import read_text
 from rooflow._types import FilePath
 from rooflow.builders.counting import counting, on_off
-from rooflow.builders.templates import Channel, Free, Norm, Sample, Shape, templates
 from rooflow.errors import ModelError, naming
+from rooflow.formats.model_file.ntuples_section import read_ntuples
 from rooflow.formats.model_file.parametric_section import read_parametric
-from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of, interval, names
+from rooflow.formats.model_file.templates_section import read_templates
+from rooflow.formats.model_file.values import Reader, arguments, by_name, estimate_of
 from rooflow.formats.model_file.yaml_tree import Node, parse_yaml
 from rooflow.model import Model
 
 VERSION = 1
-BUILDERS = ("counting", "on_off", "templates", "parametric")
+BUILDERS = ("counting", "on_off", "templates", "ntuples", "parametric")
 
 
 def read_model_file(path: FilePath, *, compile_macros: bool = False) -> Model:
@@ -33,7 +34,9 @@ def read_model_file(path: FilePath, *, compile_macros: bool = False) -> Model:
         kind, node = _section(parse_yaml(text))
         if kind == "parametric":
             return read_parametric(node, Path(path).parent, compile_macros)
-        return {"counting": _counting, "on_off": _on_off, "templates": _templates}[kind](node)
+        if kind in ("templates", "ntuples"):
+            return (read_templates if kind == "templates" else read_ntuples)(node, Path(path).parent)
+        return (_counting if kind == "counting" else _on_off)(node)
 
 
 def _section(document: Node) -> tuple[str, Node]:
@@ -68,74 +71,3 @@ def _counting(node: Node) -> Model:
 def _on_off(node: Node) -> Model:
     readers = dict.fromkeys(["on", "off", "tau", "signal"], Node.number)
     return on_off(**arguments(node, readers, "on", "off", "tau"))
-
-
-def _templates(node: Node) -> Model:
-    readers: dict[str, Reader] = {
-        "channels": by_name(_channel),
-        "poi": Node.text,
-        "stat_constraint": Node.text,
-    }
-    return templates(**arguments(node, readers, "channels"))
-
-
-def _channel(node: Node) -> Channel:
-    readers: dict[str, Reader] = {
-        "observed": Node.numbers,
-        "edges": Node.numbers,
-        "signal": _sample,
-        "signals": _samples,
-        "backgrounds": _samples,
-    }
-    given = arguments(node, readers, "observed")
-    if "signals" in given:
-        if "signal" in given:
-            raise node.error("the channel has both signal and signals; list them all under signals")
-        given["signal"] = given.pop("signals")
-    return Channel(**given)
-
-
-def _samples(node: Node) -> dict[str, Sample]:
-    for key in ("yields", "stat", "norm", "free", "shape"):
-        if key in node.entries():
-            raise node.entries()[key].error(
-                f"{key!r} stands where a sample's name belongs; indent it under one"
-            )
-    return by_name(_sample)(node)
-
-
-def _sample(node: Node) -> Sample:
-    if not isinstance(node.content, dict):
-        return Sample(node.numbers())
-    readers: dict[str, Reader] = {
-        "yields": Node.numbers,
-        "stat": Node.numbers,
-        "norm": _norms,
-        "free": _free_factors,
-        "shape": lambda shapes: [
-            Shape(name, **_sides(each, Node.numbers)) for name, each in shapes.entries().items()
-        ],
-    }
-    given = arguments(node, readers, "yields")
-    yields, stat = given.pop("yields"), given.pop("stat", None)
-    return Sample(yields, stat=stat, modifiers=[modifier for kind in given.values() for modifier in kind])
-
-
-def _sides(node: Node, reader: Reader) -> dict[str, Any]:
-    return arguments(node, {"down": reader, "up": reader}, "down", "up")
-
-
-def _norms(node: Node) -> list[Norm]:
-    return [
-        Norm(name, **_sides(size, Node.number))
-        if isinstance(size.content, dict)
-        else Norm(name, size.number())
-        for name, size in node.entries().items()
-    ]
-
-
-def _free_factors(node: Node) -> list[Free]:
-    if not isinstance(node.content, dict):
-        return [Free(name) for name in names(node)]
-    readers: dict[str, Reader] = {"value": Node.number, "bounds": interval, "per_bin": Node.flag}
-    return [Free(name, **arguments(options, readers)) for name, options in node.content.items()]

@@ -14,7 +14,7 @@ from rooflow._variables import bin_edges, nearest_edges, set_bin_edges, states
 from rooflow.converters import to_datahist, to_dataset, to_pandas
 from rooflow.converters.data import MAX_BINS, WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
-from rooflow.workspace.attributes import BLIND
+from rooflow.workspace.attributes import BLIND, EXPECTED
 from rooflow.workspace.datasets.columns import as_columns, is_table_of_bins
 from rooflow.workspace.fit_ranges import blind_window, fit_intervals, has_fit_range, set_fit_intervals
 from rooflow.workspace.macros import checked_copy
@@ -39,7 +39,15 @@ def with_data(model: RootModel, data: Any, weights: Weights = None) -> RootModel
         columns[name] = np.full(np.size(columns[needed[0]]), implied[name])
     for channel in edited.structure.channels.values():
         channel.pdf.setAttribute(BLIND, False)
+    for node in edited.structure.observables:
+        node.setAttribute(EXPECTED, False)
     return set_data(edited, columns, weights, binned=isinstance(model.data, root().RooDataHist))
+
+
+def require_events(model: RootModel) -> None:
+    """Asimov data are points that suit one range, and no other cut."""
+    if any(node.getAttribute(EXPECTED) for node in model.structure.observables):
+        raise ModelError("the data are expected ones, which cannot be cut or binned again; call asimov last")
 
 
 def take_global_observables(model: RootModel, data: Any) -> None:
@@ -111,6 +119,7 @@ def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
             "the model is made of histograms, whose bins are fixed; rebin them and build it again, or put "
             "its events into them with model.with_data(model.data)"
         )
+    require_events(model)
     if not model.data:
         raise ModelError("the model has no data to bin; give it some with with_data first")
     for node in edited.config.GetConditionalObservables() or ():

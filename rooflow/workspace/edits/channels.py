@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from rooflow._matching import Groups
 from rooflow._root import LABEL_ATTRIBUTE, label, node_list, quiet, root
 from rooflow._types import RootObject
 from rooflow._variables import bin_edges, set_bin_edges, variables_of
 from rooflow.converters import to_datahist, to_dataset, to_pandas
 from rooflow.converters.data import WEIGHT
 from rooflow.errors import ModelError
-from rooflow.spec.matching import Groups
 from rooflow.workspace.attributes import BLIND, CHANNEL_POSITION
 from rooflow.workspace.edits.new_workspace import in_new_workspace
 from rooflow.workspace.edits.parameters import node_names

@@ -8,7 +8,7 @@ from rooflow._types import RootObject
 from rooflow.converters import to_pandas
 from rooflow.errors import ModelError
 from rooflow.workspace.attributes import BLIND_WINDOW
-from rooflow.workspace.datasets.filling import align_fit_range, set_data
+from rooflow.workspace.datasets.filling import align_fit_range, require_events, set_data
 from rooflow.workspace.edits.new_workspace import in_new_workspace
 from rooflow.workspace.fit_ranges import (
     blind_window,
@@ -28,6 +28,7 @@ def _copy(model: RootModel) -> RootModel:
         raise ModelError(
             "the model has channels of histograms, which take no range; use masked or blinded on channels"
         )
+    require_events(model)
     return checked_copy(model)
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from rooflow._matching import Groups
 from rooflow._root import label, root
 from rooflow._types import RootObject
 from rooflow._variables import range_variables, variables_of
 from rooflow.errors import ModelError
-from rooflow.spec.matching import Groups
 from rooflow.workspace import root_model as stored
 from rooflow.workspace.macros import STORED_SOURCE, compile_macros, macro_source
 from rooflow.workspace.model_configs import add_model_configs

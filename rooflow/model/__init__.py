@@ -7,19 +7,18 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 from rooflow import _arguments as check
+from rooflow._matching import matching, new_names
 from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, first_few
 from rooflow.likelihood.layout import NotCompiled, layout_of
+from rooflow.model.template_edits import Names, TemplateEdits, patterns
 from rooflow.results.fit import Fit
 from rooflow.spec import BinnedSpec, Parameter, edits
 from rooflow.spec.bin_counts import with_counts
-from rooflow.spec.matching import matching, new_names
 from rooflow.spec.validation import validate
 from rooflow.workspace.lifelines import tie_parts
 from rooflow.workspace.root_model import RootModel
-
-type Names = str | Sequence[str]
 
 
 class Edits[Source: (BinnedSpec, RootModel)](Protocol):
@@ -53,15 +52,11 @@ def editing(model: Model) -> tuple[Edits[Any], BinnedSpec | RootModel]:
     return of_workspaces, model.root_model
 
 
-def _patterns(what: str, given: Sequence[Names]) -> list[str]:
-    return [pattern for each in given for pattern in check.names(what, each)]
-
-
 def _by_name(source: BinnedSpec | RootModel) -> dict[str, Parameter]:
     return {parameter.name: parameter for parameter in source.parameters}
 
 
-class Model:
+class Model(TemplateEdits):
     """A likelihood with its data. Builders and `load` make one; edits return new ones.
 
     A binned model builds its workspace on first use. Once that has been handed out it is the
@@ -197,6 +192,11 @@ class Model:
         """The channels whose data have been dropped."""
         return self._present.blind_channels
 
+    @property
+    def validation_channels(self) -> tuple[str, ...]:
+        """The channels that `yields` predicts, and that no fit reads."""
+        return self._present.validation_channels
+
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self._source, RootModel):
             from rooflow.workspace.macros import require_compiled
@@ -259,6 +259,41 @@ class Model:
         from rooflow.workspace.datasets import generate
 
         return generate(self.root_model, events, seed, values)
+
+    def asimov(
+        self, values: Mapping[str, Any] | None = None, /, *, fit: Fit | None = None, **more: Any
+    ) -> Model:
+        """The model with its expectation as data, in the blind channels and the global observables too.
+
+        Parameters
+        ----------
+        values, **more
+            The true values of some parameters, such as ``mu=1``.
+        fit
+            A fit that gives the others. By default they have their stored values.
+
+        Returns
+        -------
+        Model
+            A new model, whose fit ends at those values. Its results say that the data are expected ones.
+
+        Examples
+        --------
+        >>> from rooflow import Asymptotic, on_off
+        >>> model = on_off(on=57, off=447, tau=10, signal=15)
+        >>> round(Asymptotic(model.asimov(s=15)).significance().z, 2)
+        2.02
+        """
+        from rooflow.engines.expectation import with_expected_data
+
+        if values is not None and not isinstance(values, Mapping):
+            raise check.refused("values", values, "names and values, as in asimov(mu=1), and a fit as fit=")
+        truth = (
+            self
+            if fit is None
+            else self.with_values(check.instance("fit", fit, Fit, "what rooflow.fit returned"))
+        )
+        return with_expected_data(self, truth.with_values({**(values or {}), **more}))
 
     def binned(self, bins: Any) -> Model:
         """The model with its events in bins: a number, edges, or either for each observable by name."""
@@ -398,7 +433,7 @@ class Model:
         """The model with these parameters of interest, which float. Runners test the first."""
         editor, source = editing(self)
         known = _by_name(source)
-        pois = matching("parameter", _patterns("a POI", names), known, self.groups)
+        pois = matching("parameter", patterns("a POI", names), known, self.groups)
         floating = {name: replace(known[name], fixed=False) for name in pois}
         return Model(editor.with_parameters(source, floating, pois))
 
@@ -430,16 +465,6 @@ class Model:
         pois = [poi for poi in self.pois if poi not in changed]
         return Model(editor.with_parameters(source, changed, pois))._with_choices(chosen, fixed=True)
 
-    def pruned(self, *parameters: Names, samples: Names = ()) -> Model:
-        """The model without some parameters' modifiers, or some samples. Factors go into the yields."""
-        spec = self.require_spec(
-            "only binned models have modifiers and samples to prune, and {}; "
-            "use fixed, which takes a parameter's effect out as well"
-        )
-        patterns, samples = _patterns("a parameter to prune", parameters), check.names("samples", samples)
-        names = matching("parameter", patterns, _by_name(spec), spec.groups, spared=spec.pois)
-        return Model(edits.pruned(spec, set(names), matching("sample", samples, edits.sample_names(spec))))
-
     def renamed(self, mapping: Mapping[str, str]) -> Model:
         """The model with other names for parameters, channels or samples."""
         editor, source = editing(self)
@@ -453,21 +478,41 @@ class Model:
 
     def selected(self, *channels: Names) -> Model:
         """The model with these channels alone, given by names or globs."""
-        return self._with_channels(matching("channel", _patterns("a channel", channels), self.channels))
+        return self._with_channels(matching("channel", patterns("a channel", channels), self.channels))
 
-    def masked(self, *channels: Names) -> Model:
-        """The model without these channels, and without the parameters that only they have."""
+    def masked(self, *channels: Names, bins: Any = None) -> Model:
+        """The model without some channels or bins, and without the parameters that only they have.
+
+        Parameters
+        ----------
+        *channels
+            Names or globs.
+        bins
+            By channel, the numbers of single bins, counted from 0. What is left of ``"SR"`` is named like
+            ``"SR[0:3]"``.
+
+        Returns
+        -------
+        Model
+            A new model.
+        """
+        if bins is not None:
+            split, names = self.masked(*channels)._with_bins_apart(bins)
+            return split.masked(names)
         every = self.channels
-        left_out = matching("channel", _patterns("a channel", channels), every)
+        left_out = matching("channel", patterns("a channel", channels), every)
         return self._with_channels([name for name in every if name not in left_out])
 
-    def blinded(self, *channels: Names, window: Any = None) -> Model:
+    def blinded(self, *channels: Names, bins: Any = None, window: Any = None) -> Model:
         """The model without some of its data.
 
         Parameters
         ----------
         *channels
             The channels to blind, by default all. Runners then give expected results.
+        bins
+            By channel of a binned model, the numbers of single bins, counted from 0. The channel is cut into
+            open and blind ones, named like ``"SR[0:3]"``.
         window
             ``{observable: (low, high)}``, in the place of channels. Its events are removed, also from any
             data that the model is given later, and the fit range becomes the sidebands.
@@ -480,10 +525,13 @@ class Model:
         if window is not None:
             from rooflow.workspace.edits.fit_range import with_blind_window
 
-            if channels:
+            if channels or bins is not None:
                 raise ModelError("a window is blind in all channels; blind whole channels in a second step")
             return Model(with_blind_window(self._of_pdfs("window"), window))
-        names = matching("channel", _patterns("a channel", channels or ["*"]), self.channels)
+        if bins is not None:
+            split, names = (self.blinded(*channels) if channels else self)._with_bins_apart(bins)
+            return split.blinded(names)
+        names = matching("channel", patterns("a channel", channels or ["*"]), self.channels)
         editor, source = editing(self)
         return Model(editor.blinded(source, names))
 
