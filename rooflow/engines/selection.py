@@ -1,6 +1,7 @@
 """Choosing the engine for a model, and what stands in for the data of blind channels."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
@@ -103,9 +104,11 @@ def engine_as_stored(
         from rooflow.engines.roostats.engine import RooStatsEngine
 
         return RooStatsEngine(model.root_model, stand_ins)
-    try:
-        layout_of(spec := model.require_spec())
-    except ModelError:
+    spec = None
+    with suppress(ModelError):
+        layout_of(compiled := model.require_spec())
+        spec = compiled
+    if spec is None:
         return engine_on_densities(model, stand_ins)
     from rooflow.engines.newton.engine import NewtonEngine
 

@@ -36,7 +36,7 @@ def f_test(models: Sequence[Model], *, alpha: float = 0.05, engine: EngineName =
     Examples
     --------
     >>> import numpy as np, rooflow as rf
-    >>> x = np.sqrt(np.linspace(0.001, 0.999, 300))
+    >>> x = np.sqrt(np.linspace(1, 4, 300)) - 1
     >>> terms = ["1", "1, a[1,0,99]", "1, a[1,0,99], b[1,0,99]"]
     >>> f_test([rf.parametric(f"Bernstein::p(x[0,1], {{{each}}})", data=x) for each in terms]).chosen
     1

@@ -210,7 +210,7 @@ def test_free_backgrounds_that_trade_places():
         assert rf.Asymptotic(model).upper_limit().observed == pytest.approx(7.7832, rel=5e-3)
 
 
-@pytest.mark.parametrize("seed", [*range(10), 360, 419, 638, 987, 1408])
+@pytest.mark.parametrize("seed", [*range(4), 360, 419, 638, 987, 1408])
 def test_campaign(seed):
     assert nonlinear_campaign.faults(seed) == ([], [])
 

@@ -66,7 +66,7 @@ def test_categories_keep_the_order_of_the_rows(model):
 
 def test_a_combination_has_the_rows_of_one_model_after_the_other(model):
     other = model.with_data(events_of(model)[::2])
-    weights = rf.sweights(rf.combine({"a": model, "b": other}, shared=[])).to_pandas()
+    weights = rf.sweights(rf.combine({"a": model, "b": other}, separate="*")).to_pandas()
     expected = np.concatenate([rf.sweights(each)["s"] for each in (model, other)])
     assert (weights["a_s"] + weights["b_s"]).to_numpy() == pytest.approx(expected, abs=1e-4)
 

@@ -174,8 +174,8 @@ def test_a_model_file_blinds_and_hides(blind, masses, tmp_path):
     assert rf.fit(rf.load(tmp_path / "model.yaml")).values == pytest.approx(expected)
 
 
-def test_each_model_of_a_combination_keeps_its_window(blind):
-    both = rf.combine({"a": blind, "b": blind}, shared=[])
+def test_each_model_of_a_combination_keeps_its_window(blind, masses):
+    both = rf.combine({"a": blind, "b": blind.with_data(masses)}, separate="*")
     assert rf.yields(both, window=True).total()[0] == pytest.approx(
         2 * rf.yields(blind, window=True).total()[0]
     )

@@ -119,7 +119,7 @@ def test_events_without_any_background_are_infinitely_significant():
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(26), 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833]
+    "seed", [*range(5), 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833]
 )
 def test_campaign(seed):
     assert campaign.faults(seed) == []

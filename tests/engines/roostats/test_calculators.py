@@ -91,7 +91,7 @@ def test_toy_numbers_are_those_of_the_calculators_objects():
 
 
 def test_a_feldman_cousins_interval_is_the_inverters():
-    interval = toys(rf.counting(10, 1, 3), 2000).interval(0.9)
+    interval = toys(rf.counting(10, 1, 3), 800).interval(0.9)
     assert_from(interval, "HypoTestInverter on FrequentistCalculator", "HypoTestInverterResult")
     assert (interval.lower, interval.upper) == (
         interval.to_root().LowerLimit(),

@@ -175,7 +175,7 @@ def test_deficit_is_not_significant(engine):
 def test_weighted_events_are_refused_by_calculators():
     events = {"x": np.linspace(-2, 2, 50), "weight": np.full(50, 0.01)}
     with pytest.raises(rf.ModelError, match="weighted"):
-        rf.ProfileLikelihood(rf.parametric("Gaussian::model(x[-9,9], mu[0,-3,3], 1)", data=events))
+        rf.Asymptotic(rf.parametric("Gaussian::model(x[-9,9], mu[0,-3,3], 1)", data=events))
 
 
 def test_asimov_data_for_a_constraint_on_two_nuisances():

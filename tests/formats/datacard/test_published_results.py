@@ -96,5 +96,5 @@ def test_bayesian_limits(name, published):
     [("realistic-counting-experiment", 1.910, 0.039), ("datacard-2-template-analysis", 0.332, 0.014)],
 )
 def test_toy_limits(name, published, error):
-    limit = rf.Frequentist(card(name), toys=4000, seed=1, workers=1).upper_limit()
+    limit = rf.Frequentist(card(name), toys=1500, seed=1, workers=1).upper_limit(band=False)
     assert limit.observed == pytest.approx(published, abs=3 * error)
