@@ -64,7 +64,10 @@ def sweights(model: Model, *, fit: Fit | None = None) -> SWeights:
     for mixture in mixtures:
         own, covariance = _weights(mixture)
         for place, name in enumerate(mixture.names):
-            weights.setdefault(name, np.zeros(size))[mixture.rows] = own[place]
+            if len(mixture.rows) == size:
+                weights[name] = own[place]
+            else:
+                weights.setdefault(name, np.zeros(size))[mixture.rows] = own[place]
             errors[name] = float(np.hypot(errors.get(name, 0.0), np.sqrt(covariance[place, place])))
     outside = size - sum(len(mixture.rows) for mixture in mixtures)
     note = f"{outside} events lie outside the fit range, and have the weight 0" if outside else None
@@ -83,8 +86,9 @@ def _require_own(fit: Fit, model: Model, engine: Engine) -> None:
 def _weights(mixture: Mixture) -> tuple[Array, Array]:
     """The weights for each yield, and the yields' covariance, once those are at their exact minimum."""
     yields, densities = mixture.yields, mixture.densities
+    scaled = np.empty_like(densities)
     for number in range(_MOST_STEPS):
-        scaled = densities / (yields @ densities)
+        np.divide(densities, yields @ densities, out=scaled)
         information = scaled @ scaled.T
         scales = np.sqrt(information.diagonal())
         if (

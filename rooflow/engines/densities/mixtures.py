@@ -15,6 +15,7 @@ from rooflow.errors import ModelError
 from rooflow.workspace.composites import Sum, is_plain_sum, without_yield
 from rooflow.workspace.rows import Rows
 
+_AT_ONCE = 1 << 15  # events, whose arrays stay in the processor's cache
 _UNNAMED = re.compile(r"unnamed_.*|.*_factor(_\d+)?")  # what the builder calls a product in a sum
 
 
@@ -38,13 +39,15 @@ def mixture(channel: Channel, rows: Rows) -> Mixture:
         is_inside = channel.inside(columns)
         places, columns = places[is_inside], np.ascontiguousarray(columns[:, is_inside])
     chances = np.array([chance_of_range(channel.keep, term, channel.described)() for term in total.terms])
-    densities = [
-        Vectorised(channel.keep, term, channel.observables, channel.described)(columns)
-        for term in total.terms
-    ]
+    densities = np.empty((len(total.terms), len(places)))
+    for row, term, chance in zip(densities, total.terms, chances, strict=True):
+        density = Vectorised(channel.keep, term, channel.observables, channel.described)
+        for first in range(0, len(places), _AT_ONCE):
+            part = slice(first, first + _AT_ONCE)
+            np.divide(density.view(columns[:, part]), chance, out=row[part])
     shares = np.array(total.shares()) * chances
     yields = shares * (channel.total() if channel.extended else len(places) / shares.sum())
-    return Mixture(name, _names(total), yields, places, np.array(densities) / chances[:, None])
+    return Mixture(name, _names(total), yields, places, densities)
 
 
 def _names(total: Sum) -> tuple[str, ...]:

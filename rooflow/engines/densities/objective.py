@@ -15,6 +15,7 @@ from rooflow.engines.densities.parts import NEGLIGIBLE, Part
 from rooflow.engines.densities.region import Region
 from rooflow.engines.densities.tilt import Tilt, tilt_at
 
+_NOWHERE = b"-"  # the bytes of no point; those of a model without parameters are empty
 _BASIN, _TRUSTED = 2.5, 1e-3  # in the NLL
 
 
@@ -51,18 +52,18 @@ class Objective:
         self.parts: list[Part] = [*(each.part for each in self._approximations), *self._terms]
         self.predicted = [np.empty(part.size) for part in self.parts]
         """At the point last evaluated."""
-        self._last: tuple[bytes, float] = b"", inf
+        self._last: tuple[bytes, float] = _NOWHERE, inf
         self.is_rough = any(each.is_rough for each in self._approximations)
         self.fineness = sum(each.level for each in self._approximations)
         self.tilt: Tilt | None = None
-        self._last_trusted = b""
+        self._last_trusted = _NOWHERE
         self._trusted: tuple[Array, float, float] | None = None
-        self._verified: tuple[bytes, list[tuple[float, float]]] = b"", []
+        self._verified: tuple[bytes, list[tuple[float, float]]] = _NOWHERE, []
 
     def set_barrier(self, weight: float) -> None:
         for part in self.parts:
             part.barrier, part.was_barred = weight, True
-        self._last = b"", inf
+        self._last = _NOWHERE, inf
 
     def __call__(self, point: Array) -> float:
         """The NLL, which is infinite where the pdf is not valid."""
@@ -143,7 +144,7 @@ class Objective:
             return False
         if (key := point.tobytes()) != self._last_trusted:
             # The same depth may be that of another minimum.
-            self._last_trusted = key if self((point + there) / 2) < nll + _BASIN else b""
+            self._last_trusted = key if self((point + there) / 2) < nll + _BASIN else _NOWHERE
         return key == self._last_trusted
 
     def exact(self, point: Array) -> float:
@@ -190,7 +191,7 @@ class Objective:
                     partial(self._gaps, list(misses) if self.tilt else suspects), point, rough, region, errors
                 )
             ):
-                self.tilt, self._last, self._trusted = tilt, (b"", inf), None
+                self.tilt, self._last, self._trusted = tilt, (_NOWHERE, inf), None
                 return True
             self(point)
             pairs = [(each, (0.0, inf) if each.is_rough else losses) for each, losses in pairs]

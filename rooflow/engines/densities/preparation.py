@@ -49,8 +49,6 @@ def _prepare_pdfs(model: RootModel) -> list[RootObject]:
                 _recentre(model.workspace, pdf)
             case "RooMultiVarGaussian" if _is_cut_off(pdf, observed):  # which its closed integral ignores
                 pdf.forceNumInt()
-            case "RooBernstein" if len(pdf.coefList()) == 1:  # which RooFit's batch evaluator cannot compute
-                pdf.coefList().add(pdf.coefList()[0])
             case "RooMultiPdf" if model.pdf.dependsOn(pdf):
                 choices.append(pdf)
             case name if name not in _NORMALISING and _has_stock_quadrature(pdf, axes):

@@ -92,9 +92,12 @@ def test_bayesian_limits(name, published):
 
 
 @pytest.mark.parametrize(
-    ("name", "published", "error"),
-    [("realistic-counting-experiment", 1.910, 0.039), ("datacard-2-template-analysis", 0.332, 0.014)],
+    ("name", "toys", "published", "error"),
+    [
+        ("realistic-counting-experiment", 4000, 1.910, 0.039),
+        ("datacard-2-template-analysis", 1500, 0.332, 0.014),
+    ],
 )
-def test_toy_limits(name, published, error):
-    limit = rf.Frequentist(card(name), toys=1500, seed=1, workers=1).upper_limit(band=False)
+def test_toy_limits(name, toys, published, error):
+    limit = rf.Frequentist(card(name), toys=toys, seed=1, workers=1).upper_limit(band=False)
     assert limit.observed == pytest.approx(published, abs=3 * error)
