@@ -83,7 +83,7 @@ class Fences:
 
     def met(self, points: Array, held: Collection[str] = ()) -> set[Stop]:
         """The stops of some fits, in which the parameters ``held`` did not float."""
-        points = points.reshape(-1, len(self._lower))
+        points = np.atleast_2d(points)
         near = ((points <= self._lower) | (points >= self._upper)).nonzero()[1]
         stops = set()
         for position in set(near.tolist()):

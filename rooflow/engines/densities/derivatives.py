@@ -39,7 +39,7 @@ class Derivatives:
         for part, predicted in zip(objective.parts, objective.predicted, strict=True):
             if slots := [slot_of[p] for p in part.reads if p in slot_of]:
                 slots.sort()
-                local = _Local(part, predicted, np.array(slots), np.empty((len(slots), part.size)))
+                local = _Local(part, predicted, np.array(slots), np.zeros((len(slots), part.size)))
                 self._locals.append(local)
                 self.events[local.slots] += part.events
                 for slot, row in zip(slots, local.jacobian, strict=True):

@@ -171,6 +171,7 @@ def newton(
         if height < inf:
             point, nll, x = there, height, there[free]
         if is_last or (height == inf and gain < TOLERANCE):
+            objective.curvatures = point.tobytes() + free.tobytes(), diagonal
             return Minimum(point, nll, True)
         blocked = blocked + 1 if met_wall and objective.walls else 0
         if height == inf or blocked > _MOST_BLOCKED:

@@ -32,6 +32,8 @@ class Objective:
     ) -> None:
         self.likelihood, self.data, self.walls = likelihood, data, False
         self.is_toy = False
+        self.curvatures: tuple[bytes, Array] = _NOWHERE, np.zeros(0)
+        """The point at which a descent last ended, and the diagonal of its matrix."""
         self.tolerance = 1e-8
         """The NLL that a descent may leave ungained."""
         self.negligible = NEGLIGIBLE
