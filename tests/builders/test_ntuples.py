@@ -61,7 +61,9 @@ def build(folder, **changes):
 
 
 def top_in_sr(stretch=1.0, weight=lambda own: own["w"]):
-    frame = pd.concat(pd.DataFrame(events(5000, seed, stretch)) for seed in (3, 4)).query("met > 200 and n_b >= 2")
+    frame = pd.concat(pd.DataFrame(events(5000, seed, stretch)) for seed in (3, 4)).query(
+        "met > 200 and n_b >= 2"
+    )
     return np.histogram(frame["meff"], EDGES, weights=weight(frame))[0]
 
 
@@ -83,7 +85,9 @@ def test_the_templates_are_numpys(folder, monkeypatch):
 
 def test_each_tree_is_read_once(folder, monkeypatch):
     read = []
-    monkeypatch.setattr(filling, "pieces", lambda source, names: read.append(source) or columns.pieces(source, names))
+    monkeypatch.setattr(
+        filling, "pieces", lambda source, names: read.append(source) or columns.pieces(source, names)
+    )
     build(folder)
     assert len(read) == len(set(read)) == 8
 
@@ -98,8 +102,15 @@ def test_cabinetry_has_the_same_templates_and_predictions(folder, tmp_path):
         return {"Name": name, "Up": {key: up}, "Down": {key: down}, "Samples": "top", "Type": "NormPlusShape"}
 
     config = {
-        "General": {"Measurement": "m", "POI": "k_top", "HistogramFolder": f"{tmp_path}/", "InputPath": f"{folder}/{{SamplePath}}"},
-        "Regions": [{"Name": n, "Variable": "meff", "Filter": cut, "Binning": EDGES} for n, cut in cuts.items()],
+        "General": {
+            "Measurement": "m",
+            "POI": "k_top",
+            "HistogramFolder": f"{tmp_path}/",
+            "InputPath": f"{folder}/{{SamplePath}}",
+        },
+        "Regions": [
+            {"Name": n, "Variable": "meff", "Filter": cut, "Binning": EDGES} for n, cut in cuts.items()
+        ],
         "Samples": [
             {"Name": "data", "Tree": "events", "SamplePath": "data.root", "Data": True},
             {"Name": "top", "Tree": "events", "SamplePath": ["top_1.root", "top_2.root"], "Weight": "w"},
@@ -110,12 +121,18 @@ def test_cabinetry_has_the_same_templates_and_predictions(folder, tmp_path):
     cabinetry.templates.build(config)
     cabinetry.templates.postprocess(config)
     whole = pyhf.Workspace(cabinetry.workspace.build(config))
-    fitted = cabinetry.fit.fit(*cabinetry.model_utils.model_and_data(whole.prune(channels=["VR"])), tolerance=1e-4)
-    theirs = cabinetry.model_utils.prediction(whole.model(), fit_results=cabinetry.model_utils.match_fit_results(whole.model(), fitted))
+    fitted = cabinetry.fit.fit(
+        *cabinetry.model_utils.model_and_data(whole.prune(channels=["VR"])), tolerance=1e-4
+    )
+    theirs = cabinetry.model_utils.prediction(
+        whole.model(), fit_results=cabinetry.model_utils.match_fit_results(whole.model(), fitted)
+    )
     model = build(folder, signals={}, poi=["k_top"]).pruned("lumi")
     ours, place = rf.yields(model), theirs.model.config.channels.index("VR")
     for channel in whole["channels"]:
-        assert ours.bins(channel["name"], stage="prefit").value == pytest.approx(channel["samples"][0]["data"])
+        assert ours.bins(channel["name"], stage="prefit").value == pytest.approx(
+            channel["samples"][0]["data"]
+        )
     assert ours.bins("VR").value == pytest.approx(theirs.model_yields[place][0], rel=1e-3)
     assert ours.bins("VR").error == pytest.approx(theirs.total_stdev_model_bins[place][-1], rel=0.03)
 

@@ -16,7 +16,9 @@ def test_an_interference():
     }
     model = rf.templates({"sr": rf.Channel(seen, signals, {"sm": sm})}, poi="c")
     grid = np.linspace(-5, 5, 100_001)
-    heights = stats.poisson.logpmf(seen, sm + grid[:, None] * linear + grid[:, None] ** 2 * square).sum(axis=1)
+    heights = stats.poisson.logpmf(seen, sm + grid[:, None] * linear + grid[:, None] ** 2 * square).sum(
+        axis=1
+    )
     inside = grid[heights > heights.max() - 0.5]
     interval = rf.ProfileLikelihood(model).interval()
     assert (interval.lower, interval.upper) == pytest.approx((inside.min(), inside.max()), abs=2e-4)
@@ -38,12 +40,17 @@ def test_a_covariance_matrix():
 
     def profile(mu):
         def nll(shift):
-            return shift @ np.linalg.solve(covariance, shift) / 2 - stats.poisson.logpmf(seen, mu * signal + background + shift).sum()
+            return (
+                shift @ np.linalg.solve(covariance, shift) / 2
+                - stats.poisson.logpmf(seen, mu * signal + background + shift).sum()
+            )
 
         return optimize.minimize(nll, np.zeros(3), method="Powell", tol=1e-12).fun
 
     z = np.sqrt(2 * (profile(0) - optimize.minimize_scalar(profile, bounds=(0, 4)).fun))
-    assert rf.Asymptotic(rf.simplified(seen, background, covariance, signal)).significance().z == pytest.approx(z, rel=1e-4)
+    assert rf.Asymptotic(
+        rf.simplified(seen, background, covariance, signal)
+    ).significance().z == pytest.approx(z, rel=1e-4)
     for wrong in (np.triu(covariance), covariance * [[1, 3, 1], [3, 1, 1], [1, 1, 1]], covariance[:2]):
         with pytest.raises(rf.ModelError, match="covariance"):
             rf.simplified(seen, background, wrong, signal)

@@ -12,9 +12,13 @@ STAT = np.array([3.0, 2, 2, 1])
 
 def model_of(merge=lambda values: values, edges=(0, 1, 2, 4, 8), **options):
     shape = rf.Shape("jes", down=merge(DOWN), up=merge(UP))
-    top = rf.Sample(merge(NOMINAL), stat=merge(STAT**2) ** 0.5, modifiers=[shape, rf.Norm("jes", down=0.97, up=1.07)])
+    top = rf.Sample(
+        merge(NOMINAL), stat=merge(STAT**2) ** 0.5, modifiers=[shape, rf.Norm("jes", down=0.97, up=1.07)]
+    )
     other = rf.Sample(merge(NOMINAL[::-1]), stat=merge(STAT**2) ** 0.5, modifiers=[rf.Norm("jes", 0.002)])
-    sr = rf.Channel(merge(np.array([60.0, 48, 55, 62])), merge(STAT), {"top": top, "other": other}, edges=edges)
+    sr = rf.Channel(
+        merge(np.array([60.0, 48, 55, 62])), merge(STAT), {"top": top, "other": other}, edges=edges
+    )
     cr = rf.Channel([110], backgrounds={"top": rf.Sample([100], modifiers=[rf.Norm("jes", 0.05)])})
     return rf.templates({"SR": sr, "CR": cr}, **options)
 
@@ -44,7 +48,9 @@ def test_rebinning_a_counting_model():
 @pytest.mark.parametrize("name", ["workspaces/histfitter_example.root", "datacards/expected.json"])
 def test_rebinning_keeps_totals_and_their_errors(name):
     path = reference_file(name)
-    model = rf.load(path if path.suffix == ".root" else next(path.parent.rglob("datacard-2-template-analysis.txt")))
+    model = rf.load(
+        path if path.suffix == ".root" else next(path.parent.rglob("datacard-2-template-analysis.txt"))
+    )
     before, after = (rf.yields(each, fit=False).total() for each in (model, model.rebinned({"*": 1})))
     assert after == pytest.approx(before, rel=2e-3)
 
@@ -75,8 +81,12 @@ def test_smoothing_is_a_weighted_local_line():
     x, ratios = np.arange(12), 1 + np.random.default_rng(1).normal(0.05, 0.03, 12)
     nominal, model = noisy(ratios)
     weights = [np.sqrt(nominal * np.maximum(1 - np.abs((x - at) / 4) ** 3, 0) ** 3) for at in x]
-    lines = nominal * [np.polyval(np.polyfit(x, ratios, 1, w=w), at) for at, w in zip(x, weights, strict=True)]
-    assert top_at(model.smoothed("jes", span=4), jes=1) == pytest.approx(lines * (nominal @ ratios) / lines.sum())
+    lines = nominal * [
+        np.polyval(np.polyfit(x, ratios, 1, w=w), at) for at, w in zip(x, weights, strict=True)
+    ]
+    assert top_at(model.smoothed("jes", span=4), jes=1) == pytest.approx(
+        lines * (nominal @ ratios) / lines.sum()
+    )
 
 
 def test_smoothing_removes_noise_and_keeps_structure():
@@ -104,7 +114,9 @@ def test_decorrelating():
 def test_pruning_by_size_and_by_sample():
     def shifts(model):
         samples = ((c.name, s) for c in model.spec.channels for s in c.samples)
-        return [f"{c} {s.name}" for c, s in samples for m in s.modifiers if getattr(m, "parameter", "") == "jes"]
+        return [
+            f"{c} {s.name}" for c, s in samples for m in s.modifiers if getattr(m, "parameter", "") == "jes"
+        ]
 
     assert shifts(model_of().pruned(below=0.005)) == ["SR top", "SR top", "CR top"]
     assert shifts(model_of().pruned(below=0.1)) == ["SR top"]  # the shape, for its last bin

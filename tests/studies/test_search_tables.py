@@ -25,7 +25,9 @@ def search(validation=40):
 def test_validation_regions_are_in_no_fit(engine, tmp_path):
     search(4000).save(tmp_path / "model.root")
     for model in (search(4000), rf.load(tmp_path / "model.root")):
-        own, masked = (rf.Asymptotic(m, engine=engine).cls(1).observed for m in (model, search().masked("VR")))
+        own, masked = (
+            rf.Asymptotic(m, engine=engine).cls(1).observed for m in (model, search().masked("VR"))
+        )
         assert own == pytest.approx(masked, rel=1e-6)
     for study in (rf.fit, rf.goodness_of_fit, rf.pulls, rf.impacts, rf.breakdown, rf.compatibility):
         assert repr(study(search(4000))) == repr(study(search().masked("VR")))
@@ -36,12 +38,16 @@ def test_validation_regions_are_in_no_fit(engine, tmp_path):
 def test_control_regions_predict_the_others():
     predicted = rf.yields(search(), control="CR")
     table = predicted.regions().to_pandas()
-    assert table.loc["VR", ["observed", "background", "error"]].tolist() == pytest.approx([40, 50, 50 * np.hypot(0.05, 0.1)], rel=1e-4)
+    assert table.loc["VR", ["observed", "background", "error"]].tolist() == pytest.approx(
+        [40, 50, 50 * np.hypot(0.05, 0.1)], rel=1e-4
+    )
     on_off = rf.Asymptotic(rf.on_off(70, off=(tau := 60 / table.loc["SR1", "error"] ** 2) * 60, tau=tau))
     assert table.loc["SR1", "z"] == pytest.approx(on_off.significance().z, rel=1e-5)
     assert table.loc["VR", "z"] < 0
     sources = predicted.uncertainties({"Control region": "k"}, channels="SR*").to_pandas()
-    assert sources["SR2"].to_dict() == pytest.approx({"(all)": 5**0.5, "theory": 2, "Control region": 1}, rel=1e-4)
+    assert sources["SR2"].to_dict() == pytest.approx(
+        {"(all)": 5**0.5, "theory": 2, "Control region": 1}, rel=1e-4
+    )
 
 
 def test_the_discovery_table_is_that_of_counts_with_a_side_band():
@@ -49,10 +55,18 @@ def test_the_discovery_table_is_that_of_counts_with_a_side_band():
     (row,) = rf.discovery_table(model, "SR1", control="CR", luminosity=139).regions
     plain = rf.Asymptotic(rf.on_off(70, off=400, tau=200 / 30))
     limit, test = plain.upper_limit(), plain.significance()
-    assert (row.limit, 139 * row.cross_section, *row.expected) == pytest.approx((limit.observed, limit.observed, *limit.expected), rel=1e-4)
-    assert (row.background, row.p_value, row.clb) == pytest.approx((60, test.p_value, plain.cls(limit.observed).clb), rel=1e-4)
+    assert (row.limit, 139 * row.cross_section, *row.expected) == pytest.approx(
+        (limit.observed, limit.observed, *limit.expected), rel=1e-4
+    )
+    assert (row.background, row.p_value, row.clb) == pytest.approx(
+        (60, test.p_value, plain.cls(limit.observed).clb), rel=1e-4
+    )
     deficit, blind = rf.discovery_table(model.blinded("SR1"), ["SR2", "SR1"]).regions
-    assert (deficit.p_value, blind.limit, blind.expected.median) == (0.5, None, pytest.approx(row.expected.median, rel=1e-4))
+    assert (deficit.p_value, blind.limit, blind.expected.median) == (
+        0.5,
+        None,
+        pytest.approx(rf.Asymptotic(rf.on_off(60, 400, 200 / 30)).upper_limit().observed, rel=1e-4),
+    )
 
 
 def test_the_discovery_table_takes_toys_at_low_counts():
@@ -73,7 +87,11 @@ def test_expected_events_of_a_peak(tmp_path):
     text = "SUM::model(s[30,0,500]*Gaussian(x[0,10], 5, w[0.5,0.1,2]), b[200,0,900]*Uniform(x))"
     model = rf.parametric(text, constraints={"w": (0.5, 0.05)}, poi="s", data=np.linspace(1, 9, 200))
     model.asimov(s=40, w=0.6).save(tmp_path / "model.root")
-    for each in (model.asimov(s=40, w=0.6), rf.load(tmp_path / "model.root"), model.binned(20).asimov(s=40, w=0.6)):
+    for each in (
+        model.asimov(s=40, w=0.6),
+        rf.load(tmp_path / "model.root"),
+        model.binned(20).asimov(s=40, w=0.6),
+    ):
         assert rf.fit(each).values == pytest.approx({"s": 40, "b": 200, "w": 0.6}, rel=1e-4)
     x, known = np.linspace(0, 10, 20_001), model.fixed("w", "b")
     signal = 30 * stats.norm.pdf(x, 5, 0.5)
@@ -90,7 +108,9 @@ def test_commands_edit_the_model(tmp_path, capsys):
         assert main(["fit", str(path), "--json", *options]) == 0
         return json.loads(capsys.readouterr().out)["values"]
 
-    expected = fitted("--asimov", "1.5", "--set", "k=1.2", "--blind", "SR*", "--mask", "SR2[0]", "--fix", "th*")
+    expected = fitted(
+        "--asimov", "1.5", "--set", "k=1.2", "--blind", "SR*", "--mask", "SR2[0]", "--fix", "th*"
+    )
     assert expected == pytest.approx({"mu": 1.5, "k": 1.2, "theory": 0})
     assert fitted("--mask", "SR*", "--fix", "k=3")["k"] == 3
     assert main(["discovery", str(path), "--region", "SR*", "--luminosity", "139", "--latex"]) == 0
