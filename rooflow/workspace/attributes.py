@@ -9,6 +9,7 @@ NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down 
 GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
 ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs
 NOTES = "rooflow.notes"  # on the top pdf: how the input was read
+OPEN_END = "rooflow.open_end"  # on an observable in an engine's copy: no pdf is evaluated at its very end
 FIT_RANGE = "rooflow.fit_range"  # on an observable: its intervals
 BLIND_WINDOW = "rooflow.blind_window"  # on an observable: the interval whose events are gone
 HIDDEN = "rooflow.hidden"  # on a parameter: the digest of a phrase, and the scale of the offset

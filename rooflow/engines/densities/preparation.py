@@ -6,6 +6,7 @@ from math import inf
 from rooflow._root import as_set, data_member, owned, root
 from rooflow._types import RootObject
 from rooflow._variables import is_interval
+from rooflow.workspace.attributes import OPEN_END
 from rooflow.workspace.hiding import shift_hidden
 from rooflow.workspace.integrators import normalise_accurately
 from rooflow.workspace.macros import checked_copy
@@ -49,6 +50,9 @@ def _prepare_pdfs(model: RootModel) -> list[RootObject]:
                 _recentre(model.workspace, pdf)
             case "RooMultiVarGaussian" if _is_cut_off(pdf, observed):  # which its closed integral ignores
                 pdf.forceNumInt()
+            case "RooBernstein":  # whose batch evaluator divides by zero at the end of the range
+                for x in owned(pdf.getObservables(axes)):
+                    x.setAttribute(OPEN_END)
             case "RooMultiPdf" if model.pdf.dependsOn(pdf):
                 choices.append(pdf)
             case name if name not in _NORMALISING and _has_stock_quadrature(pdf, axes):

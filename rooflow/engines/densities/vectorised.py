@@ -9,6 +9,7 @@ from rooflow._root import as_set, owned, root
 from rooflow._types import Array, RootObject
 from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.per_event import at_each, numerical_integrals, smooth_at_each
+from rooflow.workspace.attributes import OPEN_END
 
 _CHECKED = 7  # points
 _TOLERANCE = 1e-5  # relative; above the error of a numerical integral
@@ -54,6 +55,11 @@ class Vectorised:
             if integral is not compiled
         ]
         self._evaluator = keep(root().RooFit.Evaluator(compiled))
+        self._tops = {
+            x.GetName(): x.getMax() - 1e-12 * (x.getMax() - x.getMin())
+            for x in observables
+            if x.getAttribute(OPEN_END)
+        }
         self._columns: Array | None = None
         self._values = np.zeros(0)
         self._singly = partial(at_each, partial(function.getVal, normalisation), list(observables))
@@ -98,7 +104,7 @@ class Vectorised:
         for integral, variable, row, buffer in self._integrals:
             self._set(integral.GetName(), buffer, smooth_at_each(integral.getVal, [variable], columns[[row]]))
         for (name, buffer), column in zip(self._inputs, columns, strict=True):
-            self._set(name, buffer, column)
+            self._set(name, buffer, np.minimum(column, self._tops[name]) if name in self._tops else column)
         values = self._evaluator.run()
         # Only an array of several values stays where it is.
         self._columns = columns if values.size() > 1 else None
