@@ -17,7 +17,16 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, harness.CORES[:1])
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    for module in ("binned", "toys", "roofit", "parametric", "measurement", "calculators", "commands"):
+    for module in (
+        "binned",
+        "toys",
+        "roofit",
+        "parametric",
+        "measurement",
+        "ntuples",
+        "calculators",
+        "commands",
+    ):
         importlib.import_module(module)
     if unknown := set(sys.argv[1:]) - harness.GROUPS.keys():
         sys.exit(f"unknown groups {sorted(unknown)}; choose from {list(harness.GROUPS)}")

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 from rooflow import plots
 from rooflow.engines.selection import select_engine
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, RooflowError
 from rooflow.model import Model
 from rooflow.plots.labels import percent
 from rooflow.report import page
 from rooflow.results import Result
+from rooflow.results.rounding import asymmetric
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.fitting import fit_on
 from rooflow.runners.profile_likelihood import ProfileLikelihood
@@ -31,7 +33,7 @@ _SMALL = 30  # floating parameters, up to which toys and refits of all are cheap
 _DEFAULT_TOYS = 4000
 _DRAWN_CHANNELS = 30
 _DRAWN_PULLS = 300
-_SCANNED_POIS = 4
+_MOST_POIS = 12
 _EVENT_BINS = 20
 _FINDINGS = 500
 _CROSS_CHECK_TOYS = 500
@@ -58,16 +60,16 @@ class Sections:
             "Model": self._model,
             "Fit": self._fit,
             "Interval": self._interval,
-            "Significance": self._significance,
-            "Limit": self._limit,
+            "Significance": partial(self._for_each_poi, self._significance),
+            "Limit": partial(self._for_each_poi, self._limit),
             "Asymptotics": self._asymptotics,
             **({"Cross-check": self._cross_check} if self.cross_check else {}),
             "Yields": self._yields,
             "Goodness of fit": self._goodness,
             "Pulls": self._pulls,
-            "Impacts": self._impacts,
-            "Uncertainty": self._breakdown,
-            "Channels": self._compatibility,
+            "Impacts": partial(self._for_each_poi, self._impacts),
+            "Uncertainty": partial(self._for_each_poi, self._breakdown),
+            "Channels": partial(self._for_each_poi, self._compatibility),
         }
 
     def summary(self) -> list[str]:
@@ -85,6 +87,21 @@ class Sections:
         yield page.table(f"{result.title()} ({result.method})", result.rows(), header=header)
         yield from (page.paragraph(note, "note") for note in result.notes if note not in self._said)
         self._said.update(result.notes)
+
+    def _for_each_poi(self, section: Callable[[str | None], Iterator[str]]) -> Iterator[str]:
+        """For the one that was asked for, or else for all. One without an answer does not stop the others."""
+        if self.poi["poi"] or len(self.model.pois) < 2:
+            yield from section(self.poi["poi"])
+            return
+        for name in self.model.pois[:_MOST_POIS]:
+            try:
+                yield from section(name)
+            except RooflowError as error:
+                yield page.no_answer(f"{name}: {error}")
+        if len(self.model.pois) > _MOST_POIS:
+            yield page.paragraph(
+                f"These are the first {_MOST_POIS} POIs; --poi (poi= in Python) gives another."
+            )
 
     def _require_data(self) -> None:
         if self.model.blind_channels:
@@ -114,27 +131,26 @@ class Sections:
                 yield page.image(plots.fit(projection(self.model)), "The fitted pdf with the data")
 
     def _interval(self) -> Iterator[str]:
-        names = list(dict.fromkeys([self.poi["poi"] or self.model.poi, *self.model.pois]))[:_SCANNED_POIS]
+        names = list(dict.fromkeys([self.poi["poi"] or self.model.poi, *self.model.pois]))[:_MOST_POIS]
         self._require_data()
         for name in names:
             runner = ProfileLikelihood(self.model, poi=name, **self.engine, **self.pool)
             interval = runner.interval()
-            errors = f"{interval.lower - interval.best:+.3g} {interval.upper - interval.best:+.3g}"
-            self._cards.append(
-                (f"Best fit of {interval.poi}", f"{interval.best:.4g} {errors}", "profile likelihood, 68%")
-            )
+            best = asymmetric(interval.best, interval.lower - interval.best, interval.upper - interval.best)
+            self._cards.append((f"Best fit of {interval.poi}", best, "profile likelihood, 68%"))
             yield from self._shown(interval, header=False)
             yield page.image(plots.scan(runner.scan(points=31), interval), f"Profile of {interval.poi}")
         for pair in combinations(names[:2], 2):
             yield page.image(plots.scan(runner.scan(pair, points=21)), "Contours of two POIs")
 
-    def _significance(self) -> Iterator[str]:
-        result = Asymptotic(self.model, **self.engine, **self.poi).significance()
-        self._cards.append(("Significance", _observed(result.z), f"expected {result.expected_z:.3g}"))
+    def _significance(self, poi: str | None) -> Iterator[str]:
+        result = Asymptotic(self.model, **self.engine, poi=poi).significance()
+        of = f" of {result.poi}" * (len(self.model.pois) > 1)
+        self._cards.append((f"Significance{of}", _observed(result.z), f"expected {result.expected_z:.3g}"))
         yield from self._shown(result, header=False)
 
-    def _limit(self) -> Iterator[str]:
-        runner = Asymptotic(self.model, **self.engine, **self.poi)
+    def _limit(self, poi: str | None) -> Iterator[str]:
+        runner = Asymptotic(self.model, **self.engine, poi=poi)
         limit = runner.upper_limit(self.cl)
         expected = f"expected {limit.expected.median:.3g}" if limit.expected else ""
         self._cards.append(
@@ -204,9 +220,9 @@ class Sections:
         yield page.image(plots.pulls(result, top=top), "Pulls and constraints")
         yield from self._shown(result)
 
-    def _impacts(self) -> Iterator[str]:
+    def _impacts(self, poi: str | None) -> Iterator[str]:
         top = _DRAWN_PULLS if self._is_fast else _SMALL
-        result = impacts(self.model, top=top, **self.engine, **self.poi, **self.pool)
+        result = impacts(self.model, top=top, **self.engine, poi=poi, **self.pool)
         if not result.parameters:
             raise ModelError("the model has no nuisance parameter to rank")
         yield page.image(plots.impacts(result), "Impacts on the POI")
@@ -214,14 +230,14 @@ class Sections:
             yield page.paragraph(f"Only the {top} parameters that the covariance ranks first are refitted.")
         yield from self._shown(result)
 
-    def _breakdown(self) -> Iterator[str]:
-        result = breakdown(self.model, **self.engine, **self.poi, **self.pool)
+    def _breakdown(self, poi: str | None) -> Iterator[str]:
+        result = breakdown(self.model, **self.engine, poi=poi, **self.pool)
         yield from self._shown(result)
         yield page.image(plots.breakdown(result), "The uncertainty by source")
 
-    def _compatibility(self) -> Iterator[str]:
+    def _compatibility(self, poi: str | None) -> Iterator[str]:
         self._require_data()
-        result = compatibility(self.model, **self.engine, **self.poi)
+        result = compatibility(self.model, **self.engine, poi=poi)
         yield from self._shown(result, header=False)
         yield page.image(plots.compatibility(result), "The POI in each channel")
 

@@ -56,7 +56,7 @@ def write_report(
     seed
         Fixes the toys.
     poi
-        The parameter to test, if not the model's first POI.
+        The parameter to test. By default each POI is, in turn.
     engine
         The engine that makes the fits.
     cross_check
