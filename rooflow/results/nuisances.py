@@ -40,7 +40,7 @@ class Pulls(Result):
             (
                 p.name,
                 asymmetric(p.value, p.error_down, p.error_up),
-                *("" if v is None else f"{v:.3f}" for v in (p.pull, p.constraint, p.tension)),
+                *("" if v is None else f"{v:z.3f}" for v in (p.pull, p.constraint, p.tension)),
             )
             for p in self.parameters
         ]
@@ -93,7 +93,7 @@ class Impacts(Result):
                 p.name,
                 pair(p.postfit_down, p.postfit_up),
                 "" if p.pull is None else pair(p.prefit_down, p.prefit_up),
-                figure(p.value, p.error) if p.pull is None else f"{p.pull:+.3f} +- {p.constraint:.3f}",
+                figure(p.value, p.error) if p.pull is None else f"{p.pull:+z.3f} +- {p.constraint:.3f}",
             )
             for p in self.parameters
         ]

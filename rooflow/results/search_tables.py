@@ -37,7 +37,7 @@ class RegionSummary(Result):
                 r.name,
                 observed_figure(r.observed),
                 figure(r.background, r.error),
-                "" if r.z is None else f"{r.z:+.1f}",
+                "" if r.z is None else f"{r.z:+z.1f}",
             )
             for r in self.regions
         ]

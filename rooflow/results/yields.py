@@ -238,6 +238,7 @@ class Yields(Result):
     def _blocks(self) -> Sequence[Sequence[Sequence[str]]]:
         """As papers have it: a column for each channel, and the last stage alone."""
         blocks: list[list[list[str]]] = []
+        signals = [name for name in self.signals if any(self.total(name))]  # none in a background-only fit
         for page in batched(self.channels, COLUMNS_ON_A_PAGE, strict=False):
 
             def row(name: str, samples: Sequence[str], page: Sequence[Region] = page) -> list[str]:
@@ -251,7 +252,7 @@ class Yields(Result):
             counts = (observed_figure(None if r.observed is None else r.observed.sum()) for r in page)
             blocks += [[["", *(region.name for region in page)]], [["observed", *counts]]]
             blocks += [[row("background", self.backgrounds)]] * bool(self.backgrounds)
-            blocks += [[row(name, [name]) for name in names] for names in (self.backgrounds, self.signals)]
+            blocks += [[row(name, [name]) for name in names] for names in (self.backgrounds, signals)]
         return blocks
 
     def _table(self, per_bin: bool) -> dict[str, list[Any]]:

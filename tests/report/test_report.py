@@ -154,3 +154,15 @@ def test_names_in_figures_are_not_typeset(study, figure):
     drawn = getattr(rf.plots, figure)(getattr(rf, study)(awkward_model())).figure
     drawn.draw_without_rendering()  # which would fail on the unknown symbol
     assert NAME.replace("$", r"\$") in [text.get_text() for text in drawn.findobj(Text)]
+
+
+def test_each_poi_has_its_results(tmp_path):
+    signals = {
+        n: rf.Sample(own, modifiers=[rf.Free(n)]) for n, own in {"low": [80, 15], "high": [10, 60]}.items()
+    }
+    background = rf.Sample([50, 50], modifiers=[rf.Norm("theory", 0.1)])
+    model = rf.templates({"reco": rf.Channel([170, 120], signals, {"b": background})}, poi=list(signals))
+    rf.write_report(model, tmp_path / "report.html", toys=0, workers=1)
+    text = (tmp_path / "report.html").read_text()
+    for name in signals:
+        assert all(f"{title} {name}" in text for title in ("Impacts on", "Upper limit on", "Uncertainty of"))
