@@ -44,7 +44,7 @@ def filled(high):
         (lambda: two_bins(modified(rf.Free("k", bounds="05"))), "bounds"),
         (lambda: two_bins(modified(rf.Free("k", per_bin="no"))), "True or False"),
         (lambda: two_bins([1, 2], modified(rf.Free("mu"))), "scales every signal already"),
-        (lambda: two_bins([1, 2], poi=["mu"]), "poi is"),
+        (lambda: two_bins([1, 2], poi=1), "poi is"),
         (lambda: rf.combine([two_channels(), two_channels()], share_poi="no"), "True or False"),
         (lambda: rf.combine([two_channels(), two_channels()], shared={"mu": "r"}), "one or a list"),
         (lambda: two_channels().with_data([True, False]), "one number for each bin"),

@@ -35,7 +35,7 @@ def test_json(capsys, command, key, expected):
 
 def test_fit_prints_values_and_errors(capsys):
     assert main(["fit", MODEL, "--fix", "zx=2.6"]) == 0
-    assert "0.90173 +- 0.3" in capsys.readouterr().out
+    assert "0.90 +- 0.30" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

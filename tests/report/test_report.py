@@ -101,7 +101,7 @@ def test_sections_without_an_answer_say_why(tmp_path):
     rf.write_report(model, tmp_path / "report.html", workers=1)
     texts = Page(tmp_path / "report.html").texts
     assert "No answer: the model has no nuisance parameter to rank." in texts
-    assert "0.3 -1 +1" in texts
+    assert "0.3 -1.0 +1.0" in texts
 
 
 @pytest.mark.parametrize(
