@@ -69,7 +69,7 @@ def _fit(result: Fit, model: Model) -> Any:
     if held := {name: result.values[name] for name in floating - result.errors.keys()}:
         model = model.fixed(held)
     if is_binned or not result.errors:
-        return plots.yields(rooflow.yields(model, engine=cast(EngineName, result.engine)))
+        return plots.yields(rooflow.yields(model, engine=cast(EngineName, result.engine)), signal="stacked")
     return plots.scan(rooflow.ProfileLikelihood(model, poi=model.poi or next(iter(result.errors))).scan())
 
 

@@ -1,7 +1,7 @@
 """What all figures share: the style, the axes and saving.
 
 A plotting function is decorated with ``@styled()``, gets its axes from `axes`, `side_by_side` or `stacked`,
-and passes every name that a user chose through `labels.plain`.
+and passes every name that a user chose through `labels`. The axes come with the `Style`'s heading.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +23,7 @@ from rooflow._files import replacing
 from rooflow._threads import PROCESS_LOCK
 from rooflow._types import FilePath
 from rooflow.errors import ModelError
+from rooflow.plots.heading import with_heading
 from rooflow.plots.marks import COLORS
 
 SIZE = (6.0, 4.5)  # inches
@@ -79,13 +80,15 @@ def _dress(ax: Axes) -> Axes:
 
 def axes(ax: Axes | None = None, size: tuple[float, float] = SIZE) -> Axes:
     """Give the user's axes as they are, or those of a new figure."""
-    if ax is None:
-        return _dress(_new_figure(size).add_subplot())
+    return with_heading(_dress(_new_figure(size).add_subplot()) if ax is None else _checked(ax))
+
+
+def _checked(ax: object) -> Axes:
     return instance("ax", ax, Axes, "one matplotlib Axes, or leave it out")
 
 
 def _users_axes(ax: Sequence[Axes], count: int, which: str) -> list[Axes]:
-    given = [axes(one) for one in ax] if isinstance(ax, Iterable) else [ax]
+    given = [_checked(one) for one in ax] if isinstance(ax, Iterable) else [ax]
     if len(given) != count:
         raise ModelError(f"ax must hold {count} axes ({which}), not {len(given)}; or leave it out")
     return given
@@ -93,13 +96,29 @@ def _users_axes(ax: Sequence[Axes], count: int, which: str) -> list[Axes]:
 
 def side_by_side(count: int, size: tuple[float, float], ax: Sequence[Axes] | None = None) -> list[Axes]:
     """Give a row of panels: the user's, or those of a new figure."""
+    if ax is None:
+        panels = [_dress(panel) for panel in _new_figure(size).subplots(1, count, squeeze=False)[0]]
+    else:
+        panels = _users_axes(ax, count, "one for each panel")
+    with_heading(panels[0])
+    return panels
+
+
+def tiled(count: int, ax: Sequence[Axes] | None = None) -> list[Axes]:
+    """Give panels of the usual size, three to a row, or the user's."""
     if ax is not None:
-        return _users_axes(ax, count, "one for each panel")
-    return [_dress(panel) for panel in _new_figure(size).subplots(1, count)]
+        return [with_heading(panel) for panel in _users_axes(ax, count, "one for each panel")]
+    across, down = min(count, 3), -(-count // 3)
+    figure = _new_figure((SIZE[0] * across, SIZE[1] * down))
+    return [with_heading(_dress(figure.add_subplot(down, across, place + 1))) for place in range(count)]
 
 
 def stacked(
-    columns: int = 1, ax: Sequence[Axes] | None = None, *, heights: tuple[float, float] = (3, 1)
+    columns: int = 1,
+    ax: Sequence[Axes] | None = None,
+    *,
+    heights: tuple[float, float] = (3, 1),
+    size: tuple[float, float] = (SIZE[0], 5.4),
 ) -> list[tuple[Axes, Axes]]:
     """Give a main panel and a low one beneath it, ``columns`` times, three to a row.
 
@@ -107,14 +126,14 @@ def stacked(
     """
     if ax is not None:
         given = _users_axes(ax, 2 * columns, "a main and a lower panel for each part")
-        return list(zip(given[::2], given[1::2], strict=True))
+        return list(zip(map(with_heading, given[::2]), given[1::2], strict=True))
     across, down = min(columns, 3), -(-columns // 3)
-    figure = _new_figure((SIZE[0] * across, 5.4 * down))
+    figure = _new_figure((size[0] * across, size[1] * down))
     cells = figure.add_gridspec(down, across)
     pairs = []
     for index in range(columns):
         rows = cells[divmod(index, across)].subgridspec(2, 1, height_ratios=heights, hspace=0)
-        main = _dress(figure.add_subplot(rows[0]))
+        main = with_heading(_dress(figure.add_subplot(rows[0])))
         main.tick_params(labelbottom=False)
         pairs.append((main, _dress(figure.add_subplot(rows[1], sharex=main))))
     return pairs
@@ -125,6 +144,14 @@ def headroom(ax: Axes, share: float) -> None:
     scale = ax.yaxis.get_transform()
     low, high = scale.transform(np.array(ax.get_ylim()))
     ax.set_ylim(top=scale.inverted().transform(np.array([low + (high - low) / (1 - share)]))[0])
+
+
+def legend_share(ax: Axes) -> float:
+    """The share of the axes' height that a legend at their top needs, with some to spare for the layout."""
+    legend = ax.get_legend()
+    return (
+        0.0 if legend is None else min(0.07 + 1.1 * legend.get_window_extent().height / ax.bbox.height, 0.7)
+    )
 
 
 def figure_of(drawn: Figure | Axes) -> Figure:

@@ -12,7 +12,7 @@ from rooflow import stats
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import axes, headroom, styled
-from rooflow.plots.labels import percent, symbol
+from rooflow.plots.labels import axis_label, percent
 from rooflow.plots.marks import BLUE, ORANGE, RED, line_style
 from rooflow.plots.result_checks import named, require
 from rooflow.plots.smoothing import smoothed
@@ -77,7 +77,7 @@ def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axe
                 raise ModelError(f"shade is a result for {one.poi!r}, not for {result.poi!r}; leave it out")
         # A limit has a prior that vanishes below zero.
         x, density = _density(result, 0.0 if isinstance(shade, Limit) else -np.inf)
-        name, label = symbol(result.poi), f"Posterior, {result.prior} prior"
+        name, label = axis_label(result.poi), f"Posterior, {result.prior} prior"
         if shade is None:
             shades = {"68.3% central": stats.Interval(*result.central(ONE_SIGMA))}
     else:
@@ -156,7 +156,7 @@ def scan(
         _curves(ax, scans, cls, shade)
     else:
         _contours(ax, scans, cls)
-    ax.set(xlabel=symbol(over[0]), ylabel=symbol(over[1]) if len(over) == 2 else _LAMBDA)
+    ax.set(xlabel=axis_label(over[0]), ylabel=axis_label(over[1]) if len(over) == 2 else _LAMBDA)
     return ax
 
 

@@ -1,6 +1,9 @@
 """Figures that take a fit apart."""
 
-from typing import Any
+import re
+from collections.abc import Sequence
+from math import ceil
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
+from rooflow import _arguments as check
+from rooflow._matching import matching
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import axes, figure_of, side_by_side, styled
 from rooflow.plots.labels import shortened, symbol
@@ -15,6 +20,7 @@ from rooflow.plots.marks import BLUE, GREEN, GREY, ORANGE, POINTS, YELLOW
 from rooflow.plots.named_rows import label_width, name_rows, row_axes, row_note
 from rooflow.plots.result_checks import check_top, require
 from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls
+from rooflow.results.nuisances import Pull
 from rooflow.results.rounding import pair
 
 _PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
@@ -22,42 +28,95 @@ _SMALL_POINTS: dict[str, Any] = POINTS | {"markersize": 3}
 _ROWS_IN_COLUMN = 60
 _LABELLED = 80  # the most parameters whose names fit on a matrix
 _NUMBERED = 25
+_MC_STATISTICS = re.compile(r"^(gamma_stat_|prop_bin|staterror)|(?i:stat).*\[\d+\]$")
 
 
 @styled()
-def pulls(result: Pulls, *, top: int | None = None, ax: Axes | None = None) -> Figure:
-    """The pull and post-fit error of each constrained parameter, in up to three columns.
+def pulls(
+    result: Pulls,
+    names: str | Sequence[str] | None = None,
+    *,
+    without: str | Sequence[str] | None = None,
+    mc_stats: Literal["apart", "hidden", "only"] = "apart",
+    top: int | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The pull and post-fit error of each constrained parameter, in several columns if they are many.
 
-    ``top`` keeps those that the fit moves or narrows most.
+    Parameters
+    ----------
+    result
+        What `rooflow.pulls` returned.
+    names
+        Names or globs of the parameters to draw; by default all.
+    without
+        Those to leave out.
+    mc_stats
+        Whether the parameters of MC statistics come after the others, are left out, or are drawn alone.
+        They are known by the names that rooflow, pyhf, HistFactory and Combine give them.
+    top
+        Keeps so many, which the fit moves or narrows most.
+    ax
+        Axes for all of them.
+
+    Returns
+    -------
+    Figure
     """
     require(result, Pulls)
-    shown = [p for p in result.parameters if p.pull is not None]
-    if not shown:
-        raise ModelError("no floating parameter has a constraint, so there are no pulls to draw")
-    top = check_top(top)
+    shown, top = _chosen_pulls(result, names, without, mc_stats), check_top(top)
     if top:
         shown = sorted(shown, key=lambda p: -np.nanmax([abs(p.pull or 0), 1 - (p.constraint or 1)]))[:top]
-    names = [p.name for p in shown]
-    pull, down, up, width = np.array([(p.pull, p.error_down, p.error_up, p.prefit_error) for p in shown]).T
-    columns = 1 if ax is not None else min(-(-len(shown) // _ROWS_IN_COLUMN), 3)
-    rows = -(-len(shown) // columns)
-    if columns == 1:
-        panels = [row_axes(ax, names)]
+    others = [p for p in shown if not _MC_STATISTICS.search(p.name)]
+    statistics = [p for p in shown if _MC_STATISTICS.search(p.name)]
+    if ax is not None or len(shown) <= _ROWS_IN_COLUMN:
+        columns = [others + statistics]
+        panels = [row_axes(ax, [p.name for p in columns[0]])]
+        if others and statistics:
+            panels[0].axhline(len(others) - 0.5, color="black", linewidth=1)
+            middle = len(others) + (len(statistics) - 1) / 2
+            place = panels[0].get_yaxis_transform()
+            panels[0].text(1.01, middle, "MC stat.", transform=place, rotation=270, va="center", size=9)
     else:
-        panels = side_by_side(columns, (columns * (2.2 + label_width(names, 7.5)), 0.8 + 0.15 * rows))
-    reach = max(np.abs(pull).max() + 1, 2.5)
-    for index, panel in enumerate(panels):
-        part = slice(index * rows, (index + 1) * rows)
-        if columns > 1:
-            name_rows(panel, names[part], 7.5, rows)
+        kinds = [own for own in (others, statistics) if own]
+        rows = max(ceil(len(own) / min(ceil(len(own) / _ROWS_IN_COLUMN), 3)) for own in kinds)
+        columns = [own[first : first + rows] for own in kinds for first in range(0, len(own), rows)]
+        inches = sum(2.2 + label_width([p.name for p in column], 7.5) for column in columns)
+        panels = side_by_side(len(columns), (inches, 1.2 + 0.15 * rows))
+        for panel, column in zip(panels, columns, strict=True):
+            name_rows(panel, [p.name for p in column], 7.5, rows)
+            panel.set_title("MC statistics" if column[0] in statistics else "", size=10)
+    reach = max(max(abs(p.pull or 0) for p in shown) + 1, 2.5)
+    for panel, column in zip(panels, columns, strict=True):
+        pull, down, up, width = np.array(
+            [(p.pull, p.error_down, p.error_up, p.prefit_error) for p in column]
+        ).T
         panel.axvspan(-2, 2, color=YELLOW, alpha=0.55, linewidth=0, zorder=0)
         panel.axvspan(-1, 1, color=GREEN, alpha=0.55, linewidth=0, zorder=0)
         panel.axvline(0, color="black", linewidth=0.6, linestyle=":")
-        bars = np.minimum(np.abs([down[part], up[part]]) / width[part], 2 * reach)
-        panel.errorbar(pull[part], range(len(names[part])), xerr=bars, **_SMALL_POINTS)
+        bars = np.minimum(np.abs([down, up]) / width, 2 * reach)
+        panel.errorbar(pull, range(len(column)), xerr=bars, **_SMALL_POINTS)
         panel.set_xlim(-reach, reach)
         panel.set_xlabel(_PULL)
     return figure_of(panels[0])
+
+
+def _chosen_pulls(result: Pulls, names: object, without: object, mc_stats: str) -> list[Pull]:
+    shown, known = [p for p in result.parameters if p.pull is not None], [p.name for p in result.parameters]
+    if not shown:
+        raise ModelError("no floating parameter has a constraint, so there are no pulls to draw")
+    if names is not None:
+        constrained = {p.name: p for p in shown}
+        wanted = matching("constrained parameter", check.names("names", names), constrained)
+        shown = [constrained[name] for name in wanted]
+    if without is not None:
+        unwanted = set(matching("parameter", check.names("without", without), known))
+        shown = [p for p in shown if p.name not in unwanted]
+    if check.choice("mc_stats", mc_stats, ("apart", "hidden", "only")) != "apart":
+        shown = [p for p in shown if bool(_MC_STATISTICS.search(p.name)) == (mc_stats == "only")]
+    if not shown:
+        raise ModelError("names, without and mc_stats leave no pull to draw; choose more parameters")
+    return shown
 
 
 @styled()

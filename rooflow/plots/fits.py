@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from rooflow import _arguments as check
 from rooflow.plots.canvas import figure_of, headroom, stacked, styled
 from rooflow.plots.fit_panels import count_axis, data_first, pull_panel
-from rooflow.plots.labels import plain, shortened
+from rooflow.plots.labels import axis_label, labelled, shortened
 from rooflow.plots.marks import BLUE, data_points
 from rooflow.plots.result_checks import require
 from rooflow.results import GoodnessOfFit
@@ -53,10 +53,10 @@ def goodness(
     if len(sizes) > 1:
         _name_channels(main, low, sizes)
     elif not has_edges:
-        low.set_xlabel(f"Bin of {plain(sizes[0][0])}")
+        low.set_xlabel(f"Bin of {labelled(sizes[0][0])}")
         low.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     else:
-        low.set_xlabel(plain(rows[0].observable))
+        low.set_xlabel(axis_label(rows[0].observable or ""))
     if not has_edges:
         for panel in (main, low):
             panel.tick_params(axis="x", which="minor", length=0)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rooflow._types import Array
+from rooflow.plots.labels import labelled
 from rooflow.stats.intervals import garwood_edges
 
 # Petroff's ten colours (arXiv:2107.02270), which readers with a colour-vision deficiency can tell apart.
@@ -46,5 +47,12 @@ def data_points(
     errors = count_errors(np.round(counts), variances) * scale
     style = {key: value for key, value in POINTS.items() if key != "fmt"} | {"marker": "o"}
     mplhep.histplot(
-        counts * scale, edges, yerr=errors, histtype="errorbar", label="Data", ax=ax, flow="none", **style
+        counts * scale,
+        edges,
+        yerr=errors,
+        histtype="errorbar",
+        label=labelled("Data"),
+        ax=ax,
+        flow="none",
+        **style,
     )

@@ -16,6 +16,7 @@ from rooflow.model import Model
 from rooflow.plots.canvas import axes, styled
 from rooflow.plots.labels import shortened
 from rooflow.plots.result_checks import require
+from rooflow.plots.style import Style
 
 MAX_NODES = 150
 _FILLS = {
@@ -106,7 +107,8 @@ def _nodes(model: Model, depth: int | None) -> dict[str, _Node]:
 
 
 def _caption(node: RootObject, sets: dict[str, RootObject]) -> tuple[str, str]:
-    name = shortened(label(node), 40)
+    with Style():  # the boxes are sized for the workspace's own names
+        name = shortened(label(node), 40)
     for role, members in sets.items():
         if members and members.contains(node):
             return name, role

@@ -1,5 +1,6 @@
 """Figures with a row for each of many named things."""
 
+import re
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
@@ -12,7 +13,8 @@ from rooflow.plots.labels import shortened
 
 def label_width(names: Sequence[str], points: float) -> float:
     """About how many inches the longest of the shortened names takes."""
-    return max(len(shortened(name)) for name in names) * 0.62 * points / 72
+    printed = (re.sub(r"\\[A-Za-z]+|[{}]", "", shortened(name)) for name in names)  # without TeX's commands
+    return max(map(len, printed)) * 0.62 * points / 72
 
 
 def name_rows(ax: Axes, names: Sequence[str], points: float = 10, slots: int = 0) -> Axes:

@@ -13,9 +13,10 @@ from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import figure_of, stacked, styled
 from rooflow.plots.fit_panels import count_axis, pull_panel
-from rooflow.plots.labels import plain
+from rooflow.plots.labels import plain, with_unit
 from rooflow.plots.marks import BLUE, COLORS, GREY, ORANGE, POINTS, RED, count_errors
 from rooflow.plots.result_checks import require
+from rooflow.plots.style import current_style
 from rooflow.plots.wording import colours_by_name, texts
 from rooflow.results import Asymmetry, Projection
 from rooflow.results.panel import Panel
@@ -46,8 +47,7 @@ class _Look(NamedTuple):
         return self.units.get(panel.observable, plain(panel.unit))
 
     def axis_title(self, panel: Panel) -> str:
-        unit = self.unit(panel)
-        return self.labels.get(panel.observable, plain(panel.title)) + (f" [{unit}]" if unit else "")
+        return with_unit(self.labels.get(panel.observable, plain(panel.title)), self.unit(panel))
 
 
 def _look(
@@ -61,10 +61,12 @@ def _look(
     observables = dict.fromkeys(panel.observable for panel in panels)
     parts = [part for state in states for part in (state, *state.split(", "))]
     names = dict.fromkeys([*observables, *parts, *components, _DATA, _FIT, _BLIND])
+    style, coloured = current_style(), [*components, _FIT]
     return _Look(
-        texts("labels", labels, names),
-        texts("units", units, observables),
-        colours_by_name(colours, [*components, _FIT]),
+        style.labels | texts("labels", labels, names),
+        style.units | texts("units", units, observables),
+        {name: style.colours[name] for name in coloured if name in style.colours}
+        | colours_by_name(colours, coloured),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from rooflow import _arguments as check
 from rooflow.errors import ModelError
-from rooflow.plots.labels import plain
+from rooflow.plots.labels import labelled
 
 
 def require(given: Any, *kinds: type) -> None:
@@ -20,7 +20,7 @@ def require(given: Any, *kinds: type) -> None:
 def named[T](given: T | Mapping[str, T], kind: type[T]) -> dict[str | None, T]:
     """One result, or several under their names in the legend."""
     results: dict[str | None, Any] = (
-        {plain(name): one for name, one in given.items()} if isinstance(given, Mapping) else {None: given}
+        {labelled(name): one for name, one in given.items()} if isinstance(given, Mapping) else {None: given}
     )
     for one in results.values() or [given]:
         require(one, kind)

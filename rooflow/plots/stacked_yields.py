@@ -1,7 +1,7 @@
 """Stacked yields with the data and their ratio."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,16 +9,27 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from rooflow import _arguments as check
+from rooflow._types import Array
+from rooflow.plots.bin_axis import bin_axis, edges_or_numbers
 from rooflow.plots.canvas import figure_of, stacked, styled
-from rooflow.plots.labels import plain, shortened
-from rooflow.plots.marks import COLORS, POINTS, RED, count_errors
+from rooflow.plots.labels import quantity_and_unit, shortened
+from rooflow.plots.marks import POINTS, count_errors
+from rooflow.plots.region_summary import regions
 from rooflow.plots.result_checks import require
+from rooflow.plots.sample_stack import (
+    BAND,
+    Bins,
+    SignalPlace,
+    Stack,
+    chosen_regions,
+    draw_stack,
+    mark_unknown_errors,
+    stack_of,
+)
 from rooflow.results.yields import Region, Stage, Yields
 
-_BACKGROUND_COLORS = tuple(color for color in COLORS if color != RED)
-_SIGNAL_COLORS = (RED, "#f781bf", "#6b0f1a")
-_BAND: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
-_UNKNOWN: dict[str, Any] = _BAND | {"hatch": "xx", "edgecolor": "0.7", "label": "No finite error"}
+_MOST_SINGLE_BINS = 3  # channels of one bin that get a panel each, which is one row of them
+_LINEAR_RATIO = 8  # beyond it, a linear scale would flatten the ratios near 1
 
 
 @styled()
@@ -27,110 +38,110 @@ def yields(
     channels: str | Sequence[str] | None = None,
     *,
     stage: Stage | None = None,
-    log: bool = False,
+    log: bool | None = None,
+    signal: SignalPlace | None = None,
+    per: float | Literal["bin"] | None = None,
     ax: Sequence[Axes] | None = None,
 ) -> Figure:
     """Draw the stacked samples of each channel with the data, above their ratio.
 
+    More than three channels that all have one bin are drawn by `regions`, unless ``per`` or ``ax`` is given.
+
     Parameters
     ----------
+    result
+        What `rooflow.yields` returned.
+    channels
+        Names or globs; by default all.
     stage
         ``"prefit"`` or ``"postfit"``; by default the latter, if there was a fit.
+    log
+        Whether the scale is logarithmic, which by default it is not.
+    signal
+        ``"stacked"``, the default, or ``"overlaid"``: as lines at their pre-fit size. The error band and
+        the ratio are then those of the background.
+    per
+        The width to which all bins are scaled, or ``"bin"`` for plain counts. By default, bins of unequal
+        width show events per unit of their axis.
     ax
         A main and a lower panel for each channel.
+
+    Returns
+    -------
+    Figure
     """
     require(result, Yields)
-    check.flag("log", log)
-    regions = result.channels
-    if channels is not None:
-        regions = tuple(result.channel(name) for name in check.names("channels", channels))
-        if not regions:
-            raise check.refused("channels", channels, "at least one name, or leave it out for all")
-    shown = result.last_stage if stage is None else stage
-    layers, panels = _layers(result), stacked(len(regions), ax)
-    for region, (main, low) in zip(regions, panels, strict=True):
-        _draw(result, region, shown, layers, main, low, log)
+    is_log = log is not None and check.flag("log", log)
+    if isinstance(per, str):
+        check.choice("per", per, ["bin"])
+    elif per is not None:
+        check.positive_number("per", per)
+    shown = chosen_regions(result, channels)
+    if ax is None and per is None and len(shown) > _MOST_SINGLE_BINS and all(r.bins == 1 for r in shown):
+        return regions(result, channels, stage=stage, log=log, signal=signal)
+    stack, panels = stack_of(result, "stacked" if signal is None else signal, stage), stacked(len(shown), ax)
+    for region, (main, low) in zip(shown, panels, strict=True):
+        scale, events = _scale(region, per)
+        bins = _bins(result, region, stack, scale)
+        draw_stack(main, stack, [region], bins, log=is_log)
+        main.set_ylabel(events)
+        main.set_title(shortened(region.name, 40), loc="left")
+        _ratio(low, bins)
+        low.set_ylabel("Data / bkg." if stack.lines else "Data / model", loc="center", fontsize=11)
+        bin_axis(low, region.edges, region.title, region.observable)
     return figure_of(panels[0][0])
 
 
-def _layers(result: Yields) -> list[tuple[str, list[str], str]]:
-    """The label, samples and colour of each layer from the bottom, the same in all channels and stages."""
-    names = dict.fromkeys(sample for region in result.channels for sample in region.samples)
-    by_size = sorted(names, key=lambda name: -result.total(name, stage="prefit").value)
-    layers = []
-    for kind, colors in (("backgrounds", _BACKGROUND_COLORS), ("signals", _SIGNAL_COLORS)):
-        own = [name for name in by_size if (name in result.signals) == (kind == "signals")]
-        groups = [(shortened(name, 24), [name]) for name in own]
-        if len(own) > len(colors):
-            rest = own[len(colors) - 1 :]
-            groups[len(colors) - 1 :] = [(f"{len(rest)} other {kind}", rest)]
-        layers += [(*group, color) for group, color in zip(groups, colors, strict=False)][::-1]
-    return layers
+def _scale(region: Region, per: float | Literal["bin"] | None) -> tuple[Array, str]:
+    """The factor on each bin's events, and the title of the vertical axis."""
+    if region.edges is None or per == "bin":
+        return np.ones(region.bins), "Events / bin"
+    widths, (_, unit) = np.diff(region.edges), quantity_and_unit(region.title, region.observable)
+    if per is None and np.allclose(widths, widths[0], rtol=1e-4, atol=0):
+        has_width = unit and region.bins > 1
+        return np.ones(region.bins), f"Events / {widths[0]:.4g} {unit}" if has_width else "Events / bin"
+    if per is None or per == 1:
+        return 1 / widths, f"Events / {unit or 'unit'}"
+    return per / widths, f"Events / {per:g} {unit}".strip()
 
 
-def _draw(
-    result: Yields,
-    region: Region,
-    stage: Stage,
-    layers: list[tuple[str, list[str], str]],
-    main: Axes,
-    low: Axes,
-    log: bool,
-) -> None:
-    edges = np.arange(region.bins + 1) - 0.5 if region.edges is None else region.edges
-    # Negative yields hang below the axis, where they hide nothing.
-    above, below = np.zeros(region.bins), np.zeros(region.bins)
-    for label, samples, color in layers:
-        if set(samples) & set(region.samples):
-            values = result.bins(region.name, samples, stage=stage).value
-            base = np.where(values < 0, below, above)
-            main.stairs(base + values, edges, baseline=base, fill=True, color=color, label=label)
-            above, below = above + np.maximum(values, 0), below + np.minimum(values, 0)
-    total, error = result.bins(region.name, stage=stage)
-    has_error = np.isfinite(error)
-    error, scale = np.where(has_error, error, 0), np.where(total > 0, total, np.nan)
-    main.stairs(total, edges, baseline=None, color="black", linewidth=0.8)
-    main.stairs(total + error, edges, baseline=total - error, label="Uncertainty", **_BAND)
-    relative = np.nan_to_num(error / scale)
-    low.stairs(1 + relative, edges, baseline=1 - relative, **_BAND)
-    low.axhline(1, color="black", linewidth=0.8)
-    if not has_error.all():
-        for panel in (main, low):
-            panel.stairs(np.where(has_error, 0, 1), edges, transform=panel.get_xaxis_transform(), **_UNKNOWN)
-    top, spread = np.maximum(above, total + error).max(), relative.max()
-    if region.observed is None:
-        low.text(0.02, 0.92, "blind, or no data", transform=low.transAxes, va="top", fontsize=10)
-    else:
-        centres, bars = (edges[1:] + edges[:-1]) / 2, count_errors(region.observed, region.variances)
-        shown = np.where(log & (region.observed <= 0), np.nan, region.observed)
-        main.errorbar(centres, shown, bars, label="Data", **POINTS)
-        low.errorbar(centres, region.observed / scale, bars / scale, **POINTS)
-        top = max(top, (region.observed + bars[1]).max())
-        spread = max(spread, np.nan_to_num(np.abs(region.observed / scale - 1)).max())
-
-    handles, labels = main.get_legend_handles_labels()
-    main.legend(
-        handles[::-1],
-        labels[::-1],
-        loc="upper right",
-        ncols=2,
-        fontsize=8.5,
-        columnspacing=1,
-        labelspacing=0.3,
+def _bins(result: Yields, region: Region, stack: Stack, scale: Array) -> Bins:
+    total, error = result.bins(region.name, stack.samples, stage=stack.stage)
+    observed = np.full(region.bins, np.nan) if region.observed is None else region.observed
+    return Bins(
+        edges_or_numbers(region.edges, region.bins),
+        total * scale,
+        error * scale,
+        observed * scale,
+        count_errors(np.nan_to_num(observed), region.variances) * scale,
+        lambda samples, stage: result.bins(region.name, samples, stage=stage).value * scale,
     )
-    free = 0.92 - 0.05 * -(-len(labels) // 2)  # the part of the height that the legend leaves
-    if log and total.max() > 0:
-        bottom = max(total[total > 0].min() / 30, total.max() * 1e-9)
-        main.set(yscale="log", ylim=(bottom, bottom * (top / bottom) ** (1 / free)))
+
+
+def _ratio(ax: Axes, bins: Bins) -> None:
+    """The data over the prediction, in a range that holds every point, error bar and band."""
+    total = np.where(bins.total > 0, bins.total, np.nan)
+    relative = np.nan_to_num(bins.error / total, posinf=0)
+    ax.stairs(1 + relative, bins.edges, baseline=1 - relative, **BAND)
+    ax.axhline(1, color="black", linewidth=0.8)
+    mark_unknown_errors(ax, bins)
+    ratio, bars = bins.observed / total, bins.bars / total
+    if np.isnan(bins.observed).all():
+        ax.text(0.02, 0.92, "blind, or no data", transform=ax.transAxes, va="top", fontsize=10)
     else:
-        main.set_ylim(1.1 * below.min(), (top - below.min()) / free + below.min() or 1)
-    reach = max(1.35 * spread, 0.02)
-    low.set(xlim=(edges[0], edges[-1]), ylim=(max(1 - reach, 0), min(1 + reach, 3.5)))
-    low.set_ylabel("Data / model", loc="center", fontsize=11)
-    low.set_xlabel("Bin" if region.edges is None else plain(region.observable or ""))
-    if region.edges is None:
-        low.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        low.xaxis.set_minor_locator(NullLocator())
-    main.set_ylabel("Events / bin")
-    main.set_title(shortened(region.name, 40), loc="left")
-    main.set_title(stage.replace("fit", "-fit"), loc="right", color="0.35")
+        ax.errorbar(bins.centres, ratio, bars, **POINTS)
+    if (unpredicted := bins.centres[np.isnan(total) & (bins.observed > 0)]).size:
+        at_top = np.full(unpredicted.size, 0.92)
+        ax.plot(unpredicted, at_top, "^", color="black", transform=ax.get_xaxis_transform(), gid="infinite")
+    ends = np.concatenate([1 - relative, 1 + relative, ratio - bars[0], ratio + bars[1], [0.98, 1.02]])
+    low, high = np.nanmin(ends), np.nanmax(ends)
+    if high - low > _LINEAR_RATIO:
+        ax.set_yscale("symlog", linthresh=1, linscale=0.5)
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_locator(NullLocator())
+        ax.yaxis.get_major_locator().set_params(numticks=5)  # type: ignore[call-arg]
+        ax.set_ylim(min(1.5 * low, -0.3), 1.5 * high)
+    else:
+        ax.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
+    ax.set_xlim(bins.edges[0], bins.edges[-1])

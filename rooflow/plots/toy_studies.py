@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from rooflow import _arguments as check
 from rooflow.errors import ModelError
 from rooflow.plots.canvas import axes, figure_of, headroom, side_by_side, styled
-from rooflow.plots.labels import percent, plain, shortened, symbol
+from rooflow.plots.labels import axis_label, percent, shortened, symbol
 from rooflow.plots.marks import BLUE, GREEN, ORANGE, POINTS, RED
 from rooflow.plots.named_rows import name_rows, row_axes
 from rooflow.plots.result_checks import require
@@ -106,7 +106,7 @@ def global_significance(result: GlobalSignificance, *, ax: Sequence[Axes] | None
     z = [test.z for test in result.hypotheses]
     if result.values:
         local.plot(result.values, z, color="black", marker="o", markersize=3, linewidth=1.2)
-        local.set_xlabel(plain(result.parameter))
+        local.set_xlabel(axis_label(str(result.parameter)))
     else:
         local.bar(range(len(z)), z, color=BLUE)
         local.minorticks_off()

@@ -136,7 +136,8 @@ def test_exclusion_is_interpolated_in_significance():
     places = [(x, y) for x in (0, 500, 1000) for y in (0, 0.1, 0.2)]
     ax = plots.exclusion(grid_of(lambda x, y: 6 - x / 125, places, failed=[(0, 0.1)]))
     crossing = 125 * (6 - stats.norm.isf(0.05))
-    assert outline(ax, "Expected").vertices[:, 0] == pytest.approx(crossing)
+    x, y = outline(ax, "Expected").vertices.T
+    assert x[(x > 0) & (y > 0) & (y < 0.2)] == pytest.approx(crossing)  # the rest is the grid's edge
     assert list(line(ax, "Failed")[1]) == [0.1]
     ax.figure.canvas.draw()
     pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1]
@@ -173,6 +174,13 @@ def test_unequal_bins_are_scaled_like_the_curve():
     assert line(main, "Fit")[1] == pytest.approx(5 * panel.curve)
     assert low.patches[0].get_data().values == pytest.approx(panel.pulls)
     assert legend(main) == ["Data", "Fit ± 1\N{GREEK SMALL LETTER SIGMA}", "peak", "continuum"]
+
+
+def test_a_style_serves_a_parametric_fit():
+    result = rf.projection(rf.load(WORKSPACES / "mass_peak.yaml"))
+    with plots.Style(labels={"mass": "$m$", "peak": "Signal", "absent": "?"}, units={"mass": "MeV"}):
+        main, low = plots.fit(result, units={"mass": "GeV"}).axes
+    assert (low.get_xlabel(), legend(main)[2]) == ("$m$ [GeV]", "Signal")
 
 
 def test_graph_has_each_node_once_under_the_users_name():
