@@ -224,7 +224,7 @@ def _rescaled(sample: SampleSpec, ratio: Array) -> SampleSpec:
                 low, high = (made.nominal + new.down) / down, (made.nominal + new.up) / up
                 modifiers[index] = replace(new, down=low - made.nominal, up=high - made.nominal)
     for norm in norms:
-        modifiers = _with_norm(modifiers, norm)
+        modifiers = with_norm(modifiers, norm)
     return replace(made, modifiers=tuple(modifiers))
 
 
@@ -234,7 +234,7 @@ def _varied_totals(sample: SampleSpec, shift: ShapeShift) -> Array:
     return np.asarray(np.maximum(varied, -np.inf if sample.floor is None else sample.floor).sum(axis=1))
 
 
-def _with_norm(modifiers: list[Modifier], norm: NormShift) -> list[Modifier]:
+def with_norm(modifiers: list[Modifier], norm: NormShift) -> list[Modifier]:
     """The modifiers with one more factor, which joins that of the same parameter if there is one."""
     for index, old in enumerate(modifiers):
         if isinstance(old, NormShift) and (old.parameter, old.width) == (norm.parameter, norm.width):

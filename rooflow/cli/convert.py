@@ -18,6 +18,11 @@ def register(commands: Any) -> None:
         "--output", "-o", metavar="PATH", help="a file, or a folder; default: beside each model"
     )
     parser.add_argument("--format", choices=formats, help="default: by the output's ending, or root")
+    parser.add_argument(
+        "--inexact",
+        action="store_true",
+        help="where pyhf cannot say a model exactly, write the nearest one and say how far the limit moves",
+    )
     options.add_model_options(parser, positional=False)
 
 
@@ -70,4 +75,4 @@ def _write(arguments: Namespace, source: Path, target: Path) -> None:
         raise ModelError(
             f"cannot make the folder {target.parent}: {error.strerror}; choose another"
         ) from None
-    export(model, target, arguments.format)
+    export(model, target, arguments.format, exact=not arguments.inexact)

@@ -1,13 +1,15 @@
-"""The results for many signals on one background."""
+"""The results for many signals."""
 
 import csv
 import io
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from rooflow._files import replacing
 from rooflow._types import FilePath
-from rooflow.results.base import Result, data_frame
+from rooflow.errors import ModelError, unknown
+from rooflow.results.base import NOT_IN_JSON, Result, data_frame
 
 
 def spreadsheet_text(cell: Any) -> Any:
@@ -30,6 +32,34 @@ class Grid(Result):
     points: tuple[dict[str, Any], ...]
     coordinates: tuple[str, ...]
     cl: float = 0.95
+    builders: tuple[Callable[[], Any], ...] = field(default=(), metadata=NOT_IN_JSON)
+    """For each point, what makes its model."""
+    unpatched: Callable[[], Any] | None = field(default=None, metadata=NOT_IN_JSON)
+    """For a grid of patches, what makes the model that they apply to."""
+
+    def model(self, point: str | float | tuple[Any, ...]) -> Any:
+        """The model that was tested at a point. A file is read again.
+
+        Parameters
+        ----------
+        point
+            Its name, or its coordinates.
+
+        Returns
+        -------
+        Model
+            The background with that signal.
+        """
+        if not self.builders:
+            raise ModelError("this grid was not made by rooflow.grid, so it has no models")
+        columns = ("name",) if isinstance(point, str) else self.coordinates
+        wanted = point if isinstance(point, tuple) else (point,)
+        found = [i for i, row in enumerate(self.points) if tuple(row[c] for c in columns) == wanted]
+        if not found:
+            raise unknown("point", point, [row["name"] for row in self.points])
+        if len(found) > 1:
+            raise ModelError(f"{len(found)} points are {point!r}; give each its own name")
+        return self.builders[found[0]]()
 
     @property
     def failures(self) -> int:

@@ -1,6 +1,6 @@
-"""CLs and limits for many signals on one background."""
+"""CLs and limits for many signals, on one background or as whole models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,16 +19,18 @@ from rooflow.results.base import band_columns
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.base import check_level
 from rooflow.runners.workers import Workers
+from rooflow.studies.model_points import model_points, opened
 from rooflow.studies.rescaling import with_signal
 
 _POINTS_PER_JOB = 16
 
 
 def grid(
-    background: Model | FilePath,
+    background: Model | FilePath | Mapping[Any, Model | FilePath],
     signals: Any = None,
     *,
     patches: FilePath | None = None,
+    coordinates: Sequence[str] | None = None,
     limits: bool = False,
     cl: float = 0.95,
     measurement: str | None = None,
@@ -44,6 +46,8 @@ def grid(
     ----------
     background
         A binned model or its file; with ``patches``, the pyhf file that they apply to.
+        Or the whole grid, as a mapping to models or their files: a key is a name, a number or a tuple
+        of coordinates.
     signals
         Rows of yields; a mapping of names to yields; or a frame or CSV file with the columns
         ``bin_0``, ``bin_1``, ..., an optional ``name``, and any coordinates. The samples that the POI
@@ -51,12 +55,15 @@ def grid(
         A signal's yields are those of all bins in order, or a mapping or Series by channel.
     patches
         A folder of pyhf patches, or a patchset.
+    coordinates
+        For a mapping of models, the names of the keys' coordinates. By default they are ``x``, ``y`` and
+        ``z``, or ``x0``, ``x1``, ... if there are more.
     limits
-        Also find the upper limits, as multiples of each signal.
+        Also find the upper limits, as multiples of each signal; for a whole model, on its POI.
     cl
         The confidence level of the limits, and of the contours that are drawn from the result.
     measurement
-        The measurement in the background's file, if not the first.
+        The measurement in the background's file, or in each model's, if not the first.
     engine
         ``"auto"``, ``"newton"`` or ``"roostats"``.
     workers, executor
@@ -74,38 +81,19 @@ def grid(
     >>> result.to_pandas()["cls_observed"].round(3).tolist()
     [0.337, 0.038]
     """
-    if (signals is None) == (patches is None):
-        raise ModelError("a grid needs either signals or patches; give exactly one")
     limits, cl = flag("limits", limits), check_level(cl)
     check_engine(engine)
-    if not isinstance(background, Model):
-        file_path("the background", background)
-    elif measurement is not None:
-        raise ModelError("a loaded model has its measurement already; give measurement= to load instead")
-    if patches is None:
-        source = background if isinstance(background, Model) else load(background, measurement=measurement)
-        points = yield_points(signals)
-        check_label_order(points, source.channels)
-        build: Callable[[Any], Model] = partial(with_signal, source)
-        notes = source.notes
-    elif isinstance(background, Model):
-        raise ModelError("patches apply to a pyhf file, not to a loaded model; give the file's path")
+    if isinstance(background, Mapping):
+        if signals is not None or patches is not None:
+            raise ModelError("whole models have their signals already; leave out signals and patches")
+        plan = _of_models(background, coordinates, measurement)
+    elif coordinates is not None:
+        raise ModelError("coordinates= names the keys of a mapping of models; here, name a table's columns")
     else:
-        patchable = PatchedBackground(background, measurement)
-        points, build, notes = patchable.points(file_path("patches", patches)), patchable.model, ()
+        plan = _on_background(background, signals, patches, measurement)
+    points, build, notes, per_job = plan
     if not points:
         raise ModelError(f"there are no signals in {patches or 'the input'}; check it")
-
-    tester = _Tester(build, engine, cl if limits else None)
-    jobs = [points[i : i + _POINTS_PER_JOB] for i in range(0, len(points), _POINTS_PER_JOB)]
-    # The first job runs here, so that forked workers inherit the parsed background and compiled code.
-    outcomes = [] if executor else _test_points(tester, jobs.pop(0))
-    outcomes += [
-        row
-        for rows in Workers(workers, executor).map(_test_points, tester, jobs, "grid", threads=False)
-        for row in rows
-    ]
-
     columns = [
         *_columns("cls", None, [None] * 5),
         *(_columns("limit", None, [None] * 5) if limits else ()),
@@ -115,6 +103,17 @@ def grid(
     coordinates = tuple(dict.fromkeys(name for point in points for name in point.coordinates))
     for name in set(coordinates) & {"name", *columns}:
         raise ModelError(f"the coordinate {name!r} has the name of a result's column; rename it")
+
+    tester = _Tester(build, engine, cl if limits else None)
+    jobs = [points[i : i + per_job] for i in range(0, len(points), per_job)]
+    # The first job runs here, so that forked workers inherit the parsed background and compiled code.
+    outcomes = [] if executor else _test_points(tester, jobs.pop(0))
+    outcomes += [
+        row
+        for rows in Workers(workers, executor).map(_test_points, tester, jobs, "grid", threads=False)
+        for row in rows
+    ]
+
     rows = tuple(
         {
             "name": point.name,
@@ -133,7 +132,50 @@ def grid(
         engine=used,
         source=made_by,
         notes=notes,
+        builders=tuple(partial(build, point.source) for point in points),
+        unpatched=None if patches is None else partial(build, []),
     )
+
+
+class _Plan(NamedTuple):
+    """``build`` makes the model from the source of a point."""
+
+    points: list[SignalPoint]
+    build: Callable[[Any], Model]
+    notes: tuple[str, ...] = ()
+    points_per_job: int = _POINTS_PER_JOB
+
+
+def _of_models(models: Mapping[Any, Any], coordinates: Any, measurement: str | None) -> _Plan:
+    _check_measurement(measurement, models.values())
+    # Each model is prepared from scratch, which outweighs the cost of a job.
+    return _Plan(
+        model_points(models, coordinates), partial(opened, measurement=measurement), points_per_job=1
+    )
+
+
+def _on_background(
+    background: Model | FilePath, signals: Any, patches: FilePath | None, measurement: str | None
+) -> _Plan:
+    if (signals is None) == (patches is None):
+        raise ModelError("a grid needs either signals or patches; give exactly one, or a mapping of models")
+    if not isinstance(background, Model):
+        file_path("the background", background)
+    _check_measurement(measurement, [background])
+    if patches is None:
+        source = background if isinstance(background, Model) else load(background, measurement=measurement)
+        points = yield_points(signals)
+        check_label_order(points, source.channels)
+        return _Plan(points, partial(with_signal, source), source.notes)
+    if isinstance(background, Model):
+        raise ModelError("patches apply to a pyhf file, not to a loaded model; give the file's path")
+    patchable = PatchedBackground(background, measurement)
+    return _Plan(patchable.points(file_path("patches", patches)), patchable.model)
+
+
+def _check_measurement(measurement: str | None, sources: Iterable[object]) -> None:
+    if measurement is not None and any(isinstance(source, Model) for source in sources):
+        raise ModelError("a loaded model has its measurement already; give measurement= to load instead")
 
 
 def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:
@@ -145,7 +187,7 @@ def _columns(prefix: str, observed: float | None, band: Any) -> dict[str, Any]:
 
 
 class _Tester(NamedTuple):
-    """``build`` makes the model from the source of a point. Without ``cl`` no limits are sought."""
+    """Without ``cl`` no limits are sought."""
 
     build: Callable[[Any], Model]
     engine: EngineName

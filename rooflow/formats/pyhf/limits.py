@@ -39,14 +39,9 @@ def check_channel(channel: ChannelSpec, parameters: Mapping[str, Parameter]) -> 
         for m in sample.modifiers:
             if isinstance(m, FormulaFactor):
                 raise ModelError(f"{where} is scaled by the formula {m.name!r}")
-            is_morphed = isinstance(m, ShapeShift) and (
-                m.width != 1 or sample.log_morphing or sample.normalised
-            )
-            if isinstance(m, NormShift | ShapeShift) and (
-                is_morphed or (isinstance(m, NormShift) and m.width is not None and (m.down, m.up) != (1, 1))
-            ):
+            if isinstance(m, NormShift | ShapeShift) and is_interpolated_otherwise(m, sample):
                 raise ModelError(f"{m.parameter!r} is interpolated on {where} in another way than pyhf's")
-        if sample.floor is not None and (_lowest(sample, parameters) < sample.floor).any():
+        if is_clipped(sample, parameters):
             raise ModelError(
                 f"{where} is clipped at {sample.floor:g}, which its variations can reach; pyhf does not clip"
             )
@@ -54,6 +49,18 @@ def check_channel(channel: ChannelSpec, parameters: Mapping[str, Parameter]) -> 
         raise ModelError(f"{pooled!r} is an error that is added to the sum of the samples")
     if channel.floor > 0:
         raise ModelError(f"the total yield is clipped at {channel.floor:g}")
+
+
+def is_interpolated_otherwise(shift: NormShift | ShapeShift, sample: SampleSpec) -> bool:
+    """Whether a shift moves the sample in another way than pyhf's default codes do."""
+    if isinstance(shift, NormShift):
+        return shift.width is not None and (shift.down, shift.up) != (1, 1)
+    return shift.width != 1 or sample.log_morphing or sample.normalised
+
+
+def is_clipped(sample: SampleSpec, parameters: Mapping[str, Parameter]) -> bool:
+    """Whether the sample has a floor that its variations can reach."""
+    return sample.floor is not None and bool((_lowest(sample, parameters) < sample.floor).any())
 
 
 def _lowest(sample: SampleSpec, parameters: Mapping[str, Parameter]) -> Array:

@@ -70,16 +70,21 @@ def is_patchset(document: Any) -> bool:
     return isinstance(document, dict) and "patches" in document
 
 
+def digest_of(background: Any, algorithm: str) -> str:
+    """The digest by which a patchset knows its background, as pyhf computes it."""
+    text = json.dumps(background, sort_keys=True, ensure_ascii=False).encode(errors="replace")
+    return hashlib.new(algorithm, text).hexdigest()
+
+
 def read_patchset(patchset: Any, background: Any) -> dict[str, SignalPoint]:
     """The patches by name, after checking that they were made for this background."""
     metadata = member(patchset, "metadata", dict)
     check_version(patchset)
     only_keys(patchset, ("metadata", "patches", "version"))
-    text = json.dumps(background, sort_keys=True, ensure_ascii=False).encode(errors="replace")
     for algorithm, digest in member(metadata, "digests", dict).items():
         if algorithm not in _DIGESTS:
             raise unknown("kind of digest", algorithm, _DIGESTS)
-        if hashlib.new(algorithm, text).hexdigest() != digest:
+        if digest_of(background, algorithm) != digest:
             raise ModelError(
                 f"the patchset was made for another background file (its {algorithm} digest differs); "
                 "use the background that was published with it"

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.formats._json_fields import as_numbers, member, numbers, only_keys
 from rooflow.spec import BinFactors, Factor, Modifier, NormShift, SampleSpec, ShapeShift
+from rooflow.spec.binned import Simulation
 
 TYPES = ("histosys", "lumi", "normfactor", "normsys", "shapefactor", "shapesys", "staterror")
 SHIFT = "normsys or histosys"  # one name may serve both
@@ -31,7 +34,17 @@ class ParsedSample:
                 BinFactors(name, tuple(f"{name}[{first + i}]" for i in range(len(self.nominal))))
                 for name, first in zip(self.per_bin, first_indices, strict=True)
             ]
-            self._specs[first_indices] = SampleSpec(self.name, self.nominal, (*self.modifiers, *factors))
+            shared = [
+                own
+                for name, own in self.per_bin.items()
+                if self.kinds[name] == "staterror" and own is not None
+            ]
+            simulation = (
+                Simulation(np.abs(shared[0]), np.zeros(len(self.nominal))) if len(shared) == 1 else None
+            )
+            self._specs[first_indices] = SampleSpec(
+                self.name, self.nominal, (*self.modifiers, *factors), simulation=simulation
+            )
         return self._specs[first_indices]
 
 

@@ -1,0 +1,5 @@
+"""Submissions to HEPData."""
+
+from rooflow.publishing.submission import hepdata
+
+__all__ = ["hepdata"]
