@@ -75,4 +75,6 @@ def _write(arguments: Namespace, source: Path, target: Path) -> None:
         raise ModelError(
             f"cannot make the folder {target.parent}: {error.strerror}; choose another"
         ) from None
-    export(model, target, arguments.format, exact=not arguments.inexact)
+    result = export(model, target, arguments.format, exact=not arguments.inexact)
+    if not result.exact:
+        print(f"rooflow: {target} holds the nearest pyhf model: {result.summary()}", file=sys.stderr)

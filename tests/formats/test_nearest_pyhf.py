@@ -94,10 +94,11 @@ def test_pooled_errors_keep_the_profile_likelihood(tmp_path):
     assert pyhf_cls(json.loads(file.read_text()), limit.observed)[0] == pytest.approx(0.05, rel=3e-3)
 
 
-def test_histfitters_example_is_built_with_inexact(tmp_path):
+def test_histfitters_example_is_built_with_inexact(tmp_path, capsys):
     source, file = reference_file("workspaces/histfitter_example.root"), tmp_path / "model.json"
     assert main(["build", str(source), "-o", str(file)]) == 2
     assert main(["build", str(source), "-o", str(file), "--inexact"]) == 0
+    assert "the observed limit moves" in capsys.readouterr().err
     built = json.loads(file.read_text())
     with pytest.warns(rf.RooflowWarning, match="alpha_uncorrl_bkg"):
         limit = rf.export(rf.load(source), file, exact=False).file_limit
