@@ -160,7 +160,12 @@ def exclusion(
     ax.set(xlabel=axis_label(found.names[0]), ylabel=axis_label(found.names[1]))
     title_of_slice(ax, where)
     ax.legend(
-        loc="upper left", ncols=2, title=f"Exclusion at {percent(found.cl)} CL", alignment="left", fontsize=9
+        loc="upper left",
+        ncols=2,
+        title=f"Exclusion at {percent(found.cl)} CL",
+        alignment="left",
+        borderaxespad=0.9,
+        fontsize=9,
     )
     headroom(ax, legend_share(ax))
     if forbidden is not None:
@@ -181,12 +186,10 @@ def _outline(ax: Axes, rings: Sequence[Array], label: str, **look: Any) -> None:
 
 
 def _shade(ax: Axes, forbidden: Forbidden, lowest: Array) -> None:
-    """From the grid's lowest coordinates on, since the margin may hold negative masses."""
+    """Below the grid's lowest coordinates nothing is asked, since the margin may hold negative masses."""
     limits = ax.get_xlim(), ax.get_ylim()
-    x, y = np.meshgrid(
-        *(np.linspace(low, max(ends), _SHADE_POINTS) for low, ends in zip(lowest, limits, strict=True))
-    )
-    inside = _asked(forbidden, np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
+    x, y = np.meshgrid(*(np.linspace(*ends, _SHADE_POINTS) for ends in limits))
+    inside = _asked(forbidden, np.maximum(np.column_stack([x.ravel(), y.ravel()]), lowest)).reshape(x.shape)
     ax.contourf(x, y, inside, levels=[0.5, 2], colors=[_SHADE], zorder=0.2, antialiased=True).set_gid(
         "Forbidden"
     )

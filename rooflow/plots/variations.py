@@ -168,7 +168,8 @@ def _draw(ax: Axes, versions: Mapping[str | None, _Varied], samples: Sequence[st
     ax.axhline(0, color="black", linewidth=0.8)
     reach = 1.1 * np.abs(ax.dataLim.intervaly).max()
     reach = reach if 1e-6 < reach < np.inf else 1.0
-    ax.margins(x=0)
+    ends = np.concatenate([edges_or_numbers(c.edges, len(c.observed)) for c in channels])
+    ax.set_xlim(ends.min(), ends.max())
     ax.set(ylim=(-reach, reach), ylabel="Change from nominal [%]")
     bin_axis(ax, channels[-1].edges, channels[-1].title)
-    ax.legend(loc="upper left", ncols=2, fontsize=9, alignment="left")
+    ax.legend(loc="upper left", ncols=2, fontsize=9, alignment="left", borderaxespad=0.9)

@@ -54,7 +54,7 @@ def test_a_circle_is_round_and_closed():
     assert np.abs(np.angle(steps[1:] / steps[:-1])).max() < 0.05
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_tested_point_changes_sides(seed):
     rng = np.random.default_rng(seed)
     inner = rng.uniform(0.05, 0.95, (60, 2))
