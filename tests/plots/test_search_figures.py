@@ -143,6 +143,14 @@ def test_an_overlaid_signal_is_no_part_of_the_ratio_which_clips_nothing(prefit):
     assert low.get_ylim()[1] > stats.chi2.isf(stats.norm.sf(1), 8) / 2 / 0.01
 
 
+def test_a_background_that_the_poi_changes_is_stacked_once():
+    top = rf.Sample([10, 20], modifiers=[rf.Factor("1 + c*c", c=(1, 0, 5))])
+    model = rf.templates({"a": rf.Channel([20, 40], backgrounds={"top": top, "w": [1, 2]})}, poi="c")
+    main, _ = plots.yields(rf.yields(model, fit=False)).axes
+    assert [patch.get_label() for patch in main.patches].count("top") == 1
+    assert list(steps(main)["top"].get_data().values) == pytest.approx([21, 42])
+
+
 def test_many_regions_make_one_figure(many):
     figure = plots.yields(rf.yields(many, fit=False))
     main, low = figure.axes
