@@ -8,6 +8,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.spec import BinFactors, Factor, Modifier, Normal, Parameter, Poisson, SampleSpec, ShapeShift
+from rooflow.spec.binned import Simulation
 from rooflow.spec.histograms import listed_bins
 from rooflow.spec.validation import factors_at
 
@@ -83,7 +84,12 @@ def with_stat_errors(
     deficit = np.where(is_negative, np.maximum(-unscaled, 0), 0.0)
     raised = dict(zip(simulated, _raised(yields, deficit), strict=True))
     samples = [
-        SampleSpec(t.name, raised[t.name], (*t.modifiers, *factors, *shifts[t.name]))
+        SampleSpec(
+            t.name,
+            raised[t.name],
+            (*t.modifiers, *factors, *shifts[t.name]),
+            simulation=Simulation(simulated[t.name][1], raised[t.name] - t.nominal),
+        )
         if t.name in simulated
         else t
         for t in templates

@@ -1,7 +1,7 @@
 """Binned models of templates with systematic variations, in HistFactory's likelihood."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from math import inf
 from typing import Any, Literal
 
@@ -318,7 +318,9 @@ class _Assembly:
             self._declare(parameter)
         self.notes += stat.notes
         self._listed |= dict.fromkeys([*(p.name for p in stat.parameters), *_parameters_in(templates)])
-        return [SampleSpec(s.name, s.nominal, (*common.get(s.name, ()), *s.modifiers)) for s in stat.samples]
+        return [
+            replace(s, modifiers=(*common.get(s.name, ()), *s.modifiers), errors=None) for s in stat.samples
+        ]
 
     def _modifiers(self, sample: Sample, nominal: Array) -> list[Modifier]:
         modifiers: dict[tuple[type, str], Modifier] = {}

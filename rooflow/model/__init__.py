@@ -20,6 +20,9 @@ from rooflow.spec.validation import validate
 from rooflow.workspace.lifelines import tie_parts
 from rooflow.workspace.root_model import RootModel
 
+EXPECTED_DATA = "the data are the expectation"
+"""How the note of a model with Asimov data begins."""
+
 
 class Edits[Source: (BinnedSpec, RootModel)](Protocol):
     """What the modules `spec.edits` and `workspace.edits` both have."""
@@ -230,6 +233,10 @@ class Model(TemplateEdits):
         Model
             A new model, in which the channels that were given data are not blind.
         """
+        if any(note.startswith(EXPECTED_DATA) for note in self.notes):
+            raise ModelError(
+                "the model's global observables are expected ones; give the data to the original"
+            )
         if weights is not None and hasattr(data, "isWeighted") and data.isWeighted():
             raise ModelError("the data set has weights already, which weights= would replace; leave it out")
         are_events = weights is not None and isinstance(data, Mapping) and data.keys() - set(self.channels)
@@ -293,7 +300,8 @@ class Model(TemplateEdits):
             if fit is None
             else self.with_values(check.instance("fit", fit, Fit, "what rooflow.fit returned"))
         )
-        return with_expected_data(self, truth.with_values({**(values or {}), **more}))
+        given = {**(values or {}), **more}
+        return with_expected_data(self, truth.with_values(given), given)
 
     def binned(self, bins: Any) -> Model:
         """The model with its events in bins: a number, edges, or either for each observable by name."""

@@ -193,6 +193,5 @@ class TemplateEdits(ABC):
         spec = self._templates("masked or blinded by bin")
         if not isinstance(bins, Mapping):
             raise check.refused("bins", bins, "a mapping such as {'SR': [2, 3]}")
-        chosen = {check.choice("channel", name, spec.channel_names): own for name, own in bins.items()}
-        split, names = rebinning.with_bins_apart(spec, chosen)
+        split, names = rebinning.with_bins_apart(spec, bins)
         return type(self)(split), names

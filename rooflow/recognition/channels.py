@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -13,6 +13,7 @@ from rooflow._variables import bin_edges
 from rooflow.recognition.samples import Samples
 from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
 from rooflow.spec import ChannelSpec, Expression, SampleSpec
+from rooflow.spec.binned import Simulation
 from rooflow.spec.validation import MAX_BINS, check_size
 from rooflow.workspace import attributes
 from rooflow.workspace.constraint_forms import factors, summands
@@ -66,6 +67,10 @@ def read_channel(
                 name, key = f"{name}'", f"{key}'"
             names.add(name)
             samples[key] = reader.read(name, _flattened(term))
+            if text := term[0].getStringAttribute(attributes.SIMULATION):
+                samples[key] = replace(
+                    samples[key], simulation=Simulation(*np.array(json.loads(text), float))
+                )
     pulls = reader.pool_errors(_flattened(pooled[0]), samples) if pooled else ()
     observed = np.zeros(len(source.volumes)) if counts is None else counts
     blind = counts is None or (source.is_blind and not observed.any())

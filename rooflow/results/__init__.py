@@ -17,6 +17,7 @@ from rooflow.results.posterior import Posterior
 from rooflow.results.projection import Projection
 from rooflow.results.search_tables import DiscoveryTable, RegionSummary, Uncertainties
 from rooflow.results.toy_studies import AsymptoticsCheck, Coverage, GlobalSignificance
+from rooflow.results.written import Export, Submission
 from rooflow.results.yields import Yields
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Coverage",
     "Derived",
     "DiscoveryTable",
+    "Export",
     "FTest",
     "Fit",
     "GlobalSignificance",
@@ -49,6 +51,7 @@ __all__ = [
     "Result",
     "SWeights",
     "Significance",
+    "Submission",
     "ToyDistribution",
     "ToyStudy",
     "Uncertainties",

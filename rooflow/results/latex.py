@@ -33,6 +33,14 @@ def cell(text: str) -> str:
     >>> print(cell("(2.87 +- 0.12)e-07"), cell("12 -8 +9"), cell("t_bar & 5%"))
     $(2.87 \pm 0.12)\times 10^{-7}$ $12^{+9}_{-8}$ t\_bar \& 5\%
     """
+    if shifts := re.fullmatch(rf"([-+]{_NUMBER}) ([-+]{_NUMBER})", text):
+        return f"${{}}^{{{_math(shifts[2])}}}_{{{_math(shifts[1])}}}$"
+    if (
+        re.fullmatch(r"-?\d+\.\d+(e[-+]\d+)?", text)
+        and len(text.partition("e")[0].replace(".", "").lstrip("-0")) > 4
+    ):
+        # A terminal shows six digits of a number that has no error.
+        text = f"{float(text):#.3g}" if abs(float(text)) < 99.9 or "e" in text else f"{float(text):.1f}"
     if not (parts := _QUANTITY.fullmatch(text)):
         return "".join(_SPECIAL.get(character, character) for character in text)
     value = _math(parts["value"])

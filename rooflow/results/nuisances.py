@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rooflow.results.base import Result, frame_of
-from rooflow.results.rounding import asymmetric, figure, pair
+from rooflow.results.rounding import asymmetric, errors, figure, pair
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class Breakdown(Result):
         return f"Uncertainty of {self.poi} = {self.best:.5g}"
 
     def rows(self) -> Sequence[Sequence[str]]:
-        rows = [(c.name, pair(c.down, c.up), str(c.parameters)) for c in self.components]
+        rows = [(c.name, errors(c.down, c.up), str(c.parameters)) for c in self.components]
         return [("source", "down, up", "parameters"), *rows]
 
     def to_pandas(self) -> Any:

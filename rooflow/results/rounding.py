@@ -6,9 +6,15 @@ _PLAIN_FROM, _PLAIN_TO = -4, 6  # the powers of ten between which no exponent is
 
 
 def _last_place(error: float) -> int:
-    """The power of ten of the last digit shown: errors up to 354 keep two, and from 950 are 1000."""
+    """The power of ten of the last digit shown: errors up to 354 keep two."""
     digits, power = f"{error:.2e}".split("e")
     return int(power) - (float(digits) < 3.545)
+
+
+def _raised(error: float) -> float:
+    """An error from 950 on as 1000."""
+    digits, power = f"{error:.2e}".split("e")
+    return 10.0 ** (int(power) + 1) if float(digits) > 9.495 else error
 
 
 def _rounded(numbers: list[float], place: int) -> tuple[list[str], str]:
@@ -32,7 +38,7 @@ def figure(value: float | None, error: float | None = None) -> str:
         return f"{value:.6g}"
     if not (isfinite(value + error) and error > 1e-12 * abs(value) and error > 1e-300):
         return f"{value:.6g} +- {error:.2g}"
-    (own, spread), exponent = _rounded([value, error], _last_place(error))
+    (own, spread), exponent = _rounded([value, _raised(error)], _last_place(_raised(error)))
     return f"({own} +- {spread}){exponent}" if exponent else f"{own} +- {spread}"
 
 
@@ -52,6 +58,16 @@ def asymmetric(value: float, down: float | None, up: float | None) -> str:
     place = _last_place(smaller if smaller > 0.01 * larger else larger)
     (own, below, above), exponent = _rounded([value, abs(down), abs(up)], place)
     return f"({own} -{below} +{above}){exponent}" if exponent else f"{own} -{below} +{above}"
+
+
+def errors(down: float | None, up: float | None) -> str:
+    """The shifts of `asymmetric` alone.
+
+    >>> errors(-0.444, 0.499)
+    '-0.4 +0.5'
+    """
+    text = asymmetric(0.0, down, up)
+    return pair(down, up) if text.startswith("(") else text.partition(" ")[2]
 
 
 def pair(down: float | None, up: float | None) -> str:

@@ -88,6 +88,7 @@ class Yields(Result):
 
     channels: tuple[Region, ...]
     signals: tuple[str, ...]
+    lasting: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict, metadata=NOT_IN_JSON)
     predictions: dict[Stage, Prediction] = field(metadata=NOT_IN_JSON)
 
@@ -144,9 +145,9 @@ class Yields(Result):
 
     @property
     def backgrounds(self) -> list[str]:
-        """The samples that no POI changes."""
+        """The samples that no POI changes, or that are there without signal too."""
         known = dict.fromkeys(sample for region in self.channels for sample in region.samples)
-        return [name for name in known if name not in self.signals]
+        return [name for name in known if name not in self.signals or name in self.lasting]
 
     def _about(self) -> dict[str, Any]:
         return {"method": self.method, "engine": self.engine, "notes": self.notes}
@@ -157,7 +158,7 @@ class Yields(Result):
         Parameters
         ----------
         samples
-            Those that make the background; by default all that no POI changes.
+            Those that make the background; by default the `backgrounds`.
         stage
             As in `total`.
 
@@ -194,7 +195,7 @@ class Yields(Result):
             By source, names or globs of parameters, as in ``{"Jets": "je*"}``. Any other parameter is a
             source of its own, and so are those of one set of bins together.
         samples
-            Those whose sum is meant; by default all that no POI changes.
+            Those whose sum is meant; by default the `backgrounds`.
         channels
             Names or globs; by default all.
         stage
@@ -238,7 +239,9 @@ class Yields(Result):
     def _blocks(self) -> Sequence[Sequence[Sequence[str]]]:
         """As papers have it: a column for each channel, and the last stage alone."""
         blocks: list[list[list[str]]] = []
-        signals = [name for name in self.signals if any(self.total(name))]  # none in a background-only fit
+        signals = [
+            n for n in self.signals if n not in self.lasting and any(self.total(n))
+        ]  # none in a background-only fit
         for page in batched(self.channels, COLUMNS_ON_A_PAGE, strict=False):
 
             def row(name: str, samples: Sequence[str], page: Sequence[Region] = page) -> list[str]:

@@ -2,12 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.spec.modifiers import Modifier
 from rooflow.spec.parameters import Parameter
+
+
+class Simulation(NamedTuple):
+    """A template's own statistical errors, and by how much its negative bins were ``raised``.
+
+    No likelihood reads these. With them, edits work out the errors that samples share again.
+    """
+
+    errors: Array
+    raised: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +40,7 @@ class SampleSpec:
     log_morphing: bool = False
     normalised: bool = False
     errors: Array | None = None
+    simulation: Simulation | None = None
 
 
 @dataclass(frozen=True, eq=False)

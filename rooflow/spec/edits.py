@@ -10,11 +10,12 @@ import numpy as np
 from rooflow._matching import Groups, family, matching
 from rooflow._types import Array
 from rooflow.errors import ModelError
-from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
+from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec, Simulation
 from rooflow.spec.expression import number, variable
 from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, Modifier, ShapeShift, parameters_of
 from rooflow.spec.negative_bins import check_removal
 from rooflow.spec.parameters import Parameter
+from rooflow.spec.shared_errors import with_remaining_errors
 
 
 def fixed_parameters(
@@ -107,7 +108,9 @@ def pruned(spec: BinnedSpec, parameters: Collection[str], samples: Collection[st
         )
         for channel in spec.channels
     ]
-    return replace(with_channels(spec, channels, values), pois=tuple(p for p in spec.pois if p not in values))
+    edited = with_channels(spec, channels, values)
+    edited = replace(edited, pois=tuple(p for p in spec.pois if p not in values))
+    return with_remaining_errors(spec, edited) if samples else edited
 
 
 def without_parameters(sample: SampleSpec, values: Mapping[str, float]) -> SampleSpec:
@@ -146,7 +149,10 @@ def rescaled(sample: SampleSpec, scales: Array) -> SampleSpec:
         else m
         for m in sample.modifiers
     )
-    return replace(sample, nominal=sample.nominal * scales, modifiers=tuple(modifiers))
+    own = sample.simulation and Simulation(
+        sample.simulation.errors * np.abs(scales), sample.simulation.raised * scales
+    )
+    return replace(sample, nominal=sample.nominal * scales, modifiers=tuple(modifiers), simulation=own)
 
 
 def renamed(

@@ -1,7 +1,8 @@
 """Merging the bins of a spec's channels, and setting some apart."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from math import inf, sqrt
@@ -11,14 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow import _arguments as check
+from rooflow._matching import family
 from rooflow._types import Array
-from rooflow.errors import ModelError, naming
-from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
+from rooflow.errors import ModelError, naming, unknown
+from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec, Simulation
 from rooflow.spec.constraints import Constraint, LogNormal, Normal, Poisson
 from rooflow.spec.edits import used_parameters, with_channels, without_parameters
 from rooflow.spec.modifiers import BinFactors, Modifier, ShapeShift
 from rooflow.spec.parameters import Parameter
 
+_OF_EMPTY_BINS = "_empty"  # how the name of their pulls ends
 _EMPTY = 1e-12  # stands for a factor that was measured as zero, so that its error is not lost
 
 type _Cuts = NDArray[np.intp]
@@ -50,6 +53,11 @@ def rebinned(spec: BinnedSpec, edges: Mapping[str, Any]) -> BinnedSpec:
         )
         for group, members in spec.groups.items()
     }
+    # A note on a channel's statistical errors speaks of its bins by their old numbers.
+    old = tuple(f"'stat_{name}{part}'," for name in edges for part in ("", "_signal"))
+    spec = replace(
+        spec, notes=tuple(f"before rebinning, {n}" if n.startswith(old) else n for n in spec.notes)
+    )
     # Parameters of pooled errors that have lost their bin go in the last step.
     return with_channels(replace(spec, parameters=tuple(known.values()), groups=groups), channels)
 
@@ -75,6 +83,7 @@ class _Merging:
         self._channel, self._cuts, self._known = channel, cuts, known
         factors = [m for sample in channel.samples for m in sample.modifiers if isinstance(m, BinFactors)]
         self.replaced = {name for m in factors for name in m.parameters if name}
+        self._pulls: dict[str, Array] = defaultdict(lambda: np.zeros(len(channel.observed)))
         self.made: dict[str, Parameter] = {}
         self.origins: dict[str, set[str]] = {}
 
@@ -83,7 +92,7 @@ class _Merging:
 
     def merged(self, taken: Any) -> ChannelSpec:
         channel, centres = self._channel, {name: self._known[name].centre for name in self.replaced}
-        plain = {sample.name: _without_factors(sample, centres) for sample in channel.samples}
+        plain = self._lowered([_without_factors(sample, centres) for sample in channel.samples])
         sets: dict[str, list[tuple[str, BinFactors]]] = defaultdict(list)
         for sample in channel.samples:
             for m in sample.modifiers:
@@ -105,6 +114,42 @@ class _Merging:
             and tuple(next(filter(None, pooled[a:b]), None) for a, b in pairwise(self._cuts)),
         )
 
+    def _lowered(self, samples: list[SampleSpec]) -> dict[str, SampleSpec]:
+        """By name. Negative yields that were raised are restored where their neighbours make up for them.
+
+        The pull that stands for such a bin's error becomes part of the factor on the merged bin.
+        """
+        simulated = [(sample, own) for sample in samples if (own := sample.simulation)]
+        sizes, found = np.diff(self._cuts), {sample.name: sample for sample in samples}
+        raw = sum((sample.nominal - own.raised for sample, own in simulated), 0 * self._channel.observed)
+        is_filled = np.repeat((self._summed(raw) > 0) & (sizes > 1), sizes)
+        for sample, own in simulated:
+            kept: list[Modifier] = []
+            for m in sample.modifiers:
+                if isinstance(m, ShapeShift) and self._is_absorbed(m, is_filled):
+                    self._pulls[family(m.parameter).removesuffix(_OF_EMPTY_BINS)] += m.up
+                else:
+                    kept.append(m)
+            found[sample.name] = replace(
+                sample,
+                nominal=sample.nominal - own.raised * is_filled,
+                modifiers=tuple(kept),
+                simulation=own._replace(raised=own.raised * ~is_filled),
+            )
+        return found
+
+    def _is_absorbed(self, shift: ShapeShift, is_filled: NDArray[np.bool_]) -> bool:
+        """Whether it is the pull of an empty bin, and a factor of the same set is on a bin that joins that."""
+        name, places = family(shift.parameter), np.flatnonzero(shift.up)
+        if not name.endswith(_OF_EMPTY_BINS) or len(places) != 1 or not is_filled[places[0]]:
+            return False
+        new = np.searchsorted(self._cuts, places[0], side="right")
+        partners = (
+            f"{name.removesuffix(_OF_EMPTY_BINS)}[{i}]" for i in range(*self._cuts[new - 1 : new + 1])
+        )
+        floating = [n for n in partners if n in self.replaced and not self._known[n].fixed]
+        return bool(floating) and not self._known[shift.parameter].fixed
+
     def _sample(self, sample: SampleSpec, factors: list[Modifier]) -> SampleSpec:
         nominal = self._summed(sample.nominal)
 
@@ -122,7 +167,11 @@ class _Merging:
         if errors is not None:  # a bin that is not pooled has its error in factors
             is_pooled = [name is not None for name in self._channel.pooled_errors] or True
             errors = np.sqrt(self._summed(errors**2 * is_pooled))
-        return replace(sample, nominal=nominal, modifiers=(*modifiers, *factors), errors=errors)
+        own = sample.simulation
+        own = own and Simulation(np.sqrt(self._summed(own.errors**2)), self._summed(own.raised))
+        return replace(
+            sample, nominal=nominal, modifiers=(*modifiers, *factors), errors=errors, simulation=own
+        )
 
     def _factors(
         self, name: str, uses: list[tuple[str, BinFactors]], samples: Mapping[str, SampleSpec]
@@ -130,19 +179,22 @@ class _Merging:
         """For each kind of constraint, since pyhf has only one in a set."""
         totals = self._summed(np.sum([samples[sample].nominal for sample in dict(uses)], axis=0))
         kinds: dict[type, list[str | None]] = defaultdict(lambda: [None] * len(totals))
+        added = self._summed(self._pulls[uses[0][1].name] ** 2)
         for new, (first, last) in enumerate(pairwise(self._cuts)):
             events: dict[str, float] = defaultdict(float)
             for sample, m in uses:
                 for i in range(first, last):
                     if (old := m.parameters[i]) and not self._known[old].fixed:
                         events[old] += samples[sample].nominal[i]
-            if parameter := self._parameter(f"{name}[{new}]", events, totals[new]):
+            if parameter := self._parameter(f"{name}[{new}]", events, totals[new], added[new]):
                 self.made[parameter.name], self.origins[parameter.name] = parameter, set(events)
                 kinds[type(parameter.constraint)][new] = parameter.name
         return [BinFactors(name, tuple(names)) for names in kinds.values()]
 
-    def _parameter(self, name: str, events: Mapping[str, float], total: float) -> Parameter | None:
-        """The factor around 1 that has the summed variance of the old ones, which scale these ``events``."""
+    def _parameter(
+        self, name: str, events: Mapping[str, float], total: float, added: float
+    ) -> Parameter | None:
+        """The factor around 1 with the ``added`` variance and that of the old ones, on these ``events``."""
         old = [self._known[each] for each in events]
         if not old:
             return None
@@ -152,7 +204,7 @@ class _Merging:
         if len(priors) < len(old):
             raise ModelError("its bins share a constraint; build the model with the new bins")
         pairs = zip(priors, events.values(), strict=True)
-        error = sqrt(sum((prior.width * own / (prior.centre or _EMPTY)) ** 2 for prior, own in pairs))
+        error = sqrt(added + sum((prior.width * own / (prior.centre or _EMPTY)) ** 2 for prior, own in pairs))
         if not error:
             return None
         if abs(total) < 1e-4 * error:
@@ -172,17 +224,38 @@ def _like(kinds: set[type], error: float) -> Constraint:
 
 def with_bins_apart(spec: BinnedSpec, bins: Mapping[str, Any]) -> tuple[BinnedSpec, list[str]]:
     """The same likelihood, with channels cut into runs of bins; and the names of the runs of these bins."""
-    channels, names = [], []
+    channels, names, chosen = [], [], _chosen_bins(spec, bins)
     for channel in spec.channels:
-        size, is_chosen = len(channel.observed), np.zeros(len(channel.observed), bool)
-        given = bins.get(channel.name, ())
-        for index in [given] if check.is_number(given) else given:
-            is_chosen[check.whole_number(f"a bin of {channel.name!r}", index, -size, size - 1)] = True
+        is_chosen = chosen[channel.name]
+        size = len(is_chosen)
         cuts = [0, *(np.flatnonzero(np.diff(is_chosen)) + 1).tolist(), size]
         runs = [channel] if len(cuts) == 2 else [_run(channel, *ends) for ends in pairwise(cuts)]
         channels += runs
         names += [run.name for run, first in zip(runs, cuts, strict=False) if is_chosen[first]]
     return replace(spec, channels=tuple(channels)), names
+
+
+def _origin(name: str) -> tuple[str, int]:
+    """The channel that a run of bins is from, and its first bin there."""
+    found = re.fullmatch(r"(.+)\[(\d+):\d+\]", name)
+    return (found[1], int(found[2])) if found else (name, 0)
+
+
+def _chosen_bins(spec: BinnedSpec, bins: Mapping[str, Any]) -> dict[str, NDArray[np.bool_]]:
+    """By channel. The bins of one that has been cut up keep their numbers."""
+    chosen = {channel.name: np.zeros(len(channel.observed), bool) for channel in spec.channels}
+    for name, given in bins.items():
+        runs = {name: 0} if name in chosen else {n: _origin(n)[1] for n in chosen if _origin(n)[0] == name}
+        if not runs:
+            raise unknown("channel", name, chosen)
+        places = {start + i: (run, i) for run, start in runs.items() for i in range(len(chosen[run]))}
+        size = max(places) + 1
+        for each in given if isinstance(given, Iterable) else [given]:
+            index = check.whole_number(f"a bin of {name!r}", each, -size, size - 1) % size
+            if index not in places:
+                raise ModelError(f"bin {index} of {name!r} is masked already; leave it out")
+            chosen[places[index][0]][places[index][1]] = True
+    return chosen
 
 
 def _run(channel: ChannelSpec, first: int, last: int) -> ChannelSpec:
@@ -204,12 +277,20 @@ def _run(channel: ChannelSpec, first: int, last: int) -> ChannelSpec:
             else:
                 modifiers.append(m)
         errors = None if sample.errors is None else sample.errors[part]
+        own = sample.simulation and Simulation(*(each[part] for each in sample.simulation))
         samples.append(
-            replace(sample, nominal=sample.nominal[part], modifiers=tuple(modifiers), errors=errors)
+            replace(
+                sample,
+                nominal=sample.nominal[part],
+                modifiers=tuple(modifiers),
+                errors=errors,
+                simulation=own,
+            )
         )
+    whole, start = _origin(channel.name)
     return replace(
         channel,
-        name=f"{channel.name}[{first}:{last}]",
+        name=f"{whole}[{start + first}:{start + last}]",
         observed=channel.observed[part],
         samples=tuple(samples),
         edges=None if channel.edges is None else channel.edges[first : last + 1],

@@ -12,6 +12,7 @@ from rooflow.errors import ModelError, first_few
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.edits import used_parameters, with_channels, without_parameters
 from rooflow.spec.modifiers import BinFactors, FormulaFactor, Modifier, NormShift, ShapeShift, parameters_of
+from rooflow.spec.shared_errors import with_remaining_errors
 
 _SPANS = 12  # that cross-validation tries
 _MOST_SMOOTHED_BINS = 2000  # the weights are a square matrix of this size
@@ -101,19 +102,33 @@ def symmetrised(spec: BinnedSpec, names: Collection[str], *, larger: bool) -> Bi
             return np.where(np.abs(up) >= np.abs(down), up, -down)
         return (up - down) / 2
 
-    def symmetric(_: ChannelSpec, sample: SampleSpec, shift: ShapeShift | NormShift) -> Modifier:
-        if isinstance(shift, ShapeShift):
-            return replace(shift, down=-(up := size(shift.down, shift.up)), up=up)
-        if shift.width is not None:  # as Combine's lnN, whose sides are each other's inverse
-            factor = float(np.exp(size(log(shift.down), log(shift.up))))
-            return replace(shift, down=1 / factor, up=factor)
-        change = float(size(shift.down - 1, shift.up - 1))
+    def mirrored(sample: SampleSpec, name: str, change: float) -> NormShift:
         if abs(change) >= 1:
             raise ModelError(
-                f"{shift.parameter!r} changes {sample.name!r} by {change:.0%}, which has no mirror image "
-                "above zero; leave it as it is"
+                f"{name!r} changes {sample.name!r} by {change:.0%}, which has no mirror image above zero; "
+                "leave it as it is"
             )
-        return replace(shift, down=1 - change, up=1 + change)
+        return NormShift(name, 1 - change, 1 + change)
+
+    def symmetric(_: ChannelSpec, sample: SampleSpec, shift: ShapeShift | NormShift) -> Modifier:
+        name, nominal = shift.parameter, sample.nominal
+        own = {type(m): m for m in sample.modifiers if parameters_of(m) == (name,)}
+        norm, shape = own.get(NormShift), own.get(ShapeShift)
+        is_plain = not (sample.normalised or sample.log_morphing) and nominal.sum() > 0
+        if is_plain and isinstance(norm, NormShift) and norm.width is None and isinstance(shape, ShapeShift):
+            # The two are parts of one variation, which is mirrored as a whole.
+            step = size(
+                norm.down * (nominal + shape.down) - nominal, norm.up * (nominal + shape.up) - nominal
+            )
+            whole = mirrored(sample, name, float(step.sum() / nominal.sum()))
+            down, up = (nominal - step) / whole.down - nominal, (nominal + step) / whole.up - nominal
+            return whole if shift is norm else replace(shape, down=down, up=up)
+        if isinstance(shift, ShapeShift):
+            return replace(shift, down=-(up := size(shift.down, shift.up)), up=up)
+        if shift.width is None:
+            return mirrored(sample, name, float(size(shift.down - 1, shift.up - 1)))
+        factor = float(np.exp(size(log(shift.down), log(shift.up))))  # as in Combine's lnN
+        return replace(shift, down=1 / factor, up=factor)
 
     return _with_shifts(spec, names, ShapeShift | NormShift, symmetric)
 
@@ -162,9 +177,8 @@ def pruned_in(spec: BinnedSpec, names: Collection[str], samples: Collection[str]
         raise ModelError(
             f"{first_few(list(samples))} have none of {first_few(list(values))}; check the names"
         )
-    return with_channels(
-        spec, _mapped(spec, lambda _, s: without_parameters(s, values) if s.name in samples else s)
-    )
+    channels = _mapped(spec, lambda _, s: without_parameters(s, values) if s.name in samples else s)
+    return with_remaining_errors(spec, with_channels(spec, channels))
 
 
 def pruned_below(

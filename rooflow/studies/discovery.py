@@ -8,8 +8,8 @@ import numpy as np
 
 from rooflow import _arguments as check
 from rooflow._matching import matching
-from rooflow.engines.selection import check_model, without_signal, without_validation
-from rooflow.errors import ModelError, naming
+from rooflow.engines.selection import check_model, without_signal
+from rooflow.errors import ModelError, first_few, naming
 from rooflow.model import Model
 from rooflow.results import DiscoveryTable
 from rooflow.results.search_tables import DiscoveryRegion
@@ -49,7 +49,8 @@ def discovery_table(
     luminosity
         In inverse femtobarns, for limits on the visible cross section.
     control
-        The channels that are fitted with each region; by default all others but the validation regions.
+        The channels that are fitted with each region; by default all others that are neither blind nor
+        for validation.
     cl
         The confidence level of the CLs limits.
     method
@@ -73,10 +74,16 @@ def discovery_table(
     check_model(model)
     model.require_spec("only a binned model has such regions, and {}")
     names, cl = matching("channel", check.names("regions", regions), model.channels), check_level(cl)
+    usable = [
+        name for name in model.channels if name not in (*model.validation_channels, *model.blind_channels)
+    ]
     if control is None:
-        others = [name for name in without_validation(model).channels if name not in names]
+        others = [name for name in usable if name not in names]
     else:
-        others = matching("channel", check.names("control", control), model.channels)
+        given = check.names("control", control)
+        for name in set(given).intersection(model.channels).difference(usable):
+            raise ModelError(f"{name!r} is blind or for validation, so it is no control region; leave it out")
+        others = matching("control region", given, usable)
     if twice := [name for name in others if name in names]:
         raise ModelError(f"{twice[0]!r} is both a signal region and a control region; choose one")
     luminosity = None if luminosity is None else check.positive_number("luminosity", luminosity)
@@ -89,7 +96,11 @@ def discovery_table(
     method = "frequentist" if toys is not None else method
     pois = [p for p in model.parameters if p.name in model.pois]
     background = model.as_validation().fixed({p.name: p.value for p in pois} | without_signal(model, pois))
-    rows, notes = [], list(model.notes)
+    rows, notes = (
+        [],
+        [*model.notes, f"each region is fitted with {first_few(others) if others else 'no other'}"],
+    )
+    notes += ["the model has no POI, so all its samples count as background"] * (not pois)
     for name in names:
         with naming(f"region {name!r}"):
             own = background.selected(name, others).rebinned({name: 1})

@@ -53,7 +53,8 @@ def background_fit(model: Model, engine: EngineName) -> Fit:
         raise ModelError(f"the control region {blind[0]!r} is blind, so it predicts nothing; leave it out")
     fitter, notes = select_engine(model, engine)
     held = _held_values(model, [p for p in fitter.parameters if p.name in fitter.pois])
-    notes += (f"only {first_few(list(model.channels))} are fitted, without signal",)
+    signal = "without signal" if model.pois else "and with no POI, all samples count as background"
+    notes += (f"only {first_few(list(without_validation(model).channels))} are fitted, {signal}",)
     return fit_on(model, fitter, notes, fixed=held)
 
 

@@ -9,7 +9,7 @@ from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.engines.predictions import DEFAULT_BINS, Predictor
 from rooflow.engines.protocol import Engine
-from rooflow.engines.selection import EngineName, check_engine, check_model, engine_as_stored
+from rooflow.engines.selection import EngineName, check_engine, check_model, engine_as_stored, without_signal
 from rooflow.engines.views import within_window
 from rooflow.errors import ModelError
 from rooflow.model import Model
@@ -18,6 +18,8 @@ from rooflow.results.yields import Prediction, Stage, Yields
 from rooflow.studies.given_fits import check_fit
 from rooflow.studies.postfit import background_fit, fit_of_open_channels, postfit_state
 from rooflow.studies.propagation import propagated
+
+_TRACE = 1e-9  # events; some formats keep a floor under each yield
 
 
 def yields(
@@ -99,12 +101,23 @@ def yields(
     return Yields(
         channels=tuple(predictor.regions),
         signals=signals_of(stored, predictor, point),
+        lasting=_lasting(model, stored, predictor, point),
         groups=model.groups,
         predictions=predictions,
         method="linear propagation" if fit else "pre-fit",
         engine=used.engine if used else "none",
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _lasting(model: Model, engine: Engine, predictor: Predictor, point: Array) -> tuple[str, ...]:
+    """The samples that have events even without signal."""
+    zeros = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
+    names = [name for r in predictor.regions for name in (*r.samples, None) for _ in range(r.bins)]
+    rows: Any = (
+        np.flatnonzero(np.abs(predictor.rows(engine.point(zeros, point)[None])[0]) > _TRACE) if zeros else []
+    )
+    return tuple(dict.fromkeys(name for row in rows if (name := names[row]) is not None))
 
 
 def signals_of(engine: Engine, predictor: Predictor, point: Array) -> tuple[str, ...]:

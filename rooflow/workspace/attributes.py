@@ -7,6 +7,7 @@ BLIND = "rooflow.blind"  # on a channel's pdf
 VALIDATION = "rooflow.validation"  # on a channel's pdf
 AXIS_TITLE = "rooflow.axis_title"  # on a channel's pdf
 ROLE = "rooflow.role"  # on a term: sample (labelled), normalisation, pooled_errors or floor
+SIMULATION = "rooflow.simulation"  # on a sample's term: the fields of its Simulation
 NORM_SHIFT = "rooflow.norm_shift"  # on a formula that writes one out: its down and up factors
 GROUPS = "rooflow.groups"  # on the top pdf: the named set of each group
 ABSENT_POIS = "rooflow.absent_pois"  # on the top pdf: the place of each among the POIs

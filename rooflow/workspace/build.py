@@ -100,6 +100,10 @@ def _describe(pdf: RootObject, terms: list[RootObject], channel: ChannelSpec, po
     for term, sample in zip(terms, channel.samples, strict=False):
         set_label(term, sample.name)
         term.setStringAttribute(attributes.ROLE, "sample")
+        if sample.simulation:
+            term.setStringAttribute(
+                attributes.SIMULATION, json.dumps([own.tolist() for own in sample.simulation])
+            )
     for term in terms[len(channel.samples) :]:
         term.setStringAttribute(attributes.ROLE, "pooled_errors")
 

@@ -160,12 +160,18 @@ def test_events_that_are_left_out_are_counted(tmp_path):
     write(tmp_path / "a.root", only=own | {"c": np.array([1, 1, 1, 1, 1, 1, 1, np.nan])})
     region = {"cut": "c > 0", "variable": "x", "edges": [0, 1, 2]}
     model = rf.from_ntuples(
-        regions={"cut": region, "folded": region | {"overflow": True}},
+        regions={"cut": region, "folded": region | {"overflow": True, "role": "validation"}},
         backgrounds={"b": {"files": tmp_path / "a.root", "weight": "w * ((x > -9) + (x < 9)) / 2"}},
     )
     assert [channel.samples[0].nominal.tolist() for channel in model.spec.channels] == [[2, 0], [3, 2]]
     assert "outside the edges are left out: 3 of b in cut" in model.notes[0]
     assert "not finite are left out: 3 of b in cut; 3 of b in folded" in model.notes[1]
+    assert "share events with fitted ones: folded with cut" in model.notes[2]
+
+
+def test_fitted_regions_share_no_event(folder):
+    with pytest.raises(rf.ModelError, match="'SR' and 'tight' share events"):
+        build(folder, regions=REGIONS | {"tight": {"cut": "met > 400"}})
 
 
 @pytest.mark.parametrize(

@@ -98,8 +98,9 @@ def test_smoothing_removes_noise_and_keeps_structure():
 
 def test_symmetrising():
     mean, larger = (model_of().symmetrised("jes", by=by) for by in ("mean", "larger"))
-    assert top_at(mean, jes=-1) == pytest.approx(0.95 * (NOMINAL - (UP - DOWN) / 2))
-    assert top_at(larger, jes=1) == pytest.approx(1.07 * np.array([55, 31, 18, 7]))
+    down, up = 0.97 * DOWN - NOMINAL, 1.07 * UP - NOMINAL
+    assert top_at(mean, jes=-1) == pytest.approx(NOMINAL - (up - down) / 2)
+    assert top_at(larger, jes=1) == pytest.approx(NOMINAL + np.where(abs(up) > abs(down), up, -down))
 
 
 def test_decorrelating():
@@ -122,3 +123,31 @@ def test_pruning_by_size_and_by_sample():
     assert shifts(model_of().pruned(below=0.1)) == ["SR top"]  # the shape, for its last bin
     assert shifts(model_of().pruned("jes", only_in="top")) == ["SR other"]
     assert "jes" not in [p.name for p in model_of().pruned(below=0.5).parameters]
+
+
+@pytest.mark.parametrize("ending", ["root", "json"])
+def test_pruning_a_sample_leaves_the_others_their_own_errors(tmp_path, ending):
+    def built(**others):
+        return rf.templates({"SR": rf.Channel([110], [20], {"top": rf.Sample([100], stat=[2]), **others})})
+
+    both = built(qcd=rf.Sample([20], stat=[20]))
+    assert limit(both.pruned(samples="qcd")) == pytest.approx(limit(built()), rel=1e-6)
+    assert limit(both.pruned("stat_SR", only_in="qcd")) == pytest.approx(limit(built(qcd=[20])), rel=1e-6)
+    rf.export(both, path := tmp_path / f"model.{ending}")
+    assert limit(rf.load(path).pruned(samples="qcd")) == pytest.approx(limit(built()), rel=1e-6)
+
+
+def test_merging_restores_negative_bins():
+    def built(seen, yields, errors):
+        return rf.templates(
+            {"SR": rf.Channel(seen, np.divide(seen, 5), {"top": rf.Sample(yields, stat=errors)})}
+        )
+
+    merged = built([9, 1, 4, 1], [10, -2, 4, -2], [1, 1, 1, 1]).rebinned({"SR": 1})
+    assert rf.yields(merged, fit=False).total("top") == pytest.approx((10, 2))
+    assert limit(merged) == pytest.approx(limit(built([15], [10], [2])), rel=1e-6)
+
+
+def test_bins_keep_their_numbers_after_a_cut():
+    edited = model_of().masked(bins={"SR": 0}).blinded(bins={"SR": [3]})
+    assert (edited.channels, edited.blind_channels) == (("SR[1:3]", "SR[3:4]", "CR"), ("SR[3:4]",))

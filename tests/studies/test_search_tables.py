@@ -124,7 +124,7 @@ def test_commands_edit_the_model(tmp_path, capsys):
         (0.827, 0.3544, "0.83 +- 0.35"),
         (0.827, 0.3551, "0.8 +- 0.4"),
         (0.827, 0.949, "0.8 +- 0.9"),
-        (0.827, 0.951, "0.8 +- 1.0"),
+        (0.827, 0.95, "0.8 +- 1.0"),
         (2283.1, 999.9, "2300 +- 1000"),
         (-1e-9, 0.5, "0.0 +- 0.5"),
         (125.0912, 0.0024, "125.0912 +- 0.0024"),
@@ -142,3 +142,22 @@ def test_names_stay_text_in_latex():
     table = rf.yields(model, fit=False).to_latex({"top": r"$t\bar t$"})
     assert r"{[}t\_b \& \textbackslash{}input\{x\} 5\% $\mu$ & $5.0 \pm 1.0$ \\" in table
     assert r"$t\bar t$ & $3.0 \pm 1.0$" in table
+
+
+def test_only_open_fitted_regions_are_controls():
+    plain = rf.discovery_table(search(), "SR1", control="CR").regions
+    assert rf.discovery_table(search(4000), "SR1", control="?R").regions == plain
+    assert rf.discovery_table(search().blinded("SR2"), "SR1").regions == plain
+    with pytest.raises(rf.ModelError, match="no control region"):
+        rf.discovery_table(search(), "SR1", control="VR")
+
+
+def test_a_sample_that_the_poi_only_changes_is_background():
+    top = rf.Sample([120], modifiers=[rf.Factor("1 + c*c", c=(0.1, 0, 5))])
+    model = rf.templates({"SR": rf.Channel([140], backgrounds={"top": top, "other": [10]})}, poi="c")
+    assert rf.yields(model, fit=False).regions().regions[0].background == pytest.approx(131.2)
+
+
+def test_expected_measurements_do_not_meet_real_data():
+    with pytest.raises(rf.ModelError, match="original"):
+        four_leptons().asimov(zz=7.5).with_data([25])

@@ -1,5 +1,6 @@
 """From a description of ntuples to a model of templates."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from rooflow import _arguments as check
 from rooflow._types import Array, FilePath
 from rooflow.builders.ntuples import description
 from rooflow.builders.ntuples.description import Process, Region, Systematic
-from rooflow.builders.ntuples.filling import Filled, Request, fill
+from rooflow.builders.ntuples.filling import Filled, Request, Rivals, fill
 from rooflow.builders.templates import Channel, Norm, Sample, Shape, templates
 from rooflow.errors import ModelError, naming
 from rooflow.model import Model
@@ -84,7 +85,8 @@ def from_ntuples(
         with naming(f"systematic {name!r}"):
             for part in parts if isinstance(parts, list | tuple) else [parts]:
                 plan.add(name, description.systematic_of(name, part, plan.samples, known, base))
-    filled = fill(plan.requests())
+    filled = fill(plan.requests(), plan.rivals)
+    overlaps = plan.overlaps()
     channels = {name: plan.channel(name, filled, signal.keys()) for name in known}
     spec = templates(channels, poi=poi, stat_constraint=stat_constraint).require_spec()
     shaped = {m.parameter for m in spec.modifiers if isinstance(m, ShapeShift)}
@@ -96,7 +98,7 @@ def from_ntuples(
     }:
         spec = variations.smoothed(spec, {name for name, _, _ in smooth}, None, lambda *key: key in smooth)
     spec = edits.blinded(spec, () if observed else known)
-    return Model(replace(spec, notes=(*plan.notes(filled), *spec.notes)))
+    return Model(replace(spec, notes=(*plan.notes(filled), *overlaps, *spec.notes)))
 
 
 def _by_name[Read](kind: str, given: Any, read: Callable[[Any], Read]) -> dict[str, Read]:
@@ -118,6 +120,25 @@ class _Plan:
             (r, s): {} for r in regions for s in samples
         }
         """By region and sample."""
+        self._order = sorted(regions, key=lambda name: regions[name].role != "fit")
+        fitted = sum(region.role == "fit" for region in regions.values())
+        self.rivals = [
+            Rivals([process.request(regions[name]) for name in self._order], fitted, Counter())
+            for process in filter(None, [data, *samples.values()])
+        ]
+
+    def overlaps(self) -> list[str]:
+        """Refuse fitted regions that share events, and note validation regions that share some with those."""
+        pairs = sorted({pair for own in self.rivals for pair in own.shared}, key=lambda pair: pair[::-1])
+        names = [(self._order[first], self._order[second]) for first, second in pairs]
+        for first, second in names:
+            if self._regions[second].role == "fit":
+                raise ModelError(
+                    f"the regions {first!r} and {second!r} share events, which a fit would count twice; make "
+                    "their cuts exclusive, or give one the role validation"
+                )
+        listed = "; ".join(f"{second} with {first}" for first, second in names[:_LISTED])
+        return [f"validation regions share events with fitted ones: {listed}"] * bool(names)
 
     def add(self, name: str, systematic: Systematic) -> None:
         for key in ((region, sample) for region in systematic.regions for sample in systematic.samples):

@@ -1,6 +1,6 @@
 """Filling all histograms of a file in one pass over it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -41,6 +41,15 @@ class Filled:
     not_finite: int = 0
 
 
+class Rivals(NamedTuple):
+    """Histograms that should share no event. Only the first ``claiming`` count against others."""
+
+    requests: Sequence[Request]
+    claiming: int
+    shared: Counter[tuple[int, int]]
+    """By two places among the requests, how many events are in both."""
+
+
 @dataclass
 class _Reading:
     """What is wanted of one source. Histograms that differ only in their weight share a selection."""
@@ -56,7 +65,7 @@ class _Reading:
         return list(dict.fromkeys(name for formula in formulas for name in formula.variables()))
 
 
-def fill(requests: Iterable[Request]) -> dict[Request, Filled]:
+def fill(requests: Iterable[Request], rivals: Sequence[Rivals]) -> dict[Request, Filled]:
     """Nothing is read before every file, tree and branch has been found."""
     found = {each: Filled(*np.zeros((2, len(each.selection.edges) - 1))) for each in requests}
     readings: dict[Source, _Reading] = defaultdict(_Reading)
@@ -68,8 +77,15 @@ def fill(requests: Iterable[Request]) -> dict[Request, Filled]:
         for source, reading in readings.items():
             for size, columns in pieces(source, reading.branches):
                 events = _Events(size, columns)
+                watched = [own for own in rivals if source in own.requests[0].sources]
+                kept = {request.selection for own in watched for request in own.requests}
+                rows = {}
                 for selection, histograms in reading.wanted.items():
-                    _add(events, selection, histograms)
+                    is_filled = _add(events, selection, histograms)
+                    if selection in kept:
+                        rows[selection] = events.passing(selection.cuts)[0].rows[is_filled]
+                for own in watched:
+                    _count_shared(own, rows, size)
                 bar.update(size)
     return found
 
@@ -78,13 +94,13 @@ class _Events:
     """A piece of a file, or some of its rows. Branches are taken as doubles, and each cut is made once."""
 
     def __init__(self, size: int, columns: Mapping[str, Any], rows: Any = slice(None)) -> None:
-        self.size, self._columns, self._rows = size, columns, rows
+        self.size, self._columns, self.rows = size, columns, rows
         self._doubles: dict[str, Array] = {}
         self._passing: dict[tuple[Expression, ...], tuple[_Events, int]] = {}
 
     def _branch(self, name: str) -> Array:
         if name not in self._doubles:
-            self._doubles[name] = np.asarray(self._columns[name][self._rows], float)
+            self._doubles[name] = np.asarray(self._columns[name][self.rows], float)
         return self._doubles[name]
 
     def values(self, formula: Expression) -> Array:
@@ -103,7 +119,8 @@ class _Events:
         return self._passing[cuts]
 
 
-def _add(piece: _Events, selection: Selection, histograms: Sequence[tuple[Expression, Filled]]) -> None:
+def _add(piece: _Events, selection: Selection, histograms: Sequence[tuple[Expression, Filled]]) -> Any:
+    """Gives which of the events that pass the cuts are within the edges."""
     events, undecided = piece.passing(selection.cuts)
     values, bins = events.values(selection.variable), len(selection.edges) - 1
     # Place 0 is below the edges, bins + 1 above them, and bins + 2 not finite.
@@ -121,3 +138,16 @@ def _add(piece: _Events, selection: Selection, histograms: Sequence[tuple[Expres
         filled.squares += np.bincount(where, weights * weights, bins + 3)[1:-2]
         filled.outside += int(own[0] + own[-2])
         filled.not_finite += int(own[-1]) + undecided
+    return (places > 0) & (places <= bins)
+
+
+def _count_shared(rivals: Rivals, rows: Mapping[Selection, Any], size: int) -> None:
+    owners = np.zeros(size, np.intp)  # one more than the place of the histogram that has each event
+    for place, request in enumerate(rivals.requests):
+        own = rows[request.selection]
+        counts = np.bincount(owners[own])[1:]
+        rivals.shared.update(
+            {(other, place): int(counts[other]) for other in np.flatnonzero(counts).tolist()}
+        )
+        if place < rivals.claiming:
+            owners[own] = place + 1

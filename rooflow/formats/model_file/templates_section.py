@@ -35,6 +35,9 @@ class _Channels:
     def _yields(self, node: Node) -> Any:
         return self._histograms.read(node) if self._histograms.is_named_by(node) else node.numbers()
 
+    def _errors(self, node: Node) -> Any:
+        return False if str(node.content).lower() == "false" else self._yields(node)
+
     def channel(self, node: Node) -> Channel:
         readers: dict[str, Reader] = {
             "observed": self._yields,
@@ -66,7 +69,7 @@ class _Channels:
         sides = dict.fromkeys(["down", "up"], self._yields)
         readers: dict[str, Reader] = {
             "yields": self._yields,
-            "stat": Node.numbers,
+            "stat": self._errors,
             "norm": _norms,
             "free": free_factors,
             "factor": formula_factors,

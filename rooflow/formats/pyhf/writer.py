@@ -113,7 +113,11 @@ class _Writer:
         modifiers = {name: self._whole_sample_modifiers(sample) for name, sample in samples.items()}
         for key, names in users.items():
             nominal = np.array([modifiers[name][0] for name in names])
-            for name, modifier in zip(names, self._per_bin(titles[key], key, nominal), strict=True):
+            errors = [own.errors for name in names if (own := samples[name].simulation)]
+            made = self._per_bin(
+                titles[key], key, nominal, np.array(errors) if len(errors) == len(names) else None
+            )
+            for name, modifier in zip(names, made, strict=True):
                 modifiers[name][1].append(modifier)
         written = [
             {"name": n, "data": data.tolist(), "modifiers": own} for n, (data, own) in modifiers.items()
@@ -191,8 +195,11 @@ class _Writer:
                 del self.settings[p.name]["bounds"]  # written out, they would pass for the author's
         return kind
 
-    def _per_bin(self, title: str, key: PerBin, nominal: Array) -> list[Json]:
-        """The modifier for each of the samples whose yields are the rows of ``nominal``."""
+    def _per_bin(self, title: str, key: PerBin, nominal: Array, own: Array | None = None) -> list[Json]:
+        """The modifier for each of the samples whose yields are the rows of ``nominal``.
+
+        They share the error out as their ``own`` errors are, and else as their yields.
+        """
         if key in self._free_sets:
             return [{"name": self._free_sets[key], "type": "shapefactor", "data": None}] * len(nominal)
         name = title
@@ -233,7 +240,8 @@ class _Writer:
         self._declare(
             name, parameters, images, (_ALMOST_ZERO, 10.0), {} if is_usual else {"auxdata": measured.tolist()}
         )
-        errors = widths * totals * abs(nominal) / np.where(widths > 0, np.hypot.reduce(abs(nominal)), 1.0)
+        shares = abs(nominal) if own is None else np.where(own.any(axis=0), own, abs(nominal))
+        errors = widths * totals * shares / np.where(widths > 0, np.hypot.reduce(shares), 1.0)
         kind = "staterror" if kinds == {Normal} else "shapesys"
         return [{"name": name, "type": kind, "data": row} for row in errors.tolist()]
 

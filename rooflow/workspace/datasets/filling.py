@@ -39,8 +39,6 @@ def with_data(model: RootModel, data: Any, weights: Weights = None) -> RootModel
         columns[name] = np.full(np.size(columns[needed[0]]), implied[name])
     for channel in edited.structure.channels.values():
         channel.pdf.setAttribute(BLIND, False)
-    for node in edited.structure.observables:
-        node.setAttribute(EXPECTED, False)
     return set_data(edited, columns, weights, binned=isinstance(model.data, root().RooDataHist))
 
 
