@@ -21,9 +21,14 @@ def _write(path, **trees):
             file.mktree(name, {key: values.dtype for key, values in columns.items()}).extend(columns)
 
 
+def cross_section(stop, *_):
+    """In femtobarns, after the preselection."""
+    return 220 * (300 / stop) ** 6
+
+
 def write_signal(folder, stop=800, neutralino=100):
-    """The cross section falls with the stop's mass, and the missing momentum grows with the mass gap."""
-    count = 3e4 * (300 / stop) ** 6
+    """The missing momentum grows with the gap between the masses."""
+    count = 139 * cross_section(stop)
     _write(
         Path(folder) / "stop.root",
         events=_events(np.random.default_rng(0), 5000, count, 0.4 * (stop - neutralino), 0.6),

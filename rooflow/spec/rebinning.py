@@ -139,7 +139,7 @@ class _Merging:
         return found
 
     def _is_absorbed(self, shift: ShapeShift, is_filled: NDArray[np.bool_]) -> bool:
-        """Whether it is the pull of an empty bin, and a factor of the same set is on a bin that joins that."""
+        """Whether it is the pull of an empty bin that joins a bin with a factor of the same set."""
         name, places = family(shift.parameter), np.flatnonzero(shift.up)
         if not name.endswith(_OF_EMPTY_BINS) or len(places) != 1 or not is_filled[places[0]]:
             return False
