@@ -25,7 +25,7 @@ predicted = rf.yields(model, control="CR*")
 sources = predicted.uncertainties({"Simulation": "stat_*"}, channels="SR*")
 discovery = rf.discovery_table(model, "SR*", luminosity=139)
 masses = [
-    (stop, light) for stop in range(500, 1201, 175) for light in (0, 100, 250, 400, 550) if light < stop - 200
+    (stop, light) for stop in range(500, 1401, 225) for light in (0, 100, 300, 550) if light < stop - 200
 ]
 grid = rf.grid(
     {each: at_masses(*each).masked("VR*") for each in masses},

@@ -10,12 +10,13 @@ ntuples:
     SR_low: &signal_region
       cut: met > 200 && met <= 350 && n_b >= 2
       variable: meff
-      edges: [500, 650, 800, 1100, 1400, 2000]
+      edges: [650, 750, 850, 1000, 1200, 1500]
       overflow: true
       title: Effective mass [GeV]
     SR_high:
       <<: *signal_region
       cut: met > 350 && n_b >= 2
+      edges: [800, 950, 1100, 1500]
   data: {files: data.root}
   signals:
     stop: {files: stop.root, weight: w}

@@ -19,7 +19,7 @@ from rooflow.plots.labels import shortened, symbol
 from rooflow.plots.marks import BLUE, GREEN, GREY, ORANGE, POINTS, YELLOW
 from rooflow.plots.named_rows import label_width, name_rows, row_axes, row_note
 from rooflow.plots.result_checks import check_top, require
-from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls
+from rooflow.results import Breakdown, Compatibility, Fit, Impacts, Pulls, rounding
 from rooflow.results.nuisances import Pull
 from rooflow.results.rounding import pair
 
@@ -143,14 +143,14 @@ def impacts(result: Impacts, *, top: int | None = 20, ax: Axes | None = None) ->
     reach = 1.12 * np.nan_to_num(np.abs(shifts)).max() or 1.0
     bars.set_xlim(-reach, reach)
     bars.xaxis.set_major_locator(MaxNLocator(6, symmetric=True))
-    bars.set_xlabel(f"Shift of {symbol(result.poi)} = {result.best:.3g} ± {result.error:.2g}")
+    bars.set_xlabel(f"Shift of {symbol(result.poi)} = {_rounded(result.best, result.error)}")
     bars.tick_params(direction="in")
 
     pull, constraint = np.array([(p.pull, p.constraint) for p in shown], float).T
     ax.errorbar(pull, rows, xerr=constraint, label="Pull", **POINTS)
     for row, p in enumerate(shown):
         if p.pull is None:
-            row_note(ax, 0.99, row, f"free: {p.value:.3g} ± {p.error:.2g}", size=8)
+            row_note(ax, 0.99, row, f"free: {_rounded(p.value, p.error)}", size=8)
     for sigma in (-1, 0, 1):
         ax.axvline(sigma, color="black", linewidth=0.6, linestyle="--" if sigma else "-")
     span = max(np.nan_to_num(np.abs(pull) + constraint).max() + 0.2, 2.2)
@@ -235,3 +235,7 @@ def compatibility(result: Compatibility, *, ax: Axes | None = None) -> Axes:
     ax.set_title(f"Combined: {common.value:.3g}", loc="left")
     ax.set_title(f"p = {result.p_value:.2g}", loc="right")
     return ax
+
+
+def _rounded(value: float, error: float) -> str:
+    return rounding.figure(value, error).replace("+-", "±")

@@ -29,6 +29,7 @@ from rooflow.plots.sample_stack import (
 from rooflow.results.yields import Region, Stage, Yields
 
 _MOST_SINGLE_BINS = 3  # channels of one bin that get a panel each, which is one row of them
+_ROUNDING = 1e-12  # of the fullest bin; what a shape leaves in an empty one
 _LINEAR_RATIO = 8  # beyond it, a linear scale would flatten the ratios near 1
 
 
@@ -120,7 +121,7 @@ def _bins(result: Yields, region: Region, stack: Stack, scale: Array) -> Bins:
 
 def _ratio(ax: Axes, bins: Bins) -> None:
     """The data over the prediction, in a range that holds every point, error bar and band."""
-    total = np.where(bins.total > 0, bins.total, np.nan)
+    total = np.where(bins.total > _ROUNDING * bins.total.max(), bins.total, np.nan)
     relative = np.nan_to_num(bins.error / total, posinf=0)
     ax.stairs(1 + relative, bins.edges, baseline=1 - relative, **BAND)
     ax.axhline(1, color="black", linewidth=0.8)

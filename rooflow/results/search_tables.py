@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import batched
+from math import ceil
 from typing import Any, ClassVar
 
 from rooflow.results.base import Band, Result, band_columns, data_frame, frame_of, observed_figure
 from rooflow.results.rounding import asymmetric, figure
 
-COLUMNS_ON_A_PAGE = 5
+_COLUMNS_ON_A_PAGE = 6
+
+
+def pages[Column](columns: Sequence[Column]) -> list[tuple[Column, ...]]:
+    """The columns of a wide table, in even parts that fit across a page."""
+    return list(batched(columns, ceil(len(columns) / ceil(len(columns) / _COLUMNS_ON_A_PAGE)), strict=False))
 
 
 @dataclass(frozen=True)
@@ -78,8 +84,8 @@ class Uncertainties(Result):
         return self._rows_of(list(self.totals))
 
     def _blocks(self) -> Sequence[Sequence[Sequence[str]]]:
-        pages = (self._rows_of(names) for names in batched(self.totals, COLUMNS_ON_A_PAGE, strict=False))
-        return [block for rows in pages for block in (rows[:1], rows[1:3], rows[3:])]
+        parts = map(self._rows_of, pages(list(self.totals)))
+        return [block for rows in parts for block in (rows[:1], rows[1:3], rows[3:])]
 
     def to_pandas(self) -> Any:
         """In events: a row for each source, after one for ``"(all)"``, and a column for each region."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import batched
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.results.base import NOT_IN_JSON, Result, data_frame, for_json, observed_figure
 from rooflow.results.rounding import figure
-from rooflow.results.search_tables import COLUMNS_ON_A_PAGE, RegionCount, RegionSummary, Uncertainties
+from rooflow.results.search_tables import RegionCount, RegionSummary, Uncertainties, pages
 
 type Stage = Literal["prefit", "postfit"]
 type Names = str | Iterable[str] | None
@@ -242,7 +241,7 @@ class Yields(Result):
         signals = [
             n for n in self.signals if n not in self.lasting and any(self.total(n))
         ]  # none in a background-only fit
-        for page in batched(self.channels, COLUMNS_ON_A_PAGE, strict=False):
+        for page in pages(self.channels):
 
             def row(name: str, samples: Sequence[str], page: Sequence[Region] = page) -> list[str]:
                 present = (set(samples).intersection(region.samples) for region in page)

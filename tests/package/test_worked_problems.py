@@ -1,5 +1,6 @@
 """The scripts and the notebook in workspaces/, against independently computed values."""
 
+import json
 import runpy
 import sys
 from pathlib import Path
@@ -8,6 +9,9 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx  # noqa: PT013
 from reference_data import WORKSPACES, reference_file
+from with_pyhf import pyhf_cls
+
+import rooflow as rf
 
 
 @pytest.fixture
@@ -167,3 +171,22 @@ def test_measurement(run, monkeypatch):
     assert found.fit.choices == {"form": "falling"}
     assert found.study.failed == 0
     assert found.study.summary().loc["ratio", "pull_width"] == approx(1, abs=0.15)
+
+
+def test_search(run, monkeypatch):
+    import pyhf
+
+    monkeypatch.syspath_prepend(WORKSPACES)
+    found = run("search", 7)
+    assert abs(found.predicted.regions().to_pandas().z).max() < 2  # the data hold no signal
+    assert rf.fit(found.model).values["k_top"] == approx(1.1, abs=0.1)
+    assert {path.stem for path in found.folder.glob("*.tex")} == {"yields", "uncertainties", "discovery"}
+    background, patches = (
+        json.loads((found.folder / "hepdata" / f"{name}_limits.json").read_text())
+        for name in ("background", "patchset")
+    )
+    point = next(
+        point for point in found.grid.points if (point["stop_mass"], point["lsp_mass"]) == (950, 100)
+    )
+    at_limit = pyhf_cls(pyhf.PatchSet(patches).apply(background, (950, 100)), point["limit_observed"])
+    assert at_limit[0] == approx(0.05, rel=0.01)
