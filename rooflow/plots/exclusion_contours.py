@@ -17,6 +17,7 @@ from rooflow.plots.grid_points import (
     ByPoint,
     expected_band,
     grid_points,
+    nominal_strengths,
     relative_uncertainties,
     title_of_slice,
 )
@@ -253,7 +254,7 @@ def _exclusion(
                 "limits=True at that level, or give theory=(down, up), two grids"
             )
         limits, spread = (
-            frame[f"limit_{leading}"].to_numpy(float),
+            frame[f"limit_{leading}"].to_numpy(float) / nominal_strengths(grid, frame, required=True),
             relative_uncertainties(theory, frame, names),
         )
         if np.isnan(limits[excess > 0]).any():

@@ -16,6 +16,7 @@ from rooflow.plots.grid_points import (
     at_points,
     expected_band,
     grid_points,
+    nominal_strengths,
     relative_uncertainties,
     title_of_slice,
 )
@@ -147,7 +148,9 @@ def limits(
     name = "limit" if "limit_expected" in frame else "cls"
     if name == "cls" and not (cross_section is None and theory is None):
         raise ModelError("cross_section and theory need limits; make the grid with limits=True")
-    nominal, quantity = np.ones(len(frame)), "signal strength"
+    strengths = nominal_strengths(grid, frame, required=cross_section is not None or theory is not None)
+    is_relative = not np.isnan(strengths).any()
+    nominal, quantity = np.ones(len(frame)), "signal strength" if is_relative else "the POI"
     if cross_section is not None:
         nominal = at_points("cross_section", cross_section, frame, names)
         check.positive_number("cross_section", nominal.min().item())
@@ -155,8 +158,9 @@ def limits(
     elif unit is not None:
         raise ModelError("unit is that of cross_section; give both, or neither")
     spread = None if theory is None else relative_uncertainties(theory, frame, names)
-    ax, observed = axes(ax), nominal * frame[f"{name}_observed"].to_numpy(float)
-    band = nominal * expected_band(frame, f"{name}_expected")
+    scale = nominal / strengths if is_relative else nominal
+    ax, observed = axes(ax), scale * frame[f"{name}_observed"].to_numpy(float)
+    band = scale * expected_band(frame, f"{name}_expected")
     if by_name:
         _side_by_side(ax, frame["name"].tolist(), observed, band)
         places, repeats = (np.arange(len(frame))[:, None] + [-0.5, 0.5]).ravel(), 2
@@ -165,10 +169,10 @@ def limits(
         _banded(ax, places, observed, band, marker="o")
     if name == "cls":
         ax.axhline(0.05, color=RED, linewidth=1.2, label="95% CL")
-    elif cross_section is None:
-        ax.axhline(1, color=RED, linewidth=1.2, label="Nominal signal")
-    else:
+    elif cross_section is not None:
         ax.plot(places, nominal.repeat(repeats), color=RED, linewidth=1.4, label="Theory")
+    elif is_relative:
+        ax.axhline(1, color=RED, linewidth=1.2, label="Nominal signal")
     if spread is not None:
         low, high = ((nominal * (1 + sign * spread)).repeat(repeats) for sign in (-1, 1))
         ax.fill_between(

@@ -1,6 +1,7 @@
 """The points of a grid that a figure shows, and what a user says about each."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,17 @@ def grid_points(
     return frame.sort_values(names), names
 
 
+def nominal_strengths(grid: Grid, frame: Any, *, required: bool) -> Array:
+    """What these points' limits are divided by, to be multiples of their signals. NaN where none is."""
+    found = np.array(grid.strengths or [1.0] * len(grid.points))[frame.index]
+    if required and np.isnan(found).any():
+        raise ModelError(
+            f"the signal {frame['name'].iloc[np.isnan(found).argmax()]!r} is not in proportion to its POI, "
+            "so a limit on that is none on a cross section; give the signal a plain factor as its POI"
+        )
+    return found
+
+
 def title_of_slice(ax: Axes, where: Mapping[str, Any] | None) -> None:
     """Say at which values the other coordinates are held."""
     if where:
@@ -68,16 +80,30 @@ def title_of_slice(ax: Axes, where: Mapping[str, Any] | None) -> None:
 
 def at_points(what: str, given: Any, frame: Any, names: Sequence[str]) -> Array:
     """A number for each point: one for all, from a function of the coordinates, or by name or coordinates."""
-    found = []
-    for name, *place in frame[["name", *names]].itertuples(index=False):
-        value = given(*(place or [name])) if callable(given) else given
+    found, given = [], given.to_dict() if hasattr(given, "iloc") else given
+    columns = list(frame.columns)
+    everywhere = frame[columns[1 : columns.index("cls_observed")]].itertuples(index=False, name=None)
+    for (name, *place), whole in zip(
+        frame[["name", *names]].itertuples(index=False), everywhere, strict=True
+    ):
+        value = _called(what, given, place or [name], whole) if callable(given) else given
         if isinstance(given, Mapping):
-            keys = [key for key in (name, place[0] if len(place) == 1 else tuple(place)) if key in given]
+            keys = [
+                key for key in (name, whole, place[0] if len(place) == 1 else tuple(place)) if key in given
+            ]
             if not keys:
                 raise ModelError(f"{what} has no entry for the signal {name!r} at {place}; add one")
             value = given[keys[0]]
         found.append(check.real_number(f"{what} of {name!r}", value))
     return np.array(found)
+
+
+def _called(what: str, function: Callable[..., float], shown: Sequence[Any], whole: Sequence[Any]) -> float:
+    """With the coordinates that the figure shows, or with all if it takes those."""
+    for arguments in (shown, whole):
+        with suppress(TypeError):
+            return function(*arguments)
+    raise check.refused(what, function, f"a function that takes the coordinates, as in {tuple(shown)}")
 
 
 def relative_uncertainties(theory: Any, frame: Any, names: Sequence[str]) -> Array:

@@ -67,6 +67,16 @@ def install(draft: Path, folder: Path) -> list[str]:
         raise RooflowError(f"cannot write into {folder}: {error.strerror}; choose another folder") from None
 
 
+def require_replaceable(archive: Path) -> None:
+    """Refuse a file that is not the archive of an earlier submission."""
+    if not archive.exists(follow_symlinks=False):
+        return
+    with suppress(OSError, tarfile.TarError, KeyError, EOFError), tarfile.open(archive) as packed:
+        if (index := packed.extractfile(INDEX)) and index.read(len(_MARK)) == _MARK:
+            return
+    raise ModelError(f"{archive} is no archive that rooflow wrote; move it away, or choose another name")
+
+
 def pack(draft: Path, archive: FilePath) -> None:
     """Write the archive to upload, without the name of whoever made it."""
 

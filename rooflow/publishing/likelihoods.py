@@ -16,11 +16,13 @@ from rooflow.formats._json_fields import Json, write_json
 from rooflow.formats.pyhf import FORMAT
 from rooflow.formats.pyhf.patchset_writer import difference, patchset, plain_names, without_signal
 from rooflow.loading import load
-from rooflow.model import Model
+from rooflow.model import EXPECTED_DATA, Model
 from rooflow.publishing.records import Resource, file_stem
 from rooflow.results import Grid
 from rooflow.results.written import Export
 from rooflow.runners.asymptotic import Asymptotic
+from rooflow.spec import edits
+from rooflow.spec.shared_errors import idle_factors
 
 _TYPE = "HistFactory"  # by which HEPData finds likelihoods
 _SAME_CLS = 5e-3  # relative; the grid may come from the other engine
@@ -35,6 +37,10 @@ class Likelihoods:
         self.notes: list[str] = []
 
     def _write(self, model: Model, file: Path) -> Export:
+        if any(note.startswith(EXPECTED_DATA) for note in model.notes):
+            raise ModelError("its data are expected ones, and would pass for observed; give the real model")
+        if (spec := model.spec) and (idle := idle_factors(spec)):
+            model = Model(edits.pruned(spec, idle, ()))
         if unfitted := model.validation_channels:
             self.notes.append(f"the likelihood lacks the validation channels {first_few(unfitted)}")
             model = model.selected([name for name in model.channels if name not in unfitted])

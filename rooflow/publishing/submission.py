@@ -14,7 +14,7 @@ from rooflow.engines.selection import check_model
 from rooflow.errors import ModelError, RooflowWarning, first_few, naming
 from rooflow.model import Model
 from rooflow.publishing import records
-from rooflow.publishing.folder import INDEX, install, pack, seal
+from rooflow.publishing.folder import INDEX, install, pack, require_replaceable, seal
 from rooflow.publishing.likelihoods import Likelihoods
 from rooflow.publishing.tables import LONGEST_NAME, Table, tables_of
 from rooflow.results import Grid, Result
@@ -93,6 +93,8 @@ def hepdata(
     inspire = None if inspire is None else check.whole_number("inspire", inspire, 1, 9_999_999)
     if archive is not None and not str(check.file_path("archive", archive)).endswith(".tar.gz"):
         raise check.refused("archive", archive, "a path that ends in .tar.gz")
+    if archive is not None:
+        require_replaceable(Path(archive))
     tables = _tables(results)
     names = [table.name for table in tables]
     columns = dict.fromkeys(c.name for table in tables for c in (*table.independent, *table.dependent))
@@ -116,7 +118,9 @@ def hepdata(
                     if table.name in figures
                     else []
                 )
-            described = replace(table, description=descriptions.get(table.name, table.description))
+            described = replace(
+                table, description=descriptions.get(table.name, table.description) + table.caveat
+            )
             records.write_table(draft, described, images, energy, units)
         seal(draft)
         records.require_valid(draft)

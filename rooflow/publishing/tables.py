@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, product
 from typing import Any
 
@@ -11,11 +11,27 @@ import pandas as pd
 
 from rooflow import _arguments as check
 from rooflow.errors import ModelError, first_few
-from rooflow.results import DiscoveryTable, Fit, Grid, Limit, RegionSummary, Result, Uncertainties, Yields
+from rooflow.model import EXPECTED_DATA
+from rooflow.results import (
+    DiscoveryTable,
+    Fit,
+    Grid,
+    Interval,
+    Limit,
+    RegionSummary,
+    Result,
+    Uncertainties,
+    Yields,
+)
 from rooflow.results.base import SIGMAS, Band, band_columns
 
 LONGEST_NAME = 64  # HEPData's limit
 _MOST_CORRELATED = 200  # parameters, whose matrix stays well below HEPData's 10 MB for a table
+# By how a result's note begins, what the record must say whatever its caption is.
+_CAVEATS = {
+    EXPECTED_DATA: " These are expected results: Asimov data stand in for all that is called observed.",
+    "blind: ": " Some data are blind, and are not in these results.",
+}
 _BAND = tuple(f"expected {sigma:+d} sigma" if sigma else "expected" for sigma in SIGMAS)
 
 
@@ -39,12 +55,23 @@ class Table:
     dependent: Sequence[Column]
     notes: Sequence[str] = ()
     """For the author, not for the record."""
+    caveat: str = ""
 
 
 def tables_of(name: str, result: Any) -> list[Table]:
     """The table of this name, and any that go with it."""
-    if hidden := getattr(result, "hidden", ()) if isinstance(result, Result) else ():
-        raise ModelError(f"the values of {first_few(hidden)} are hidden by an offset; reveal them first")
+    notes = list(result.notes) if isinstance(result, Result) else []
+    if isinstance(result, Grid):
+        notes += [note for point in result.points for note in (point.get("notes") or "").split("; ")]
+    if any(note.startswith("hidden: ") for note in notes):
+        raise ModelError("some values are hidden by an offset; reveal them first")
+    caveat = "".join(
+        text for start, text in _CAVEATS.items() if any(note.startswith(start) for note in notes)
+    )
+    return [replace(table, caveat=caveat) for table in _tables_of(name, result)]
+
+
+def _tables_of(name: str, result: Any) -> list[Table]:
     match result:
         case Grid():
             return [_grid(name, result)]
@@ -52,6 +79,14 @@ def tables_of(name: str, result: Any) -> list[Table]:
             return _yields(name, result)
         case Limit():
             return [_limit(name, result)]
+        case Interval():
+            lower, upper = zip(*result.pieces, strict=True)
+            edges = [
+                Column(f"{side} edge of {result.poi}", own, qualifiers=_level(result.cl))
+                for side, own in (("Lower", lower), ("Upper", upper))
+            ]
+            description = f"{result.title()} ({result.method}), with the best fit at {result.best:.6g}."
+            return [Table(name, description, [Column("Piece", range(1, len(lower) + 1))], edges)]
         case Fit():
             return _fit(name, result)
         case RegionSummary():
@@ -87,10 +122,11 @@ def _grid(name: str, grid: Grid) -> Table:
         columns += [Column(f"{title}, {which}", values(key), qualifiers=level) for key, which in keys.items()]
     names = Column("Signal", values("name"))
     places = [Column(coordinate, values(coordinate)) for coordinate in grid.coordinates]
+    quantity = "strength" if set(grid.strengths) <= {1.0} else "parameter of interest"
     failed = [point["name"] for point in grid.points if point["error"] is not None]
     return Table(
         name,
-        f"Asymptotic CLs of each signal{', and upper limits on its strength' * has_limits}.",
+        f"Asymptotic CLs of each signal{f', and upper limits on its {quantity}' * has_limits}.",
         places or [names],
         [*columns, names] if places else columns,
         [f"the points {first_few(failed)} failed, so they lack values and have no patch"] if failed else [],
@@ -102,7 +138,10 @@ def _yields(name: str, yields: Yields) -> list[Table]:
     when = stages[yields.last_stage]
     sums = [("Total background", yields.backgrounds, stage) for stage in reversed(yields.predictions)]
     sums = sums if yields.backgrounds else []
-    sums += [(sample, [sample], yields.last_stage) for sample in (*yields.backgrounds, *yields.signals)]
+    sums += [
+        (sample, [sample], yields.last_stage)
+        for sample in dict.fromkeys((*yields.backgrounds, *yields.signals))
+    ]
 
     def column(title: str, stage: str, values: Any, errors: Any) -> Column:
         return Column(title, list(values), list(errors), "events", {"Prediction": stages[stage]})

@@ -32,6 +32,8 @@ class Grid(Result):
     points: tuple[dict[str, Any], ...]
     coordinates: tuple[str, ...]
     cl: float = 0.95
+    strengths: tuple[float, ...] = field(default=(), metadata=NOT_IN_JSON)
+    """For each point, the POI's value for the nominal signal; NaN if the two are not in proportion."""
     builders: tuple[Callable[[], Any], ...] = field(default=(), metadata=NOT_IN_JSON)
     """For each point, what makes its model."""
     unpatched: Callable[[], Any] | None = field(default=None, metadata=NOT_IN_JSON)

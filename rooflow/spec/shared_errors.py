@@ -10,7 +10,7 @@ from rooflow._matching import family
 from rooflow.errors import first_few
 from rooflow.spec.binned import BinnedSpec, SampleSpec
 from rooflow.spec.constraints import Normal, Poisson
-from rooflow.spec.modifiers import BinFactors, Factor, parameters_of
+from rooflow.spec.modifiers import BinFactors, Factor, ShapeShift, parameters_of
 
 type _Bearers = list[tuple[SampleSpec, int]]
 
@@ -28,6 +28,25 @@ def _bearers(spec: BinnedSpec) -> dict[str, _Bearers]:
                 if name:
                     found[name].append((sample, place))
     return found
+
+
+def idle_factors(spec: BinnedSpec) -> set[str]:
+    """The constrained factors on bins that no parameter can fill, as an empty bin of a grid's signal."""
+
+    def is_empty(sample: SampleSpec, place: int) -> bool:
+        shapes = (m for m in sample.modifiers if isinstance(m, ShapeShift))
+        return not (
+            sample.nominal[place] or sample.floor or any(m.down[place] or m.up[place] for m in shapes)
+        )
+
+    per_bin, bearers = (
+        {n for m in spec.modifiers if isinstance(m, BinFactors) for n in m.parameters},
+        _bearers(spec),
+    )
+    candidates = (
+        p.name for p in spec.parameters if p.name in per_bin and p.constraint and not p.constraint.spans
+    )
+    return {name for name in candidates if all(is_empty(*each) for each in bearers[name])}
 
 
 def _relative_error(bearers: _Bearers) -> float:

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from math import nan
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from rooflow._arguments import file_path, flag
 from rooflow._threads import ignoring
@@ -19,6 +22,8 @@ from rooflow.results.base import band_columns
 from rooflow.runners.asymptotic import Asymptotic
 from rooflow.runners.base import check_level
 from rooflow.runners.workers import Workers
+from rooflow.spec import Factor
+from rooflow.spec.modifiers import parameters_of
 from rooflow.studies.model_points import model_points, opened
 from rooflow.studies.rescaling import with_signal
 
@@ -132,6 +137,7 @@ def grid(
         engine=used,
         source=made_by,
         notes=notes,
+        strengths=tuple(found.get("strength", 1.0) for found in outcomes),
         builders=tuple(partial(build, point.source) for point in points),
         unpatched=None if patches is None else partial(build, []),
     )
@@ -207,10 +213,23 @@ class _Tester(NamedTuple):
                 limit = runner.upper_limit(self.cl)
                 row |= _columns("limit", limit.observed, limit.expected)
                 row["sources"].append(limit.source)
+                row["strength"] = cls.value if _scales_signal(runner, cls.value) else nan
                 row["notes"] = "; ".join(dict.fromkeys([*cls.notes, *limit.notes])) or None
         except RooflowError as error:
             row["error"] = str(error)
         return row
+
+
+def _scales_signal(runner: Asymptotic, nominal: float) -> bool:
+    """Whether the signal is in proportion to the POI, so that a limit on that is one on a cross section."""
+    name, engine = runner.poi.name, runner.engine
+    if spec := runner.model.spec:
+        samples = (sample for channel in spec.channels for sample in channel.samples)
+        uses = ([m for m in sample.modifiers if name in parameters_of(m)] for sample in samples)
+        return all(own in ([], [Factor(name)]) for own in uses)
+    points = np.array([engine.point({name: share * nominal}) for share in (0.0, 0.5, 1.0)])
+    none, half, whole = engine.predictor().rows(points)
+    return bool(np.abs(2 * half - none - whole).sum() < 1e-3 * np.abs(whole - none).sum())
 
 
 def _test_points(tester: _Tester, points: list[SignalPoint]) -> list[dict[str, Any]]:
