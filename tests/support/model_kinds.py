@@ -114,7 +114,11 @@ def _published(name):
 
 
 _KINDS = {
-    **{path.name: _loaded(path) for path in [*sorted(WORKSPACES.glob("*.yaml")), WORKSPACES / "yields.csv"]},
+    **{
+        path.name: _loaded(path)
+        for path in [*sorted(WORKSPACES.glob("*.yaml")), WORKSPACES / "yields.csv"]
+        if path.name != "search.yaml"
+    },  # which needs its ntuples
     "every count": lambda: rf.Model(every_feature(1)),
     "every template": lambda: rf.Model(every_feature(3)),
     "pyhf": _loaded(CASES / "awkward_names.json"),
