@@ -42,6 +42,7 @@ def test_reference_values_on_newton(key):
 
 
 @pytest.mark.parametrize("key", ["one_bin.json", "wide_200_bins.json", SBOTTOM, "four_top.json"])
+@pytest.mark.slow
 def test_reference_cls_on_roostats(key):
     model, expected = reference_model(key)
     cls = rf.Asymptotic(model, engine="roostats").cls(1.0)

@@ -148,6 +148,7 @@ def test_search_sensitivity_on_the_wh_grid(run):
     assert list(limits[[300, 500, 800, 900]]) == approx([1.0838, 0.3025, 0.7780, 1.1401], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_notebook(tmp_path):
     import nbclient
     import nbformat

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shlex
 from html.parser import HTMLParser
 
@@ -91,7 +92,7 @@ def test_a_blind_report_has_no_trace_of_the_counts(tmp_path):
     rf.write_report(model.blinded(NAME), output, toys=0, title="<script>", workers=1)
     page = Page(output)
     assert "script" not in page.tags
-    assert not any("7771" in text for text in page.texts)
+    assert not any(re.search(r"\b7771\b", text) for text in page.texts)  # a digest may hold these digits
     assert page.texts.count("blind") == 2
     assert sum("some are blind" in text for text in page.texts) == 3
 

@@ -41,6 +41,7 @@ def test_p_values_on_roostats(model, exact):
 
 @pytest.mark.parametrize(("observed", "exact"), [(0, 2.9957), (3, 5.3954)])
 @pytest.mark.parametrize(("engine", "precision"), [("newton", 1e-3), ("roostats", 0.08)])
+@pytest.mark.slow
 def test_limits_reach_their_precision(observed, exact, engine, precision):
     limit = rf.Frequentist(rf.counting(observed, 1, 3), precision=precision, engine=engine).upper_limit(
         band=engine == "newton"

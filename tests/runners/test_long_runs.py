@@ -51,6 +51,7 @@ def test_grids_scans_and_commands_run_on_dask(client, capsys):
     assert remote == local
 
 
+@pytest.mark.slow
 def test_roostats_toys_run_on_dask(client):
     remote, local = (
         rf.Frequentist(on_off(), toys=300, engine="roostats", executor=e).significance()
@@ -66,6 +67,7 @@ def test_a_model_with_a_macro_runs_on_dask(client):
     assert np.array_equal(remote.statistic, local.statistic)
 
 
+@pytest.mark.slow
 def test_a_dask_worker_is_killed_mid_run(client):
     def executed(dask_worker):
         return dask_worker.state.executed_count
@@ -108,6 +110,7 @@ def stored_batches(path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_result(tmp_path, capsys, how):
     checkpoint = tmp_path / "toys.npz"
     command = ["cls", MODEL, "--method", "frequentist", "--toys", "40000", "--json"]

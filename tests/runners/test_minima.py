@@ -112,6 +112,7 @@ def test_a_limit_is_the_last_value_that_is_not_excluded(tmp_path, source, limit,
     assert has_gap is None or has_gap == any("excluded too" in note for note in result.notes)
 
 
+@pytest.mark.slow
 def test_a_toy_limit_reaches_the_far_stretch(tmp_path):
     model = interference([1020, 510], [100, 52], [400, 200], [1000.0, 500.0]).model(tmp_path)
     toys = rf.Frequentist(model, toys=1000, workers=1).upper_limit(band=False)
@@ -200,6 +201,7 @@ def test_models_that_are_linear_in_effect_are_not_searched():
     assert searched(rf.load(reference_file("datacards/datacard-4-abcd.txt"))) == []
 
 
+@pytest.mark.slow
 def test_free_backgrounds_that_trade_places():
     """Combine 10.6.0 gives 7.7832. Its fits move one background to zero and another far up."""
     model = rf.load(reference_file("datacards/vhbb/vhbb_Zee_SR_150_250_noj_13TeV.txt"), mass=125)
@@ -210,8 +212,14 @@ def test_free_backgrounds_that_trade_places():
         assert rf.Asymptotic(model).upper_limit().observed == pytest.approx(7.7832, rel=5e-3)
 
 
-@pytest.mark.parametrize("seed", [*range(4), 360, 419, 638, 987, 1408])
+@pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_campaign(seed):
+    assert nonlinear_campaign.faults(seed) == ([], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [360, 419, 638, 987, 1408])
+def test_the_hard_models_of_the_campaign(seed):
     assert nonlinear_campaign.faults(seed) == ([], [])
 
 

@@ -142,6 +142,7 @@ def test_nested_simultaneous_pdfs():
 @pytest.mark.parametrize(
     "constraint", ["PROD::c(Gaussian::c1(g1[20],b1,3), Gaussian::c2(g2[10],b2,2))", 1, -1]
 )
+@pytest.mark.slow
 def test_external_constraints_get_asimov_data_and_toys(constraint):
     workspace = workspace_of("Poisson::model(n[0,500], sum::mean(s[10,0,100], b1[20,1,60], b2[10,1,40]), 1)")
     with quiet():
@@ -316,6 +317,7 @@ def test_two_choices_of_functions_are_both_profiled():
 
 
 @pytest.mark.parametrize("categories", [2, 6])
+@pytest.mark.slow
 def test_a_posterior_is_integrated_or_sampled(categories):
     """Each category has a flat background, so its yield integrates out by Gauss-Laguerre's rule."""
     rng, states = np.random.default_rng(1), [f"c{i}" for i in range(categories)]

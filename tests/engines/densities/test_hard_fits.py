@@ -40,8 +40,14 @@ def falling(rng, size, slope, low, high):
     return low + np.log1p(rng.random(size) * np.expm1(slope * (high - low))) / slope
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 8, 113, 125, 136, 166, 329, 355, 487])
+@pytest.mark.parametrize("seed", [1, 2, 3, 8])
 def test_campaign(seed):
+    assert parametric_campaign.faults(seed) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [113, 125, 136, 166, 329, 355, 487])
+def test_the_hard_models_of_the_campaign(seed):
     assert parametric_campaign.faults(seed) == []
 
 

@@ -118,8 +118,12 @@ def test_events_without_any_background_are_infinitely_significant():
     assert (result.z, result.p_value) == (np.inf, 0)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(5), 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833]
-)
+@pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_campaign(seed):
+    assert campaign.faults(seed) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [4, 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833])
+def test_the_hard_models_of_the_campaign(seed):
     assert campaign.faults(seed) == []

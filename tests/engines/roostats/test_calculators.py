@@ -90,6 +90,7 @@ def test_toy_numbers_are_those_of_the_calculators_objects():
     assert limit.observed == limit.to_root().UpperLimit()
 
 
+@pytest.mark.slow
 def test_a_feldman_cousins_interval_is_the_inverters():
     interval = toys(rf.counting(10, 1, 3), 800).interval(0.9)
     assert_from(interval, "HypoTestInverter on FrequentistCalculator", "HypoTestInverterResult")
@@ -305,6 +306,7 @@ def test_blind_results_keep_nothing_of_the_calculator():
             look()
 
 
+@pytest.mark.slow
 def test_a_cross_check_in_python_commands_and_the_report(tmp_path, capsys):
     frame = rf.compare_methods(on_off(), toys=100, workers=1, cross_check=True).to_pandas()
     assert list(frame.engine) == ["newton", "roostats"] * 4

@@ -85,6 +85,7 @@ def test_abcd_formula():
         ("datacard-1-counting-experiment", 2.246),
     ],
 )
+@pytest.mark.slow
 def test_bayesian_limits(name, published):
     limit = rf.Bayesian(card(name), precision=0.003, workers=1).upper_limit()
     three_errors = 3 * (limit.observed_error or 0)  # where the posterior is sampled, not integrated
@@ -98,6 +99,7 @@ def test_bayesian_limits(name, published):
         ("datacard-2-template-analysis", 1500, 0.332, 0.014),
     ],
 )
+@pytest.mark.slow
 def test_toy_limits(name, toys, published, error):
     limit = rf.Frequentist(card(name), toys=toys, seed=1, workers=1).upper_limit(band=False)
     assert limit.observed == pytest.approx(published, abs=3 * error)
