@@ -11,7 +11,7 @@ from numpy.polynomial import chebyshev
 
 from rooflow._root import owned, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import set_observable
+from rooflow._variables import range_variables, set_observable
 
 _DEGREES = (8, 16, 32, 64, 128)
 _PRECISION = 1e-9  # of the logarithm; below the integrator's own
@@ -39,6 +39,9 @@ def _is_numerical(integral: RootObject) -> bool:
 
 def at_each(compute: Callable[[], float], variables: Sequence[RootObject], columns: Array) -> Array:
     """What is computed with the variables at each column. They keep their values."""
+    # A value is clipped to its range, so a variable comes after those at which its range ends.
+    order = np.argsort([bool(range_variables(node)) for node in variables], kind="stable")
+    variables, columns = [variables[row] for row in order], columns[order]
     before = [node.getCurrentIndex() if node.isCategory() else node.getVal() for node in variables]
     setters = [partial(set_observable, node) if node.isCategory() else node.setVal for node in variables]
     found = np.empty(columns.shape[1])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import ROOT
 from scipy import optimize, stats
 
 import rooflow as rf
@@ -96,3 +97,22 @@ def test_a_multivariate_gaussian_is_normalised_over_its_ranges():
     text = "MultiVarGaussian({x[-1,3], y[-3,3]}, {mean[0,-1,1], zero[0]}, {{1, 0.6}, {0.6, 2}})"
     fit = rf.fit(rf.parametric(text, data=dict(zip("xy", points.T, strict=True))))
     assert fit.values["mean"] == pytest.approx(least(nll, -1, 1), abs=1e-3)
+
+
+def test_a_range_that_starts_at_another_observable():
+    rng = np.random.default_rng(3)
+    start = rng.uniform(0, 2, 2000)
+    t = start + stats.truncexpon(5 - start).rvs(random_state=rng)
+    workspace = ROOT.RooWorkspace("w")
+    for text in ("t[0,5]", "start[0,0,5]", "Exponential::model(t, slope[-1.5,-10,-0.1])"):
+        workspace.factory(text)
+    observables = [workspace["t"], workspace["start"]]
+    workspace.Import(rf.to_dataset({"t": t, "start": start}, observables, name="obsData"))
+    workspace["t"].setRange(workspace["start"], ROOT.RooFit.RooConst(5))
+    config = ROOT.RooStats.ModelConfig("ModelConfig", workspace)
+    config.SetPdf("model")
+    config.SetObservables("t,start")
+    config.SetParametersOfInterest("slope")
+    workspace.Import(config)
+    slope = least(lambda k: -(k * t - np.log((np.exp(5 * k) - np.exp(k * start)) / k)).sum(), -3, -0.2)
+    assert rf.fit(rf.Model.from_workspace(workspace)).values["slope"] == pytest.approx(slope, rel=1e-4)
