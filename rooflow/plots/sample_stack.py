@@ -48,8 +48,7 @@ def stack_of(result: Yields, signal: SignalPlace, stage: Stage | None) -> Stack:
     stage = result.last_stage if stage is None else stage
     check.choice("stage", stage, result.predictions)
     backgrounds = _layers(result, result.backgrounds, "backgrounds", _BACKGROUND_COLORS)
-    pure = [name for name in result.signals if name not in result.backgrounds]
-    signals = _layers(result, pure, "signals", _SIGNAL_COLORS)
+    signals = _layers(result, result.pure_signals, "signals", _SIGNAL_COLORS)
     if check.choice("signal", signal, ("stacked", "overlaid")) == "stacked" or not signals:
         return Stack(backgrounds + signals, [], None, stage)
     if not backgrounds:

@@ -43,7 +43,7 @@ class Likelihoods:
             model = Model(edits.pruned(spec, idle, ()))
         if unfitted := model.validation_channels:
             self.notes.append(f"the likelihood lacks the validation channels {first_few(unfitted)}")
-            model = model.selected([name for name in model.channels if name not in unfitted])
+            model = model.masked(unfitted)
         self.notes += model.notes
         return write_checked(model, file, FORMAT, exact=self._exact)
 

@@ -138,10 +138,7 @@ def _yields(name: str, yields: Yields) -> list[Table]:
     when = stages[yields.last_stage]
     sums = [("Total background", yields.backgrounds, stage) for stage in reversed(yields.predictions)]
     sums = sums if yields.backgrounds else []
-    sums += [
-        (sample, [sample], yields.last_stage)
-        for sample in dict.fromkeys((*yields.backgrounds, *yields.signals))
-    ]
+    sums += [(sample, [sample], yields.last_stage) for sample in (*yields.backgrounds, *yields.pure_signals)]
 
     def column(title: str, stage: str, values: Any, errors: Any) -> Column:
         return Column(title, list(values), list(errors), "events", {"Prediction": stages[stage]})

@@ -148,6 +148,11 @@ class Yields(Result):
         known = dict.fromkeys(sample for region in self.channels for sample in region.samples)
         return [name for name in known if name not in self.signals or name in self.lasting]
 
+    @property
+    def pure_signals(self) -> list[str]:
+        """The samples that are not among the `backgrounds`."""
+        return [name for name in self.signals if name not in self.lasting]
+
     def _about(self) -> dict[str, Any]:
         return {"method": self.method, "engine": self.engine, "notes": self.notes}
 
@@ -238,9 +243,7 @@ class Yields(Result):
     def _blocks(self) -> Sequence[Sequence[Sequence[str]]]:
         """As papers have it: a column for each channel, and the last stage alone."""
         blocks: list[list[list[str]]] = []
-        signals = [
-            n for n in self.signals if n not in self.lasting and any(self.total(n))
-        ]  # none in a background-only fit
+        signals = [n for n in self.pure_signals if any(self.total(n))]  # none in a background-only fit
         for page in pages(self.channels):
 
             def row(name: str, samples: Sequence[str], page: Sequence[Region] = page) -> list[str]:

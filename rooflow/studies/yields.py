@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow import _arguments as check
 from rooflow._types import Array
@@ -113,17 +114,19 @@ def yields(
 def _lasting(model: Model, engine: Engine, predictor: Predictor, point: Array) -> tuple[str, ...]:
     """The samples that have events even without signal."""
     zeros = without_signal(model, (p for p in engine.parameters if p.name in engine.pois))
+    if not zeros:
+        return ()
+    return _samples_in(predictor, np.abs(predictor.rows(engine.point(zeros, point)[None])[0]) > _TRACE)
+
+
+def _samples_in(predictor: Predictor, is_chosen: NDArray[np.bool_]) -> tuple[str, ...]:
+    """The samples that have any of the chosen rows."""
     names = [name for r in predictor.regions for name in (*r.samples, None) for _ in range(r.bins)]
-    rows: Any = (
-        np.flatnonzero(np.abs(predictor.rows(engine.point(zeros, point)[None])[0]) > _TRACE) if zeros else []
-    )
-    return tuple(dict.fromkeys(name for row in rows if (name := names[row]) is not None))
+    return tuple(dict.fromkeys(name for row in np.flatnonzero(is_chosen) if (name := names[row]) is not None))
 
 
 def signals_of(engine: Engine, predictor: Predictor, point: Array) -> tuple[str, ...]:
     """The samples that a POI changes."""
     is_poi = np.isin(list(engine.positions), engine.pois)
     here, there = predictor.rows(np.array([point, point + is_poi * np.where(point == 0, 1e-2, 1e-2 * point)]))
-    names = [name for r in predictor.regions for name in (*r.samples, None) for _ in range(r.bins)]
-    changed = np.flatnonzero(np.abs(there - here) > 1e-9 * np.abs(here))
-    return tuple(dict.fromkeys(name for row in changed if (name := names[row]) is not None))
+    return _samples_in(predictor, np.abs(there - here) > 1e-9 * np.abs(here))

@@ -27,7 +27,7 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.constraints import CompiledConstraint
-from rooflow.spec.edits import renamed, rescaled, with_channels
+from rooflow.spec.edits import renamed, rescaled, with_channels, with_parameters
 from rooflow.spec.factor_values import common_factor, evaluate
 from rooflow.spec.modifiers import parameters_of
 
@@ -59,7 +59,7 @@ class _Approximation:
         return {p.name: p for p in self.spec.parameters}
 
     def _update(self, changed: dict[str, Parameter]) -> None:
-        self.spec = replace(self.spec, parameters=tuple(changed.get(p.name, p) for p in self.spec.parameters))
+        self.spec = with_parameters(self.spec, changed, self.spec.pois)
 
     def _acting_only_as(self, *kinds: type) -> list[Parameter]:
         """The floating nuisance parameters that no other kind of modifier reads."""
