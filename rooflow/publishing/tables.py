@@ -12,6 +12,7 @@ import pandas as pd
 from rooflow import _arguments as check
 from rooflow.errors import ModelError, first_few
 from rooflow.model import EXPECTED_DATA
+from rooflow.publishing.hidden import refuse_hidden
 from rooflow.results import (
     DiscoveryTable,
     Fit,
@@ -23,7 +24,7 @@ from rooflow.results import (
     Uncertainties,
     Yields,
 )
-from rooflow.results.base import SIGMAS, Band, band_columns
+from rooflow.results.base import Band, band_columns, edge_names
 
 LONGEST_NAME = 64  # HEPData's limit
 _MOST_CORRELATED = 200  # parameters, whose matrix stays well below HEPData's 10 MB for a table
@@ -32,7 +33,10 @@ _CAVEATS = {
     EXPECTED_DATA: " These are expected results: Asimov data stand in for all that is called observed.",
     "blind: ": " Some data are blind, and are not in these results.",
 }
-_BAND = tuple(f"expected {sigma:+d} sigma" if sigma else "expected" for sigma in SIGMAS)
+
+
+def _band_titles(quantiles: Sequence[float] | None = None) -> list[str]:
+    return ["expected" if i == 2 else f"expected {name}" for i, name in enumerate(edge_names(quantiles))]
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,7 @@ def tables_of(name: str, result: Any) -> list[Table]:
     notes = list(result.notes) if isinstance(result, Result) else []
     if isinstance(result, Grid):
         notes += [note for point in result.points for note in (point.get("notes") or "").split("; ")]
-    if any(note.startswith("hidden: ") for note in notes):
-        raise ModelError("some values are hidden by an offset; reveal them first")
+    refuse_hidden(notes)
     caveat = "".join(
         text for start, text in _CAVEATS.items() if any(note.startswith(start) for note in notes)
     )
@@ -117,7 +120,7 @@ def _grid(name: str, grid: Grid) -> Table:
 
     columns, has_limits = [], "limit_observed" in grid.points[0]
     for prefix, title in [("cls", "CLs"), *[("limit", "Upper limit")] * has_limits]:
-        keys = {f"{prefix}_observed": "observed", **band_columns(f"{prefix}_expected", _BAND)}
+        keys = {f"{prefix}_observed": "observed", **band_columns(f"{prefix}_expected", _band_titles())}
         level = _level(grid.cl) if prefix == "limit" else {}
         columns += [Column(f"{title}, {which}", values(key), qualifiers=level) for key, which in keys.items()]
     names = Column("Signal", values("name"))
@@ -167,7 +170,7 @@ def _yields(name: str, yields: Yields) -> list[Table]:
 
 
 def _limit(name: str, limit: Limit) -> Table:
-    kinds = ["observed", *(_BAND if limit.expected else ())]
+    kinds = ["observed", *(_band_titles(limit.quantiles) if limit.expected else ())]
     values = [limit.observed, *(limit.expected or ())]
     errors = [limit.observed_error, *(limit.expected_error or [None] * len(limit.expected or ()))]
     column = Column(f"Upper limit on {limit.poi}", values, errors, qualifiers=_level(limit.cl))
@@ -226,7 +229,7 @@ def _discovery(name: str, table: DiscoveryTable) -> Table:
     regions, level = table.regions, _level(table.cl)
     limits = {"observed": [r.limit for r in regions]} | {
         title: [getattr(r.expected, side) for r in regions]
-        for title, side in zip(_BAND, Band._fields, strict=True)
+        for title, side in zip(_band_titles(), Band._fields, strict=True)
     }
     visible = Column(
         "Limit on the visible cross section", [r.cross_section for r in regions], None, "fb", level

@@ -27,6 +27,13 @@ NOT_IN_JSON = {"json": False}
 """The metadata of a field that `Result.to_dict` leaves out."""
 
 
+def edge_names(quantiles: Sequence[float] | None = None) -> list[str]:
+    """Where the edges of a band are: at whole sigmas, or at these quantiles."""
+    if quantiles is None:
+        return [f"{sigma:+d} sigma" for sigma in SIGMAS]
+    return [f"{100 * quantile:g}%" for quantile in quantiles]
+
+
 def band_columns(name: str, band: Sequence[Any]) -> dict[str, Any]:
     """Column names for a band: the plain name for the median, and a suffix for the others."""
     return {

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.results.base import NOT_IN_JSON, SIGMAS, Band, Result, data_frame, p_figure, toy_rows
+from rooflow.results.base import NOT_IN_JSON, Band, Result, data_frame, edge_names, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
 from rooflow.results.root_objects import hypo_test_result
 from rooflow.results.rounding import figure
@@ -60,8 +60,10 @@ class Significance(_Tested):
         return self._to_root(self.p_value, np.nan, exclusion=False)
 
 
-def band_rows(band: Band, errors: Band | None) -> list[tuple[str, str]]:
-    labels = [f"expected {sigma:+d} sigma" if sigma else "expected median" for sigma in SIGMAS]
+def band_rows(
+    band: Band, errors: Band | None, quantiles: Sequence[float] | None = None
+) -> list[tuple[str, str]]:
+    labels = [f"expected {'median' if i == 2 else name}" for i, name in enumerate(edge_names(quantiles))]
     return [(labels[i], figure(band[i], errors and errors[i])) for i in range(len(band))]
 
 

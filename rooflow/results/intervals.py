@@ -46,7 +46,10 @@ class CLsScan(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Limit(Result):
-    """An upper limit. The errors are those of toys or of sampling; ``scan`` holds the points tested."""
+    """An upper limit. The errors are those of toys or of sampling; ``scan`` holds the points tested.
+
+    The edges of ``expected`` are at ``quantiles`` if there are any. Those of the scan stay at whole sigmas.
+    """
 
     poi: str
     cl: float
@@ -54,6 +57,7 @@ class Limit(Result):
     expected: Band | None = None
     observed_error: float | None = None
     expected_error: Band | None = None
+    quantiles: tuple[float, ...] | None = None
     toys: int | None = None
     failed: int | None = None
     scan: CLsScan | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
@@ -63,7 +67,7 @@ class Limit(Result):
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows = [("observed", figure(self.observed, self.observed_error))]
-        rows += band_rows(self.expected, self.expected_error) if self.expected else []
+        rows += band_rows(self.expected, self.expected_error, self.quantiles) if self.expected else []
         return rows + toy_rows(self.toys, self.failed)
 
     def to_root(self) -> RootObject:

@@ -17,7 +17,7 @@ from rooflow.results import (
     ProfileScan,
     Significance,
 )
-from rooflow.results.base import SIGMAS, Result
+from rooflow.results.base import Result, edge_names
 
 _CLOSE = 3e-3  # relative, for the numbers that have no Monte Carlo error
 _ERRORS = 4.0  # of the difference, for those that have
@@ -49,9 +49,10 @@ def disagreement(newton: Result, other: Result) -> str | None:
 
 
 def _band(name: str, result: CLs | Limit) -> Iterator[Number]:
+    places = edge_names(result.quantiles if isinstance(result, Limit) else None)
     for i, edge in enumerate(result.expected or ()):
         error = result.expected_error and result.expected_error[i]
-        yield Number(f"the expected {name} at {SIGMAS[i]:+d} sigma", edge, edge, error)
+        yield Number(f"the expected {name} at {places[i]}", edge, edge, error)
 
 
 def _tail(name: str, result: Any, value: float | None, error: float | None) -> Iterator[Number]:

@@ -1,5 +1,6 @@
 """Significances, CLs and limits from the asymptotic formulas."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import exp, inf, sqrt
@@ -8,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from rooflow import _arguments
-from rooflow.engines.calculators import AnyResult
+from rooflow.engines.calculators import AnyResult, NoAnswer
 from rooflow.engines.selection import EngineName, calculator_for
 from rooflow.engines.stops import Stop
 from rooflow.errors import FitError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, Limit, Significance
 from rooflow.runners import tail_formulas
-from rooflow.runners.base import bound_notes, scan_values
+from rooflow.runners.base import bound_notes, check_quantiles, scan_values
 from rooflow.runners.driving import DrivingRunner
 from rooflow.runners.exclusion import Asymptotics, Exclusion
 from rooflow.runners.low_counts import low_count_note
@@ -132,18 +133,28 @@ class Asymptotic(DrivingRunner):
         points = tuple(self._cls(value, self._exclusion.statistics(value)) for value in values)
         return CLsScan(poi=self.poi.name, points=points, **self._about())
 
-    def upper_limit(self, cl: float = 0.95) -> Limit:
-        """The largest value of the POI whose CLs is at least 1 - ``cl``, observed and expected."""
-        exclusion = self._exclusion
-        limits, tested = exclusion.limits(cl, self.signal_value(None))
-        notes, observed = exclusion.check_limits(limits), limits[0]
+    def upper_limit(self, cl: float = 0.95, *, quantiles: Sequence[float] | None = None) -> Limit:
+        """The largest value of the POI whose CLs is at least 1 - ``cl``, observed and expected.
+
+        The band is at whole sigmas, or at five rising ``quantiles`` with 0.5 in the middle.
+        """
+        exclusion, quantiles = self._exclusion, check_quantiles(quantiles)
+        limits, tested = exclusion.limits(cl, self.signal_value(None), quantiles)
+        notes, observed = exclusion.check_limits(limits, quantiles), limits[0]
         cautions = self._cautions(observed, exclusion.stops([observed], limits[1:]))
         result = Limit(
             poi=self.poi.name,
             cl=cl,
             observed=observed,
             expected=Band(*limits[1:]),
+            quantiles=quantiles,
             scan=self._scan(tested),
             **self._about(*notes, exclusion.gap_note(below=observed), *cautions),
         )
-        return self._answer(result)
+        if quantiles is None:
+            return self._answer(result)
+
+        def refuse(_: Any) -> Limit:
+            raise NoAnswer("gives its band at whole sigmas")
+
+        return self._blinded(self._confirmed(result, refuse))

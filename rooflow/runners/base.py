@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from math import inf
 from typing import Any, ClassVar, Literal
 
@@ -15,7 +16,7 @@ from rooflow.engines.selection import EngineName, select_engine, without_validat
 from rooflow.engines.stops import Stop, stop_notes
 from rooflow.errors import BoundError, FitError, ModelError, RooflowWarning, unknown
 from rooflow.model import Model
-from rooflow.results import CLsScan, Limit
+from rooflow.results import Band, CLsScan, Limit
 from rooflow.results.base import Original
 from rooflow.spec import Parameter
 
@@ -73,6 +74,16 @@ def fit_to_data(engine: Engine, fixed: Mapping[str, float]) -> Minimum:
 
 def check_level(cl: float) -> float:
     return _arguments.fraction("the confidence level", cl)
+
+
+def check_quantiles(quantiles: Any) -> tuple[float, ...] | None:
+    """Those of a band, whose middle is the median."""
+    if quantiles is None:
+        return None
+    given = _arguments.numbers("quantiles", quantiles, len(Band._fields)).tolist()
+    if given[2] != 0.5 or not all(low < high for low, high in pairwise([0, *given, 1])):
+        raise _arguments.refused("quantiles", quantiles, "five rising probabilities with 0.5 in the middle")
+    return tuple(given)
 
 
 def scan_values(values: Any) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from rooflow.engines.protocol import Data, Engine, Minimum
 from rooflow.engines.stops import Stop, at_bound
 from rooflow.errors import ModelError
-from rooflow.results.base import SIGMAS
+from rooflow.results.base import edge_names
 from rooflow.runners import tail_formulas
 from rooflow.runners.base import beyond_bound, check_level, no_effect
 from rooflow.runners.profile import Piece, Profile
@@ -21,7 +21,6 @@ from rooflow.spec import Parameter
 _NO_SENSITIVITY = 1e-9
 _POINTS_IN_A_PIECE = 17
 _BEYOND = 5e-4
-_LABELS = ("the observed limit", *(f"the expected limit at {sigma:+d} sigma" for sigma in SIGMAS))
 
 
 class Asymptotics(NamedTuple):
@@ -108,18 +107,21 @@ class Exclusion:
             f"better, by {gain:.3g} in -2 ln lambda; an interval covers both signs"
         )
 
-    def limits(self, cl: float, guess: float) -> tuple[list[float], list[float]]:
+    def limits(
+        self, cl: float, guess: float, quantiles: Sequence[float] | None = None
+    ) -> tuple[list[float], list[float]]:
         """The observed and the five expected limits, infinite where out of bounds; and the values tested.
 
         Each is the largest value that is not excluded.
         """
         alpha = 1 - check_level(cl)
+        levels = tail_formulas.band_levels(alpha, tail_formulas.band_sigmas(quantiles))
         guess = self.background.lowered_into_reach(guess)
         self.require_sensitivity(guess)
         search = self._only_crossings if self.observed.is_simple else self._last_crossings
         while True:
             null, revisions = self._null(), self.observed.revisions + self.background.revisions
-            edges, tested = search(alpha, guess)
+            edges, tested = search(alpha, levels, guess)
             if self.observed.revisions + self.background.revisions == revisions:
                 return [inf if edge is None else edge for edge in edges], tested
             if self._null() is not null:
@@ -131,9 +133,11 @@ class Exclusion:
     def _height(self, value: float) -> float:
         return tail_formulas.straightened(tail_formulas.log_cls(*self.statistics(value)))
 
-    def _only_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
+    def _only_crossings(
+        self, alpha: float, levels: Sequence[float], guess: float
+    ) -> tuple[list[float | None], list[float]]:
         """Where CLs falls all the way, the six searches share their few points."""
-        levels, end = tail_formulas.band_levels(alpha), self._poi.upper
+        end = self._poi.upper
         asimov = RisingCurve(lambda value: sqrt(self.background.statistic(value)), end)
         band = {edge: asimov.solve(levels[edge], guess) for edge in (2, 1, 3, 0, 4)}
         observed = RisingCurve(self._height, end)
@@ -148,9 +152,11 @@ class Exclusion:
         limit = observed.solve(tail_formulas.straightened(log(alpha)), guess)
         return [limit, *(band[i] for i in range(5))], [value for value, _ in observed.points]
 
-    def _last_crossings(self, alpha: float, guess: float) -> tuple[list[float | None], list[float]]:
+    def _last_crossings(
+        self, alpha: float, levels: Sequence[float], guess: float
+    ) -> tuple[list[float | None], list[float]]:
         """CLs never exceeds exp(-q / 2), so only the pieces of the profile below that level are searched."""
-        band = [self.background.pieces(level**2)[-1].upper for level in tail_formulas.band_levels(alpha)]
+        band = [self.background.pieces(level**2)[-1].upper for level in levels]
         level = tail_formulas.straightened(log(alpha))
         pieces, estimate = self.observed.pieces(0.1 - 2 * log(alpha)), self.observed.estimate
         values = [estimate, *(v for piece in pieces for v in self._samples(piece, guess) if v > estimate)]
@@ -186,10 +192,11 @@ class Exclusion:
         listed = " and ".join(f"from {low:.4g} to {high:.4g}" for low, high in self.gaps if high < below)
         return f"{self._poi.name} {listed} is excluded too, though it is below the limit" if listed else None
 
-    def check_limits(self, limits: Sequence[float]) -> list[str]:
+    def check_limits(self, limits: Sequence[float], quantiles: Sequence[float] | None) -> list[str]:
         """Refuse limits that a bound cuts off. Return notes on band edges that are truly infinite."""
         name, bound = self._poi.name, self._poi.upper
-        unbounded = [label for label, limit in zip(_LABELS, limits, strict=False) if limit == inf]
+        labels = ["the observed limit", *(f"the expected limit at {edge}" for edge in edge_names(quantiles))]
+        unbounded = [label for label, limit in zip(labels, limits, strict=False) if limit == inf]
         if unbounded and bound < inf:
             raise beyond_bound(unbounded[0], name, bound)
         if limits[0] == inf:

@@ -17,14 +17,14 @@ from rooflow.errors import FitError, ModelError
 from rooflow.model import Model
 from rooflow.results import Band, CLs, CLsScan, HypothesisTest, Interval, Limit, Significance, ToyDistribution
 from rooflow.results.base import SIGMAS
-from rooflow.runners.base import check_level
+from rooflow.runners.base import check_level, check_quantiles
 from rooflow.runners.calculator_points import CalculatorPoints
 from rooflow.runners.driving import DrivingRunner
 from rooflow.runners.exclusion import Exclusion
 from rooflow.runners.neyman import WORTH_TOYS, Neyman
 from rooflow.runners.profile import Piece, Profile
 from rooflow.runners.profile_likelihood import ONE_SIGMA, interval_fields
-from rooflow.runners.tail_formulas import band_slopes, log_tail, z_with_error
+from rooflow.runners.tail_formulas import band_sigmas, band_slopes, log_tail, z_with_error
 from rooflow.runners.toy_points import ToyPoints
 from rooflow.runners.toy_scheduler import IN_TOYS, MAX_TOYS, ToyScheduler, check_toys
 from rooflow.runners.toy_search import Crossing, Measure, Measured, ToySearch, growth
@@ -238,7 +238,7 @@ class Frequentist(DrivingRunner):
         observed, signal, background = found
         clsb, clb = PValue.of(signal, observed), background.tail(observed)[0]
         cls, error = found.cls(observed)
-        band = [found.expected(edge) for edge in range(5)]
+        band = [found.expected(sigma) for sigma in SIGMAS]
         if any(relative > 1 for _, relative in band):
             notes += ("too few toys to resolve the low edges of the band, which may be far smaller",)
         rising = [min(1.0, *(cls for cls, _ in band[edge:])) for edge in range(5)]
@@ -329,30 +329,36 @@ class Frequentist(DrivingRunner):
             return None
         return solve(lambda k: exp(_LIMIT_STEP * k), floor(log(min(guess, end)) / _LIMIT_STEP))
 
-    def upper_limit(self, cl: float = 0.95, *, band: bool = True) -> Limit:
-        """The largest POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected."""
-        return self._answer(
-            partial(Frequentist._limit, cl=check_level(cl), band=_arguments.flag("band", band))
-        )
+    def upper_limit(
+        self, cl: float = 0.95, *, band: bool = True, quantiles: Sequence[float] | None = None
+    ) -> Limit:
+        """The largest POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected.
 
-    def _limit(self, points: ToyPoints, cl: float, band: bool) -> Limit:
-        alpha = 1 - cl
+        The band is at whole sigmas, or at five rising ``quantiles`` with 0.5 in the middle.
+        """
+        cl, band, quantiles = check_level(cl), _arguments.flag("band", band), check_quantiles(quantiles)
+        if quantiles and not band:
+            raise ModelError("quantiles place the band, and band=False leaves it out; give only one of them")
+        return self._answer(lambda runner, points: runner._limit(points, cl, band, quantiles))
+
+    def _limit(self, points: ToyPoints, cl: float, band: bool, quantiles: tuple[float, ...] | None) -> Limit:
+        alpha, sigmas = 1 - cl, band_sigmas(quantiles)
         exclusion, tested = Exclusion(self.engine, self.poi), dict[float, ExclusionToys]()
-        guesses = exclusion.limits(cl, self.signal_value(None))[0]
+        guesses = exclusion.limits(cl, self.signal_value(None), quantiles)[0]
         more = 1
         if guesses[0] < inf and not exclusion.log_clb(guesses[0]) > log(2 * _DEFICIT):
             more = self._toys_per_clb(points, guesses[0], _SEARCH_TOYS)
 
         def measure(curve: int, values: Sequence[float], toys: int) -> list[Measured]:
             # With fewer toys than this, none would lie in the tail at the crossing.
-            least = 2 / (alpha * exp(log_tail(-SIGMAS[curve - 1] if curve else 0)))
+            least = 2 / (alpha * exp(log_tail(-sigmas[curve - 1] if curve else 0)))
             if not curve and more > 1:
                 toys, least = toys if self._toys else toys * more, 5 * least * more
             toys = min(max(toys, int(least)), self._most_toys)
             # CLb is the larger tail by 1 / alpha, so its toys are needed less.
             found = self._exclusion_toys(points, values, toys, min(toys, max(toys // 4, _SEARCH_TOYS)))
             tested.update(zip(values, found, strict=True))
-            heights = [f.expected(curve - 1) if curve else f.cls(f.observed) for f in found]
+            heights = [f.expected(sigmas[curve - 1]) if curve else f.cls(f.observed) for f in found]
             return [
                 Measured(x, log(cls / alpha), error) for x, (cls, error) in zip(values, heights, strict=True)
             ]
@@ -364,15 +370,18 @@ class Frequentist(DrivingRunner):
             nearest = found and _nearest(tested, found.x)
             if found and nearest and curve and profile.is_simple:
                 # With few toys in the tail, noise can make the curve look steep, and its crossing precise.
-                least = found.x * nearest.expected(curve - 1)[1] / (band_slopes(alpha)[curve - 1] * sqrt(3))
+                slope = band_slopes(alpha, sigmas)[curve - 1]
+                least = found.x * nearest.expected(sigmas[curve - 1])[1] / (slope * sqrt(3))
                 found = found._replace(error=max(found.error, least))
             crossings.append(found or Crossing(inf, inf))
             if nearest and not curve and nearest.background.beyond(nearest.observed) < 3:
                 raise _unresolved_clb(nearest.background)
-        notes = exclusion.check_limits([crossing.x for crossing in crossings])
+        notes = exclusion.check_limits([crossing.x for crossing in crossings], quantiles)
         precision_note = self._precision_note(crossings[0], crossings[0].x)
-        (_, *standing), origin = points.inverted([None, *crossings], cl)
-        observed, *expected = filter(None, standing)
+        # A calculator's band is read at whole sigmas, so at other quantiles the searches' edges stand.
+        read = 1 if quantiles else len(crossings)
+        (_, *standing), origin = points.inverted([None, *crossings[:read]], cl)
+        observed, *expected = filter(None, [*standing, *crossings[read:]])
         edges = [edge.x for edge in expected]
         # Each edge has its own noise, and the outer ones have the most.
         edges = [min(edges[i:3]) if i < 2 else max(edges[2 : i + 1]) for i in range(len(edges))]
@@ -386,6 +395,7 @@ class Frequentist(DrivingRunner):
             observed_error=observed.error,
             expected=Band(*edges) if band else None,
             expected_error=Band(*(edge.error for edge in expected)) if band else None,
+            quantiles=quantiles,
             scan=CLsScan(poi=self.poi.name, points=scan, **self._about(), **origin),
             **points.totals(),
             **self._about(*notes, precision_note, *cautions),

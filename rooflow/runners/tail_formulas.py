@@ -1,5 +1,6 @@
 """The asymptotic distribution of q-tilde (arXiv:1007.1727, section 3.7), in logarithms for far tails."""
 
+from collections.abc import Sequence
 from math import erfc, exp, inf, log, pi, sqrt
 from statistics import NormalDist
 
@@ -41,14 +42,19 @@ def expected_cls(asimov: float) -> Band:
     return Band(*(exp(log_tail(sqrt(asimov) - sigma) - log_tail(-sigma)) for sigma in SIGMAS))
 
 
-def band_levels(alpha: float) -> Band:
+def band_sigmas(quantiles: Sequence[float] | None) -> Sequence[float]:
+    """Where the edges of a band are, in standard deviations."""
+    return SIGMAS if quantiles is None else [quantile(each) for each in quantiles]
+
+
+def band_levels(alpha: float, sigmas: Sequence[float]) -> Band:
     """The square root of the Asimov statistic at which each edge of the band has CLs = alpha."""
-    return Band(*(sigma - quantile(alpha * exp(log_tail(-sigma))) for sigma in SIGMAS))
+    return Band(*(sigma - quantile(alpha * exp(log_tail(-sigma))) for sigma in sigmas))
 
 
-def band_slopes(alpha: float) -> Band:
+def band_slopes(alpha: float, sigmas: Sequence[float]) -> Band:
     """How steeply ln CLs falls with ln POI at each edge of the band, for a signal that is linear in it."""
-    pairs = zip(band_levels(alpha), SIGMAS, strict=True)
+    pairs = zip(band_levels(alpha, sigmas), sigmas, strict=True)
     return Band(
         *(a * exp(-((a - sigma) ** 2) / 2 - log_tail(a - sigma)) / sqrt(2 * pi) for a, sigma in pairs)
     )

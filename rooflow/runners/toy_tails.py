@@ -4,7 +4,6 @@ from math import exp, hypot, sqrt
 from typing import Any, NamedTuple
 
 from rooflow.results import ToyDistribution
-from rooflow.results.base import SIGMAS
 from rooflow.runners.tail_formulas import log_tail, z_with_error
 
 ENOUGH_BEYOND = 10
@@ -66,9 +65,9 @@ class ExclusionToys(NamedTuple):
         clb, clb_error = smoothed_tail(self.background, statistic)
         return clsb / clb, hypot(clsb_error, clb_error)
 
-    def expected(self, edge: int) -> tuple[float, float]:
-        """CLs at one of the five edges of the band, and its relative error."""
-        low, middle, high = quantile_with_error(self.background, exp(log_tail(SIGMAS[edge])))
+    def expected(self, sigma: float) -> tuple[float, float]:
+        """CLs at an edge of the band, and its relative error."""
+        low, middle, high = quantile_with_error(self.background, exp(log_tail(sigma)))
         from_quantile = abs(self.cls(low)[0] - self.cls(high)[0]) / 2
         cls = self.cls(middle)[0]
         return cls, hypot(smoothed_tail(self.signal, middle)[1], from_quantile / cls)
