@@ -55,7 +55,8 @@ class Pulls(Result):
 class Impact:
     """The POI's shifts when a parameter is held one post-fit or pre-fit error below and above its fit.
 
-    A shift is None if the fit failed, or if the parameter has no such error.
+    A shift is None if the fit failed, or if the parameter has no such error. ``error_down`` and
+    ``error_up`` are how far the parameter was moved for the post-fit shifts.
     """
 
     name: str
@@ -67,6 +68,8 @@ class Impact:
     error: float
     pull: float | None
     constraint: float | None
+    error_down: float
+    error_up: float
 
     @property
     def size(self) -> float:
@@ -76,13 +79,18 @@ class Impact:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Impacts(Result):
-    """Nuisance parameters from the largest impact down. ``failed`` counts fits that did not converge."""
+    """Nuisance parameters from the largest impact down. ``failed`` counts fits that did not converge.
+
+    ``error_down`` and ``error_up`` are the POI's profile errors, if those were asked for.
+    """
 
     poi: str
     best: float
     error: float
     parameters: tuple[Impact, ...]
     failed: int
+    error_down: float | None = None
+    error_up: float | None = None
 
     def title(self) -> str:
         return f"Impacts on {self.poi} = {figure(self.best, self.error)}"

@@ -10,17 +10,19 @@ from rooflow._types import Array
 from rooflow.engines.protocol import Engine
 from rooflow.engines.selection import EngineName
 from rooflow.engines.stops import at_bound
+from rooflow.errors import ModelError
 from rooflow.model import Model
 from rooflow.results.nuisances import Impact, Impacts
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
-from rooflow.studies.pulls import pull_of
+from rooflow.studies.pulls import asymmetric_errors, pull_of
 
 
 def impacts(
     model: Model,
     *,
     refit: bool = True,
+    asymmetric: bool = False,
     top: int | None = None,
     poi: str | None = None,
     engine: EngineName = "auto",
@@ -33,6 +35,8 @@ def impacts(
     ----------
     refit
         False takes the shifts from the covariance, to first order, with no further fit.
+    asymmetric
+        Move each parameter by its profile errors, not by the Hessian's, and find the POI's too.
     top
         Keep only this many parameters: those that the covariance ranks first.
 
@@ -43,7 +47,9 @@ def impacts(
     >>> round(impacts(model).parameters[0].postfit_up, 4)
     -0.2
     """
-    check.flag("refit", refit)
+    refit, asymmetric = check.flag("refit", refit), check.flag("asymmetric", asymmetric)
+    if asymmetric and not refit:
+        raise ModelError("asymmetric errors need refits, and the covariance makes none; choose one of them")
     top = None if top is None else check.whole_number("top", top, 1)
     (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
     fitter, priors = best.engine, best.engine.priors.by_name()
@@ -53,18 +59,24 @@ def impacts(
     ranked.sort(
         key=lambda other: -abs(best.covariance[target, fitter.position(other)]) / best.fit.errors[other]
     )
-    notes = [
+    notes: list[str | None] = [
         f"{other!r} has no error, so it is not ranked"
         for other in nuisances
         if not best.fit.errors[other] > 0
     ]
     chosen = ranked[:top]
+    sides = {other: (-best.fit.errors[other], best.fit.errors[other]) for other in chosen}
+    if asymmetric:
+        sides, remarks = asymmetric_errors(best, pool, [name, *chosen])
+        notes += remarks
 
     jobs = []
     for other in chosen:
         place = fitter.position(other)
         parameter, value = fitter.parameters[place], best.point[place]
-        shifts = np.outer([best.fit.errors[other], priors.get(other, (nan, nan))[1]], [-1, 1]).ravel()
+        width = priors.get(other, (nan, nan))[1]
+        shifts = np.array([*sides[other], -width, width])
+        shifts[np.isinf(shifts)] = nan  # a profile without an end
         allowed = np.clip(shifts, parameter.lower - value, parameter.upper - value)
         if (np.abs(allowed) < np.abs(shifts)).any():
             notes.append(f"{other!r} is moved only as far as its bound")
@@ -81,11 +93,8 @@ def impacts(
         pull = pull_of(other, best, priors)
         failed += int((np.isnan(moves) & ~np.isnan(shifts)).sum())
         down, up, prefit_down, prefit_up = (None if isnan(move) else move for move in moves.tolist())
-        rows.append(
-            Impact(
-                other, down, up, prefit_down, prefit_up, pull.value, pull.error, pull.pull, pull.constraint
-            )
-        )
+        fitted = pull.value, pull.error, pull.pull, pull.constraint
+        rows.append(Impact(other, down, up, prefit_down, prefit_up, *fitted, *shifts[:2].tolist()))
         if refit and any(
             at_bound(fitter.parameters[target], best.point[target] + m) is not None for m in moves
         ):
@@ -96,6 +105,8 @@ def impacts(
         error=best.fit.errors[name],
         parameters=tuple(sorted(rows, key=lambda row: -row.size)),
         failed=failed,
+        error_down=sides[name][0] if asymmetric else None,
+        error_up=sides[name][1] if asymmetric else None,
         **best.about("refit" if refit else "covariance", *notes, f"{failed} fits failed" if failed else None),
     )
 

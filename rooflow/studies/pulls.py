@@ -51,19 +51,26 @@ def pulls(
     """
     check.flag("asymmetric", asymmetric)
     best, pool = BestFit(model, engine), Workers(workers, executor)
-    priors, errors, notes = best.engine.priors.by_name(), best.fit.errors, []
+    priors, errors, notes = best.engine.priors.by_name(), best.fit.errors, list[str | None]()
     sides = {name: (-error, error) for name, error in errors.items()}
     if asymmetric:
-        if best.engine.weighted:
-            raise ModelError("weighted events have no profile errors; leave out asymmetric")
-        shared = best.engine, best.minimum
-        found, stops = best.refits(pool, _profile_errors, shared, list(errors.items()), "errors")
-        sides = {name: ends for name, (ends, _) in zip(errors, found, strict=True)}
-        notes = [*(note for _, note in found), *best.refit_notes(stops)]
+        sides, notes = asymmetric_errors(best, pool, list(errors))
     return Pulls(
         parameters=tuple(pull_of(name, best, priors, sides[name]) for name in errors),
         **best.about("profile" if asymmetric else "Hessian", *notes),
     )
+
+
+def asymmetric_errors(
+    best: BestFit, pool: Workers, names: list[str]
+) -> tuple[dict[str, tuple[float, float]], list[str | None]]:
+    """Some parameters' profile errors down and up, and notes on them."""
+    if best.engine.weighted:
+        raise ModelError("weighted events have no profile errors; leave out asymmetric")
+    jobs = [(name, best.fit.errors[name]) for name in names]
+    found, stops = best.refits(pool, _profile_errors, (best.engine, best.minimum), jobs, "errors")
+    sides = {name: ends for name, (ends, _) in zip(names, found, strict=True)}
+    return sides, [*(note for _, note in found), *best.refit_notes(stops)]
 
 
 def pull_of(
