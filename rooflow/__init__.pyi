@@ -17,7 +17,8 @@ from .exporting import export as export
 from .formats.tables.yield_table import from_table as from_table
 from .loading import load as load
 from .model import Model as Model
-from .publishing import hepdata as hepdata
+from .publishing.combine_files import write_combine as write_combine
+from .publishing.submission import hepdata as hepdata
 from .report import write_report as write_report
 from .runners.asymptotic import Asymptotic as Asymptotic
 from .runners.bayesian import Bayesian as Bayesian

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import rooflow
-from rooflow.cli import options
+from rooflow.cli import combine, options
 from rooflow.errors import ModelError
 
 _ARGUMENTS = (
@@ -36,6 +36,7 @@ def register(commands: Any) -> None:
     gof = study("gof", "test how well the fitted model describes the data", "goodness_of_fit", poi=False)
     gof.add_argument("--bins", type=int, metavar="N", help="put single events into this many equal bins")
     options.add_toy_options(gof, "0 for the chi-square; default: 1000 where that is unsafe")
+    combine.add_options(gof)
 
     inspect = options.add_command(commands, "inspect", "list a model's parts, and odd templates", _inspect)
     options.add_model_options(inspect)
@@ -79,6 +80,10 @@ def register(commands: Any) -> None:
 
     impacts = study("impacts", "rank the nuisance parameters by their impact", "impacts")
     impacts.add_argument("--top", type=int, metavar="N", help="only those that the covariance ranks first")
+    impacts.add_argument(
+        "--asymmetric", action="store_true", help="move the parameters by their profile errors"
+    )
+    combine.add_options(impacts, tree=False)
     breakdown = study("breakdown", "split the uncertainty by source", "breakdown")
     for parser in (impacts, breakdown):
         parser.add_argument(
@@ -160,10 +165,14 @@ def _run(study: str, has_workers: bool, arguments: Namespace) -> None:
         settings["fixed"] = options.fixed_values(arguments, model)
     if "bins" in given:
         model = model.binned(arguments.bins)
+    output = combine.requested(arguments, model)
+    if output and settings.get("refit"):
+        settings["asymmetric"] = True  # as Combine's impacts are
     sharing: Any = options.worker_options(arguments) if has_workers else nullcontext({})
     with sharing as workers:
         result = getattr(rooflow, study)(model, **settings, **workers)
     options.show(result, arguments)
+    combine.write(output, result)
 
 
 def _steps(first: str, last: str, points: str) -> list[float]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import rooflow
-from rooflow.cli import options
+from rooflow.cli import combine, options
 from rooflow.errors import ModelError
 
 # The options that only some methods take.
@@ -26,7 +26,7 @@ _RUNNERS = {
 
 def register(commands: Any) -> None:
     command = partial(options.add_model_command, commands)
-    command("fit", "fit the parameters", _fit, poi=False)
+    fit = command("fit", "fit the parameters", _fit, poi=False)
 
     significance = command("significance", "test the background-only hypothesis", _ask)
     significance.add_argument(
@@ -55,6 +55,8 @@ def register(commands: Any) -> None:
     )
     scan.add_argument("--points", type=int, metavar="N", help="along each axis")
     options.add_worker_options(scan)
+    for parser in (fit, significance, limit, interval, scan):
+        combine.add_options(parser)
 
 
 def _add_methods(parser: ArgumentParser, *methods: str) -> None:
@@ -80,7 +82,11 @@ def _add_methods(parser: ArgumentParser, *methods: str) -> None:
 def _fit(arguments: Namespace) -> None:
     model = options.load_model(arguments, holding=True)
     fixed = options.fixed_values(arguments, model)
-    options.show(rooflow.fit(model, engine=arguments.engine, fixed=fixed), arguments, model)
+    output = combine.requested(arguments, model)
+    minos = [poi for poi in output.pois if poi not in fixed] if output else []
+    result = rooflow.fit(model, engine=arguments.engine, fixed=fixed, minos=minos or False)
+    options.show(result, arguments, model)
+    combine.write(output, result)
 
 
 def _ask(arguments: Namespace) -> None:
@@ -93,6 +99,7 @@ def _ask(arguments: Namespace) -> None:
             f"--{name} does not apply to --method {method}; choose another method or leave it out"
         )
     model = options.load_model(arguments)
+    output = combine.requested(arguments, model, method)
     with options.worker_options(arguments) as workers:
 
         def answer(method: str, **more: Any) -> tuple[Any, Any]:
@@ -102,19 +109,21 @@ def _ask(arguments: Namespace) -> None:
             runner = getattr(rooflow, _RUNNERS[method])(
                 model, engine=arguments.engine, poi=arguments.poi, **settings
             )
-            return _question(runner, arguments), runner
+            return _question(runner, arguments, output and output.quantiles), runner
 
         result, runner = answer(method)
-        if chosen is None and not given.get("prefit"):
+        # Combine's file is named after the method, so that must not depend on the counts.
+        if chosen is None and not given.get("prefit") and not output:
             from rooflow.runners.low_counts import with_toys_if_needed
 
             result, runner = with_toys_if_needed(result, runner, partial(answer, "frequentist"))
         options.show(result, arguments, runner)
+    combine.write(output, result)
 
 
-def _question(runner: Any, arguments: Namespace) -> Any:
+def _question(runner: Any, arguments: Namespace, quantiles: Any) -> Any:
     if arguments.command == "limit":
-        return runner.upper_limit(arguments.cl)
+        return runner.upper_limit(arguments.cl, **({"quantiles": quantiles} if quantiles else {}))
     if arguments.command == "interval":
         level = {} if arguments.cl is None else {"cl": arguments.cl}
         return runner.interval(**level, **({"shortest": True} if arguments.shortest else {}))
@@ -123,6 +132,9 @@ def _question(runner: Any, arguments: Namespace) -> Any:
 
 def _scan(arguments: Namespace) -> None:
     model = options.load_model(arguments)
+    output = combine.requested(arguments, model)
     with options.worker_options(arguments) as workers:
         runner = rooflow.ProfileLikelihood(model, engine=arguments.engine, **workers)
-        options.show(runner.scan(arguments.poi, points=arguments.points), arguments)
+        result = runner.scan(arguments.poi, points=arguments.points)
+    options.show(result, arguments)
+    combine.write(output, result)

@@ -1,5 +1,1 @@
-"""Submissions to HEPData."""
-
-from rooflow.publishing.submission import hepdata
-
-__all__ = ["hepdata"]
+"""Results in the forms of other programs: submissions to HEPData, and the outputs of Combine."""
