@@ -72,11 +72,15 @@ def keeping_ownership(thing: RootObject) -> Iterator[None]:
         thing.__python_owns__ = is_owned
 
 
+def declare(header: Path) -> None:
+    """Compile one of the package's own C++ files."""
+    if not root().gInterpreter.Declare(header.read_text(encoding="utf-8")):
+        raise RooflowError("ROOT's interpreter cannot compile C++; check that ROOT's environment is active")
+
+
 @cache
 def _capture() -> RootObject:
-    source = Path(__file__).with_name("_capture.h").read_text(encoding="utf-8")
-    if not root().gInterpreter.Declare(source):
-        raise RooflowError("ROOT's interpreter cannot compile C++; check that ROOT's environment is active")
+    declare(Path(__file__).with_name("_capture.h"))
     return root().rooflow_capture
 
 

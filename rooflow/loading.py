@@ -25,7 +25,7 @@ _CHECKS: dict[type, Callable[[str, Any], object]] = {
 
 
 def load(
-    path: FilePath | Mapping[str, Any],
+    path: FilePath | Mapping[str, Any] | Sequence[FilePath],
     *,
     patch: FilePath | Mapping[str, Any] | Iterable[Any] | None = None,
     patch_name: str | None = None,
@@ -35,6 +35,7 @@ def load(
     data: str | None = None,
     mass: float | None = None,
     poi_per_signal: bool = False,
+    poi_map: Mapping[str, object] | None = None,
     keywords: dict[str, str] | None = None,
     signal: str | Sequence[str] | None = None,
     backgrounds: str | Sequence[str] | None = None,
@@ -48,6 +49,7 @@ def load(
     ----------
     path
         The file, or the content of a pyhf or HS3 file as a dict. JSON and datacards may end in ``.gz``.
+        Several datacards, by label or in a list, become one model, as by ``combineCards.py``.
     patch, patch_name
         pyhf: a patch or patchset, as a file or its content, or a list of those to apply in order; and
         which patch to take from a patchset.
@@ -56,8 +58,11 @@ def load(
     workspace, config, data
         ROOT files: the names of the workspace, ModelConfig and data set, where there are several.
         HS3 takes ``config`` (an analysis or a pdf) and ``data``; XML takes ``data``.
-    mass, poi_per_signal, keywords
-        Datacards: ``$MASS``, one POI for each signal process, and other ``$`` keywords.
+    mass, keywords
+        Datacards: ``$MASS`` and ``MH``, and other ``$`` keywords.
+    poi_per_signal, poi_map
+        Datacards: one POI for each signal process; or what scales the processes that patterns match,
+        as in ``{".*/ggH.*": "r_ggH[1,-5,5]"}``.
     signal, backgrounds, constraint
         Tables of yields: the columns or rows that are signals and backgrounds, and how uncertain yields
         were measured, as for `from_table`.
@@ -73,18 +78,17 @@ def load(
     """
     keywords_given = {name: value for name, value in locals().items() if name not in ("path", "others")}
     options = _checked(keywords_given | others)
+    if files := _several(path):
+        return _read(_common_format(files), path, options)
     if isinstance(path, Mapping):
         file, candidates = Path("the dict"), [each for each in registry.readable() if each.is_json]
         document = cache(lambda: as_json(path))
     elif isinstance(path, str | PathLike):
         file, document = Path(path), cache(lambda: read_json(file))
-        with naming(file):
-            if not file.is_file():
-                raise ModelError("no such file; check the path")
-            candidates = registry.readers_for(file)
+        candidates = _formats_of(file)
     else:
         raise ModelError(
-            f"load needs a file's path, or a pyhf or HS3 dict, not a {type(path).__name__}; "
+            f"load needs a file's path, several cards, or a pyhf or HS3 dict, not a {type(path).__name__}; "
             "for a RooWorkspace use Model.from_workspace"
         )
     with naming(file):
@@ -92,12 +96,46 @@ def load(
             content = document() if found.is_json else file
             if not found.recognises or found.recognises(content):
                 break
-        own = {option.name for option in found.options}
-        # Macros may be allowed for any file, even for one that can have none.
-        if unused := sorted(options.keys() - own - {registry.COMPILE_MACROS.name}):
-            raise ModelError(f"the option {unused[0]!r} does not apply to this {found.title}; leave it out")
-        assert found.read
-        return found.read(content, **{name: options[name] for name in own & options.keys()})
+        return _read(found, content, options)
+
+
+def _several(given: object) -> list[Path]:
+    """The files, if a list or a mapping holds nothing but paths."""
+    values = (
+        list(given.values())
+        if isinstance(given, Mapping)
+        else given
+        if isinstance(given, list | tuple)
+        else []
+    )
+    are_paths = all(isinstance(value, str | PathLike) for value in values)
+    return list(map(Path, values)) if are_paths else []
+
+
+def _formats_of(file: Path) -> list[registry.Format]:
+    with naming(file):
+        if not file.is_file():
+            raise ModelError("no such file; check the path")
+        return registry.readers_for(file)
+
+
+def _common_format(files: Sequence[Path]) -> registry.Format:
+    formats = [_formats_of(file)[-1] for file in files]
+    for file, each in zip(files, formats, strict=True):
+        if not each.reads_several or each != formats[0]:
+            raise ModelError(
+                f"{file}: only datacards are opened together; open it alone, and use rooflow.combine"
+            )
+    return formats[0]
+
+
+def _read(found: registry.Format, content: object, options: Mapping[str, object]) -> Model:
+    own = {option.name for option in found.options}
+    # Macros may be allowed for any file, even for one that can have none.
+    if unused := sorted(options.keys() - own - {registry.COMPILE_MACROS.name}):
+        raise ModelError(f"the option {unused[0]!r} does not apply to this {found.title}; leave it out")
+    assert found.read
+    return found.read(content, **{name: options[name] for name in own & options.keys()})
 
 
 def _checked(given: Mapping[str, object]) -> dict[str, object]:

@@ -23,9 +23,9 @@ from rooflow.spec import (
 )
 from rooflow.spec.bin_counts import by_channel
 from rooflow.spec.edits import rescaled
-from rooflow.spec.factor_values import LOG_NORMAL_WIDTH, common_factor
+from rooflow.spec.factor_values import LOG_NORMAL_WIDTH, common_factor, evaluate
 from rooflow.spec.histograms import Binned, check_same_bins, listed_bins
-from rooflow.spec.modifiers import parameters_of
+from rooflow.spec.modifiers import BIN_BY_BIN, BinFormulas, parameters_of
 
 type Normalisation = tuple[Modifier, ...]
 """The modifiers of a sample that act on all its bins alike."""
@@ -146,6 +146,8 @@ class _Signal:
         for modifier in sample.modifiers:
             if isinstance(modifier, BinFactors):
                 events = events * [self._values[name] if name else 1.0 for name in modifier.parameters]
+            elif isinstance(modifier, BinFormulas):
+                events = events * [evaluate(each, self._values.__getitem__) for each in modifier.expressions]
         return events
 
     def _total(self, channel: ChannelSpec) -> Array:
@@ -198,7 +200,7 @@ class _Signal:
 
 
 def _normalisation(sample: SampleSpec) -> Normalisation:
-    return tuple(m for m in sample.modifiers if not isinstance(m, ShapeShift | BinFactors))
+    return tuple(m for m in sample.modifiers if not isinstance(m, BIN_BY_BIN))
 
 
 def _rescaled(sample: SampleSpec, ratio: Array) -> SampleSpec:

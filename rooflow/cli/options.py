@@ -5,6 +5,7 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rooflow.errors import ModelError
@@ -43,13 +44,21 @@ def assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _named_text(text: str) -> tuple[str, str]:
+    """Unlike a value, a text can hold an equals sign."""
+    name, equals, rest = text.partition("=")
+    if not (name and equals):
+        raise ValueError(text)
+    return name, rest
+
+
 # How the command line takes each kind of a format's option.
 _SETTINGS: dict[type, dict[str, Any]] = {
     str: {"metavar": "NAME"},
     list: {"action": "append", "metavar": "NAME"},
     float: {"type": float},
     bool: {"action": "store_true"},
-    dict: {"action": "append", "type": assignment, "metavar": "NAME=TEXT"},
+    dict: {"action": "append", "type": _named_text, "metavar": "NAME=TEXT"},
 }
 
 
@@ -57,7 +66,9 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
     """MODEL and the options that open and edit it."""
     if positional:
         titles = ", ".join(each.title for each in registry.readable())
-        parser.add_argument("model", metavar="MODEL", help=f"one of: {titles}")
+        parser.add_argument(
+            "model", metavar="MODEL", help=f"one of: {titles}; or several cards, as sr=sr.txt,cr=cr.txt"
+        )
     group = parser.add_argument_group("opening the model")
     for option in registry.options().values():
         titles = ", ".join(each.title for each in registry.readable() if option in each.options)
@@ -96,7 +107,7 @@ def load_model(arguments: Namespace, path: str | None = None, *, holding: bool =
     for name, option in registry.options().items():
         value = getattr(arguments, name)
         given[name] = dict(value) if value and option.kind is dict else value
-    model = load(path or arguments.model, **given)
+    model = load(model_files(path or arguments.model), **given)
     for name, *ends in arguments.range:
         model = model.with_range(
             name, *(None if end.lower() == "none" else number(end, "--range") for end in ends)
@@ -119,6 +130,19 @@ def load_model(arguments: Namespace, path: str | None = None, *, holding: bool =
         if text.rpartition("=")[0] not in held
     ]
     return model.fixed(*wanted) if wanted else model
+
+
+def model_files(text: str) -> str | dict[str, str]:
+    """A path, or several cards with commas between, each with or without a label."""
+    if not {",", "="} & set(text) or Path(text).exists():
+        return text
+    parts = [
+        part.partition("=") if "=" in part else (f"ch{i}", "", part)
+        for i, part in enumerate(text.split(","), 1)
+    ]
+    if len(files := {label: path for label, _, path in parts}) < len(parts):
+        raise ModelError(f"{text}: two cards have one label; give each its own")
+    return files
 
 
 def _channels_and_bins(model: Model, texts: list[str]) -> tuple[list[str], dict[str, list[int]]]:

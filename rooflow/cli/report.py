@@ -35,7 +35,13 @@ def _command_line(arguments: Namespace) -> str:
     """The command that gives these arguments, however they were passed, without absolute paths."""
     from rooflow.report.provenance import shown_path
 
-    words = ["rooflow", "report", shown_path(arguments.model)]
+    files = options.model_files(arguments.model)
+    model = (
+        shown_path(files)
+        if isinstance(files, str)
+        else ",".join(f"{k}={shown_path(v)}" for k, v in files.items())
+    )
+    words = ["rooflow", "report", model]
     for action in arguments.parser._actions:
         value = getattr(arguments, action.dest, None)
         shown = shown_path if action.metavar == "FILE" else str
@@ -52,13 +58,15 @@ def _command_line(arguments: Namespace) -> str:
 
 
 def _report(arguments: Namespace) -> None:
-    inputs = [arguments.model, *(arguments.patch or ())]
+    files = options.model_files(arguments.model)
+    paths = [files] if isinstance(files, str) else list(files.values())
+    inputs = [*paths, *(arguments.patch or ())]
     model = options.load_model(arguments)
     with options.worker_options(arguments) as workers:
         rooflow.write_report(
             model,
             arguments.output,
-            title=Path(arguments.model).name,
+            title=", ".join(Path(path).name for path in paths),
             inputs=inputs,
             command=_command_line(arguments),
             cl=arguments.cl,

@@ -65,6 +65,8 @@ class Format(NamedTuple):
         Whether the content is parsed JSON, for which the user may give a dict. Otherwise it is the path.
     may_be_packed
         Whether ``.gz`` may follow the ending.
+    reads_several
+        Whether ``read`` also takes several paths, in a list or by label, and makes one model of them.
     holds_blind_channels
         Whether a file can tell a blind channel from an empty one.
     run
@@ -80,6 +82,7 @@ class Format(NamedTuple):
     recognises: Callable[[Any], bool] | None = None
     is_json: bool = False
     may_be_packed: bool = False
+    reads_several: bool = False
     holds_blind_channels: bool = False
     run: Callable[[Path], Path] | None = None
 

@@ -1,6 +1,7 @@
 """A binned spec as flat arrays, with one row per (sample, bin). This needs numpy only."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,7 @@ from rooflow.errors import ModelError
 from rooflow.likelihood.tape import Tape, untaped_operations
 from rooflow.spec import (
     BinFactors,
+    BinFormulas,
     BinnedSpec,
     Expression,
     Factor,
@@ -81,7 +83,7 @@ class _Block(NamedTuple):
 
     factors: list[str | Expression]
     bin_factor_bins: list[int]
-    bin_factor_names: list[str]
+    bin_factors: list[str | Expression]
     norm_names: list[str]
     norms: Array  # per modifier: width, down, up
     shape_names: list[str]
@@ -102,16 +104,17 @@ def layout_of(spec: BinnedSpec) -> Layout:
 def _block(sample: SampleSpec) -> _Block:
     if sample not in _blocks:
         kinds: dict[type, list[Any]] = {
-            k: [] for k in (Factor, FormulaFactor, BinFactors, NormShift, ShapeShift)
+            k: [] for k in (Factor, FormulaFactor, BinFactors, BinFormulas, NormShift, ShapeShift)
         }
         for modifier in sample.modifiers:
             kinds[type(modifier)].append(modifier)
         norms = [m for m in kinds[NormShift] if (m.down, m.up) != (1, 1)]
-        per_bin = sorted((i, name) for m in kinds[BinFactors] for i, name in enumerate(m.parameters) if name)
+        sets = [m.parameters for m in kinds[BinFactors]] + [m.expressions for m in kinds[BinFormulas]]
+        per_bin = sorted((pair for each in sets for pair in enumerate(each) if pair[1]), key=itemgetter(0))
         _blocks[sample] = _Block(
             [m.parameter for m in kinds[Factor]] + [m.expression for m in kinds[FormulaFactor]],
             [i for i, _ in per_bin],
-            [name for _, name in per_bin],
+            [factor for _, factor in per_bin],
             [m.parameter for m in norms],
             np.array([(POLYNOMIAL if m.width is None else m.width, m.down, m.up) for m in norms]).reshape(
                 -1, 3
@@ -170,7 +173,8 @@ def _build(spec: BinnedSpec) -> Layout:
     samples = [sample for channel in spec.channels for sample in channel.samples]
     blocks = [_block(sample) for sample in samples]
     factors = [factor for block in blocks for factor in block.factors]
-    if untaped := set[str]().union(*(untaped_operations(f) for f in factors if isinstance(f, Expression))):
+    bin_factors = [factor for block in blocks for factor in block.bin_factors]
+    if untaped := untaped_operations(f for f in (*factors, *bin_factors) if isinstance(f, Expression)):
         raise NotCompiled(f"a formula uses {', '.join(sorted(untaped))}, which only RooFit evaluates")
 
     def positions(lists: Sequence[Sequence[str]]) -> Signed:
@@ -186,11 +190,13 @@ def _build(spec: BinnedSpec) -> Layout:
     row_bin = np.arange(sum(sizes)) - by_sample(sample_start, sizes) + by_sample(first_bin, sizes)
 
     tape = Tape(position)
-    factor_slot = np.array([position[f] if isinstance(f, str) else tape.slot(f) for f in factors], np.int64)
+    factor_slot, bin_factor_slot = (
+        np.array([position[f] if isinstance(f, str) else tape.slot(f) for f in each], np.int64)
+        for each in (factors, bin_factors)
+    )
     steps = np.array(list(tape.steps)).reshape(-1, 4)
     tape_steps = steps[:, :3].astype(np.int64)
 
-    bin_factor_slot = positions([block.bin_factor_names for block in blocks])
     bin_factor_row = by_sample(sample_start, [len(block.bin_factor_bins) for block in blocks])
     bin_factor_row += np.array([i for block in blocks for i in block.bin_factor_bins], np.int64)
     pooled = [name for c in spec.channels for name in c.pooled_errors or [None] * len(c.observed)]

@@ -1,8 +1,8 @@
 """Formulas as a straight list of operations, each of which fills one slot after the parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from rooflow.spec import Expression
+from rooflow.spec.expression import Expression, parts_of
 
 CONSTANT, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, EXP, LOG, SQRT, ABS, MIN, MAX = range(12)
 _OPERATIONS = {"+": ADD, "-": SUBTRACT, "*": MULTIPLY, "/": DIVIDE, "pow": POWER, "exp": EXP}
@@ -10,10 +10,9 @@ _OPERATIONS |= {"log": LOG, "sqrt": SQRT, "abs": ABS, "min": MIN, "max": MAX}
 _LARGEST_UNROLLED_POWER = 16
 
 
-def untaped_operations(expression: Expression) -> set[str]:
-    """The operations of a formula that a tape cannot hold."""
-    own = {expression.operation} - {"number", "variable", "negate", *_OPERATIONS}
-    return own.union(*map(untaped_operations, expression.operands))
+def untaped_operations(expressions: Iterable[Expression]) -> set[str]:
+    """The operations of formulas that a tape cannot hold."""
+    return {part.operation for part in parts_of(expressions)} - {"number", "variable", "negate", *_OPERATIONS}
 
 
 class Tape:
@@ -22,9 +21,15 @@ class Tape:
     def __init__(self, positions: Mapping[str, int]) -> None:
         self._positions = positions
         self.steps: dict[tuple[int, int, int, float], int] = {}
+        self._slots: dict[int, int] = {}
 
     def slot(self, expression: Expression) -> int:
-        """Record a formula and return the slot of its value."""
+        """Record a formula, which must outlive the tape, and return the slot of its value."""
+        if id(expression) not in self._slots:
+            self._slots[id(expression)] = self._recorded(expression)
+        return self._slots[id(expression)]
+
+    def _recorded(self, expression: Expression) -> int:
         if expression.operation == "variable":
             return self._positions[expression.name]
         if expression.operation == "number":

@@ -16,6 +16,7 @@ from rooflow.recognition.scalars import Scalars, Unrecognised, arguments
 from rooflow.recognition.shape_nodes import Templates, rescaled
 from rooflow.spec import (
     BinFactors,
+    BinFormulas,
     Expression,
     Factor,
     FormulaFactor,
@@ -24,7 +25,8 @@ from rooflow.spec import (
     SampleSpec,
     ShapeShift,
 )
-from rooflow.workspace.attributes import NORM_SHIFT
+from rooflow.spec.modifiers import BIN_BY_BIN
+from rooflow.workspace.attributes import BIN_FORMULAS, NORM_SHIFT
 from rooflow.workspace.constraint_forms import factors, summands
 
 _ELEMENT = re.compile(r"(.+)(?:\[\d+\]|_bin_\d+)", re.DOTALL)
@@ -93,6 +95,9 @@ class Samples:
         match node.ClassName():
             case "RooRealVar":
                 return ones, [Factor(self._scalars.parameter(node))]
+            case "ParamHistFunc" if node.getAttribute(BIN_FORMULAS):
+                formulas = map(self._scalars.formula, self._bins_of(node))
+                return ones, [BinFormulas(label(node), tuple(formulas))]
             case "ParamHistFunc":
                 constants, names = self._per_bin(node)
                 return constants, [bin_factors(names)] if any(names) else []
@@ -117,13 +122,17 @@ class Samples:
             name += "'"
         return FormulaFactor(name, expression)
 
-    def _per_bin(self, node: RootObject) -> tuple[Array, list[str | None]]:
-        """For each bin a constant, and the parameter that multiplies it if there is one."""
+    def _bins_of(self, node: RootObject) -> list[RootObject]:
         nodes = [node]
         if node.ClassName() == "ParamHistFunc":
             nodes = [node.getParameter(i) for i in range(node.numBins())]
         if len(nodes) != len(self._volumes):
             raise Unrecognised(f"{label(node)!r} has other bins than its observable")
+        return nodes
+
+    def _per_bin(self, node: RootObject) -> tuple[Array, list[str | None]]:
+        """For each bin a constant, and the parameter that multiplies it if there is one."""
+        nodes = self._bins_of(node)
         names = [self._scalars.parameter(n) if n.ClassName() == "RooRealVar" else None for n in nodes]
         constants = [1.0 if name else self._scalars.number(n) for name, n in zip(names, nodes, strict=True)]
         return np.array(constants), names
@@ -159,7 +168,7 @@ def _scaled_by(sample: SampleSpec, twice: Counter[Modifier]) -> SampleSpec | Non
     """The sample, if its overall factors squared are these. In one bin, others become bin factors."""
     left, modifiers = twice.copy(), list[Modifier]()
     for modifier in sample.modifiers:
-        if isinstance(modifier, ShapeShift | BinFactors):
+        if isinstance(modifier, BIN_BY_BIN):
             modifiers.append(modifier)
         elif left[modifier] >= 2:
             left[modifier] -= 2

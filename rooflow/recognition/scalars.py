@@ -6,11 +6,11 @@ from collections.abc import Collection
 from rooflow._root import label
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
-from rooflow.spec.expression import Expression, number, parse_formula, variable
+from rooflow.spec.expression import Expression, number, parse_formula, summed, variable
 from rooflow.workspace.constraint_forms import factors, summands
 from rooflow.workspace.norm_formulas import joined, polynomial
 
-_MAX_OPERATIONS = 5000
+_MAX_OPERATIONS = 100_000  # once written out, which shared nodes can make endless
 
 
 class Unrecognised(ModelError):
@@ -99,7 +99,9 @@ class Scalars:
         """A function of parameters."""
         name = node.GetName()
         if name not in self._formulas:
-            self._formulas[name] = _short_enough(self._formula(node), label(node))
+            self._formulas[name] = self._formula(node)
+        if self._formulas[name].size() > _MAX_OPERATIONS:
+            raise Unrecognised(f"the function {label(node)!r} has over {_MAX_OPERATIONS} operations")
         return self._formulas[name]
 
     def _formula(self, node: RootObject) -> Expression:
@@ -111,20 +113,10 @@ class Scalars:
             case "RooProduct":
                 return joined("*", [self.formula(part) for part in factors(node)] or [number(1)])
             case "RooAddition":
-                return joined("+", [self.formula(part) for part in summands(node)] or [number(0)])
+                return summed([self.formula(part) for part in summands(node)])
             case "RooPolyVar" if node.lowestOrder() == 0 and len(node.coefList()):
                 return polynomial(self.formula(node.x()), [self.formula(c) for c in node.coefList()])
             case "RooFormulaVar":
                 expression, nodes = parsed(node)
                 return expression.substituted({n: self.formula(nodes[n]) for n in expression.variables()})
         raise foreign(node, "a function")
-
-
-def _short_enough(expression: Expression, name: str) -> Expression:
-    """Refuse a formula that is too long once written out, as shared nodes can make it."""
-    level, size = [expression], 0
-    while level:
-        level = [operand for node in level for operand in node.operands]
-        if (size := size + len(level)) > _MAX_OPERATIONS:
-            raise Unrecognised(f"the function {name!r} has over {_MAX_OPERATIONS} operations")
-    return expression

@@ -3,11 +3,20 @@
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.constraints import Constraint, LogNormal, Normal, Poisson
 from rooflow.spec.expression import Expression, parse_formula
-from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, Modifier, NormShift, ShapeShift
+from rooflow.spec.modifiers import (
+    BinFactors,
+    BinFormulas,
+    Factor,
+    FormulaFactor,
+    Modifier,
+    NormShift,
+    ShapeShift,
+)
 from rooflow.spec.parameters import DefaultRange, Parameter
 
 __all__ = [
     "BinFactors",
+    "BinFormulas",
     "BinnedSpec",
     "ChannelSpec",
     "Constraint",

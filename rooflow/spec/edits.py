@@ -11,8 +11,17 @@ from rooflow._matching import Groups, family, matching
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec, Simulation
-from rooflow.spec.expression import number, variable
-from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, Modifier, ShapeShift, parameters_of
+from rooflow.spec.expression import Expression, number, variable
+from rooflow.spec.modifiers import (
+    BinFactors,
+    BinFormulas,
+    Factor,
+    FormulaFactor,
+    Modifier,
+    ShapeShift,
+    parameters_of,
+    substituted,
+)
 from rooflow.spec.negative_bins import check_removal
 from rooflow.spec.parameters import Parameter
 from rooflow.spec.shared_errors import with_remaining_errors
@@ -119,9 +128,10 @@ def without_parameters(sample: SampleSpec, values: Mapping[str, float]) -> Sampl
         return sample
     overall, per_bin, kept = 1.0, np.ones(len(sample.nominal)), list[Modifier]()
     for m in sample.modifiers:
-        if isinstance(m, FormulaFactor):
-            numbers = {name: number(values[name]) for name in parameters_of(m) if name in values}
-            kept.append(replace(m, expression=m.expression.substituted(numbers)))
+        if isinstance(m, FormulaFactor | BinFormulas):
+            kept.append(
+                substituted(m, {name: number(values[name]) for name in parameters_of(m) if name in values})
+            )
         elif isinstance(m, BinFactors):
             per_bin *= [values[name] if name and name in values else 1.0 for name in m.parameters]
             if any(left := tuple(None if name in values else name for name in m.parameters)):
@@ -163,14 +173,14 @@ def renamed(
     formula_prefix: str = "",
 ) -> BinnedSpec:
     """The spec under other names."""
+    variables, done = {old: variable(name) for old, name in parameters.items()}, dict[int, Expression]()
 
     def new(name: Any) -> Any:
         return parameters.get(name, name)
 
     def modifier(m: Modifier) -> Modifier:
-        if isinstance(m, FormulaFactor):
-            variables = {name: variable(new(name)) for name in parameters_of(m)}
-            return FormulaFactor(formula_prefix + m.name, m.expression.substituted(variables))
+        if isinstance(m, FormulaFactor | BinFormulas):
+            return replace(substituted(m, variables, done), name=formula_prefix + m.name)
         if isinstance(m, BinFactors):
             families = {family(new(name)) for name in parameters_of(m)}
             return BinFactors(families.pop() if len(families) == 1 else m.name, tuple(map(new, m.parameters)))
@@ -209,7 +219,11 @@ def channels_reading(spec: BinnedSpec, parameter: str) -> list[str]:
 
 def with_poi_apart(spec: BinnedSpec, poi: str, names: Mapping[str, str]) -> BinnedSpec:
     """The spec in which, by channel, the POIs of these names take the place of one."""
-    if any(poi in parameters_of(m) for m in spec.modifiers if not isinstance(m, Factor | FormulaFactor)):
+    if any(
+        poi in parameters_of(m)
+        for m in spec.modifiers
+        if not isinstance(m, Factor | FormulaFactor | BinFormulas)
+    ):
         raise ModelError(
             f"{poi!r} is not a factor on samples, so channels cannot each have their own; choose another POI"
         )

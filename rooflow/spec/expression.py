@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rooflow.errors import ModelError, naming, unknown
@@ -32,8 +32,17 @@ _TOKEN = re.compile(
 )
 
 
+class _Memory:
+    """What a node has worked out. Formulas share their parts, so walking them whole again is slow."""
+
+    __slots__ = ("_hash", "_size", "_variables")
+    _hash: int
+    _size: int
+    _variables: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True)
-class Expression:
+class Expression(_Memory):
     """A node of a formula: ``"number"``, ``"variable"``, or an operator or function with operands."""
 
     operation: str
@@ -41,18 +50,36 @@ class Expression:
     number: float = 0.0
     name: str = ""
 
+    def __hash__(self) -> int:
+        if not hasattr(self, "_hash"):
+            object.__setattr__(self, "_hash", hash((self.operation, self.operands, self.number, self.name)))
+        return self._hash
+
+    def size(self) -> int:
+        """The number of nodes, once shared parts are written out."""
+        if not hasattr(self, "_size"):
+            object.__setattr__(self, "_size", 1 + sum(operand.size() for operand in self.operands))
+        return self._size
+
     def variables(self) -> tuple[str, ...]:
         """The variables in order of first use."""
-        if self.operation == "variable":
-            return (self.name,)
-        return tuple(dict.fromkeys(name for operand in self.operands for name in operand.variables()))
+        if not hasattr(self, "_variables"):
+            below = (name for operand in self.operands for name in operand.variables())
+            names = (self.name,) if self.operation == "variable" else tuple(dict.fromkeys(below))
+            object.__setattr__(self, "_variables", names)
+        return self._variables
 
-    def substituted(self, replacements: Mapping[str, Expression]) -> Expression:
-        """Put expressions in the place of variables."""
-        if self.operation == "variable":
+    def substituted(
+        self, replacements: Mapping[str, Expression], done: dict[int, Expression] | None = None
+    ) -> Expression:
+        """Put expressions in the place of variables. Calls that share ``done`` keep their parts shared."""
+        if not self.operands:
             return replacements.get(self.name, self)
-        operands = tuple(operand.substituted(replacements) for operand in self.operands)
-        return Expression(self.operation, operands, self.number)
+        done = {} if done is None else done
+        if id(self) not in done:
+            operands = tuple(operand.substituted(replacements, done) for operand in self.operands)
+            done[id(self)] = Expression(self.operation, operands)
+        return done[id(self)]
 
     def text(self, spell: Callable[[str], str]) -> str:
         """Write the formula for ROOT, with every number a double and variables as ``spell`` gives them."""
@@ -82,6 +109,23 @@ def number(value: float) -> Expression:
 def variable(name: str) -> Expression:
     """The expression that is one variable."""
     return Expression("variable", name=name)
+
+
+def parts_of(expressions: Iterable[Expression]) -> Iterator[Expression]:
+    """The formulas and all their parts. One that several share comes once."""
+    pending, seen = list(expressions), set[int]()
+    while pending:
+        if id(part := pending.pop()) not in seen:
+            seen.add(id(part))
+            pending += part.operands
+            yield part
+
+
+def summed(parts: Sequence[Expression]) -> Expression:
+    """The sum, in halves, so that a long one is not deeply nested."""
+    if len(parts) < 2:
+        return parts[0] if parts else number(0)
+    return Expression("+", (summed(parts[: len(parts) // 2]), summed(parts[len(parts) // 2 :])))
 
 
 def parse_formula(text: str, arguments: Sequence[str], *, functions: Collection[str] = ()) -> Expression:

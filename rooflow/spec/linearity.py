@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rooflow.spec.binned import BinnedSpec, SampleSpec
-from rooflow.spec.expression import Expression, variable
-from rooflow.spec.modifiers import Factor, FormulaFactor
+from rooflow.spec.expression import Expression, parts_of, variable
+from rooflow.spec.modifiers import BinFormulas, Factor, FormulaFactor, formulas_of
 
 _ROOTS = ("sqrt", "log", "pow")
 
@@ -75,8 +75,49 @@ def nonlinear_parameters(spec: BinnedSpec, floating: Collection[str]) -> list[st
         found.update(name for name in names - free if _sample_form(sample, {name}).degree > 1)
     if products and (found & free or not _are_harmless(spec, forms, products)):
         found |= products
+    found |= _bent_in_bins(spec).intersection(floating)
     ranks = {name: (name not in spec.pois, name not in free) for name in found}
     return sorted((p.name for p in spec.parameters if p.name in found), key=ranks.__getitem__)
+
+
+class _Roles(NamedTuple):
+    """The variables in which a formula is not linear, and those of them in which it is not monotonic either.
+
+    Monotonic means a multiple of one rising or falling function of something linear. A sum of those,
+    such as two exponentials, can fit the data in several ways.
+    """
+
+    curved: frozenset[str]
+    bent: frozenset[str]
+
+
+def _roles(expression: Expression, done: dict[int, _Roles]) -> _Roles:
+    if id(expression) not in done:
+        operation, operands = expression.operation, expression.operands
+        parts, reads = [_roles(each, done) for each in operands], [each.variables() for each in operands]
+        curved, bent = (frozenset[str]().union(*(part[i] for part in parts)) for i in range(2))
+        twice = frozenset(reads[0]).intersection(reads[1]) if len(reads) == 2 else frozenset()
+        if operation in ("+", "-"):
+            bent = curved
+        elif operation == "*":
+            curved, bent = curved | twice, bent | twice
+        elif operation == "/":
+            curved, bent = curved.union(reads[1]), bent | twice
+        elif operation == "pow":
+            curved, bent = frozenset(expression.variables()), bent.union(reads[0])
+        elif operands and operation != "negate":
+            curved = frozenset(expression.variables())
+            is_clipped = operation in ("max", "min") and not all(reads)
+            bent = bent if is_clipped or operation in ("exp", "log", "sqrt") else curved
+        done[id(expression)] = _Roles(curved, bent)
+    return done[id(expression)]
+
+
+def _bent_in_bins(spec: BinnedSpec) -> set[str]:
+    """Of the parameters in the formulas of single bins, which are far too many to search along them all."""
+    done: dict[int, _Roles] = {}
+    formulas = (each for m in spec.modifiers if isinstance(m, BinFormulas) for each in m.expressions)
+    return {name for formula in formulas for name in _roles(formula, done).bent}
 
 
 def _are_harmless(spec: BinnedSpec, forms: dict[SampleSpec, _Form], products: set[str]) -> bool:
@@ -113,11 +154,8 @@ def _are_harmless(spec: BinnedSpec, forms: dict[SampleSpec, _Form], products: se
 
 def undefined_below_zero(spec: BinnedSpec) -> set[str]:
     """The parameters of which a formula takes the root, the logarithm or a fractional power."""
-    pending = [m.expression for m in spec.modifiers if isinstance(m, FormulaFactor)]
     names: set[str] = set()
-    while pending:
-        expression = pending.pop()
-        pending += expression.operands
+    for expression in parts_of(formula for m in spec.modifiers for formula in formulas_of(m)):
         if expression.operation in _ROOTS and expression.operands[0].operation == "variable":
             is_whole = expression.operation == "pow" and expression.operands[1].number.is_integer()
             names.update(() if is_whole else [expression.operands[0].name])

@@ -9,6 +9,7 @@ so that ``blend`` is ``x up`` for x >= w and ``-x down`` for x <= -w. A width w 
 HistFactory's additive code 4 (pyhf's code4p); 0 is piecewise linear.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -68,15 +69,46 @@ class FormulaFactor:
     expression: Expression
 
 
-type Modifier = Factor | BinFactors | NormShift | ShapeShift | FormulaFactor
+@dataclass(frozen=True, slots=True)
+class BinFormulas:
+    """Multiplies each bin by its own function of parameters."""
+
+    name: str
+    expressions: tuple[Expression, ...]
+
+
+type Modifier = Factor | BinFactors | NormShift | ShapeShift | FormulaFactor | BinFormulas
+
+BIN_BY_BIN = (ShapeShift, BinFactors, BinFormulas)
+"""The modifiers that do not scale all bins alike."""
+
+
+def formulas_of(modifier: Modifier) -> tuple[Expression, ...]:
+    """The formulas that a modifier holds."""
+    if isinstance(modifier, BinFormulas):
+        return modifier.expressions
+    return (modifier.expression,) if isinstance(modifier, FormulaFactor) else ()
+
+
+def substituted(
+    modifier: FormulaFactor | BinFormulas,
+    replacements: Mapping[str, Expression],
+    done: dict[int, Expression] | None = None,
+) -> FormulaFactor | BinFormulas:
+    """The modifier with expressions in the place of parameters, as `Expression.substituted`."""
+    done = {} if done is None else done
+    made = tuple(formula.substituted(replacements, done) for formula in formulas_of(modifier))
+    if isinstance(modifier, BinFormulas):
+        return BinFormulas(modifier.name, made)
+    return FormulaFactor(modifier.name, *made)
 
 
 def parameters_of(modifier: Modifier) -> tuple[str, ...]:
     """The names of the parameters that a modifier reads."""
     if isinstance(modifier, BinFactors):
         return tuple(name for name in modifier.parameters if name is not None)
-    if isinstance(modifier, FormulaFactor):
-        return modifier.expression.variables()
+    if isinstance(modifier, FormulaFactor | BinFormulas):
+        return tuple(dict.fromkeys(name for each in formulas_of(modifier) for name in each.variables()))
     return (modifier.parameter,)
 
 

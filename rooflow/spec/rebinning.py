@@ -18,7 +18,7 @@ from rooflow.errors import ModelError, naming, unknown
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec, Simulation
 from rooflow.spec.constraints import Constraint, LogNormal, Normal, Poisson
 from rooflow.spec.edits import used_parameters, with_channels, without_parameters
-from rooflow.spec.modifiers import BinFactors, Modifier, ShapeShift
+from rooflow.spec.modifiers import BinFactors, BinFormulas, Modifier, ShapeShift
 from rooflow.spec.parameters import Parameter
 
 _OF_EMPTY_BINS = "_empty"  # how the name of their pulls ends
@@ -81,6 +81,11 @@ class _Merging:
 
     def __init__(self, channel: ChannelSpec, cuts: _Cuts, known: Mapping[str, Parameter]) -> None:
         self._channel, self._cuts, self._known = channel, cuts, known
+        for sample in channel.samples:
+            if any(isinstance(m, BinFormulas) for m in sample.modifiers):
+                raise ModelError(
+                    f"{sample.name!r} has a formula for each bin; build the model with the new bins"
+                )
         factors = [m for sample in channel.samples for m in sample.modifiers if isinstance(m, BinFactors)]
         self.replaced = {name for m in factors for name in m.parameters if name}
         self._pulls: dict[str, Array] = defaultdict(lambda: np.zeros(len(channel.observed)))
@@ -274,6 +279,8 @@ def _run(channel: ChannelSpec, first: int, last: int) -> ChannelSpec:
                 )
             elif isinstance(m, BinFactors):
                 modifiers += [replace(m, parameters=m.parameters[part])] * any(m.parameters[part])
+            elif isinstance(m, BinFormulas):
+                modifiers.append(replace(m, expressions=m.expressions[part]))
             else:
                 modifiers.append(m)
         errors = None if sample.errors is None else sample.errors[part]

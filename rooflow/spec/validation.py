@@ -10,7 +10,15 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError, naming
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
-from rooflow.spec.modifiers import BinFactors, Factor, FormulaFactor, NormShift, ShapeShift, parameters_of
+from rooflow.spec.modifiers import (
+    BinFactors,
+    BinFormulas,
+    Factor,
+    FormulaFactor,
+    NormShift,
+    ShapeShift,
+    parameters_of,
+)
 from rooflow.spec.parameters import Parameter
 
 MAX_BINS = 100_000
@@ -127,11 +135,12 @@ def _check_sample(sample: SampleSpec, bins: int) -> None:
                     f"{modifier.up}; "
                     "give positive factors, such as 0.9 and 1.1"
                 )
-        elif isinstance(modifier, BinFactors) and len(modifier.parameters) != bins:
-            raise ModelError(
-                f"{modifier.name!r} has {len(modifier.parameters)} bins where {bins} are needed; "
-                "make the lengths agree"
-            )
+        elif isinstance(modifier, BinFactors | BinFormulas):
+            size = len(modifier.parameters if isinstance(modifier, BinFactors) else modifier.expressions)
+            if size != bins:
+                raise ModelError(
+                    f"{modifier.name!r} has {size} bins where {bins} are needed; make the lengths agree"
+                )
 
 
 def factors_at(sample: SampleSpec, values: Mapping[str, float]) -> Array:
@@ -142,7 +151,7 @@ def factors_at(sample: SampleSpec, values: Mapping[str, float]) -> Array:
             product *= values[modifier.parameter]
         elif isinstance(modifier, BinFactors):
             product *= [1.0 if name is None else values[name] for name in modifier.parameters]
-        elif isinstance(modifier, FormulaFactor):
+        elif isinstance(modifier, FormulaFactor | BinFormulas):
             product *= np.nan
     return product
 

@@ -11,7 +11,13 @@ from rooflow._types import Array
 from rooflow.errors import ModelError, first_few
 from rooflow.spec.binned import BinnedSpec, ChannelSpec, SampleSpec
 from rooflow.spec.edits import used_parameters, with_channels, without_parameters
-from rooflow.spec.modifiers import BinFactors, FormulaFactor, Modifier, NormShift, ShapeShift, parameters_of
+from rooflow.spec.modifiers import (
+    Factor,
+    Modifier,
+    NormShift,
+    ShapeShift,
+    parameters_of,
+)
 from rooflow.spec.shared_errors import with_remaining_errors
 
 _SPANS = 12  # that cross-validation tries
@@ -136,7 +142,12 @@ def symmetrised(spec: BinnedSpec, names: Collection[str], *, larger: bool) -> Bi
 def decorrelated(spec: BinnedSpec, names: Collection[str], ways: Sequence[str]) -> BinnedSpec:
     """The spec with a copy of these parameters for each channel, sample or kind of modifier."""
     known = {parameter.name: parameter for parameter in spec.parameters}
-    whole = {n for m in spec.modifiers if isinstance(m, BinFactors | FormulaFactor) for n in parameters_of(m)}
+    whole = {
+        n
+        for m in spec.modifiers
+        if not isinstance(m, Factor | NormShift | ShapeShift)
+        for n in parameters_of(m)
+    }
     whole |= {name for channel in spec.channels for name in channel.pooled_errors if name}
     for name in names:
         if name in whole or name in spec.pois or ((own := known[name].constraint) and own.spans):
@@ -149,7 +160,7 @@ def decorrelated(spec: BinnedSpec, names: Collection[str], ways: Sequence[str]) 
     def split(channel: ChannelSpec, sample: SampleSpec) -> SampleSpec:
         modifiers = []
         for m in sample.modifiers:
-            if not isinstance(m, BinFactors | FormulaFactor) and m.parameter in parts:
+            if isinstance(m, Factor | NormShift | ShapeShift) and m.parameter in parts:
                 kind = "shape" if isinstance(m, ShapeShift) else "norm"
                 key = tuple({"channel": channel.name, "sample": sample.name, "kind": kind}[w] for w in ways)
                 new = "_".join([m.parameter, *key])

@@ -15,6 +15,7 @@ from rooflow._root import as_set, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow.spec import (
     BinFactors,
+    BinFormulas,
     BinnedSpec,
     ChannelSpec,
     Factor,
@@ -118,7 +119,7 @@ def _stays_above_floor(channel: ChannelSpec, lowest: Mapping[str, float]) -> boo
             if isinstance(modifier, Factor | BinFactors):
                 if any(lowest[name] < 0 for name in parameters_of(modifier)):
                     return False
-            elif isinstance(modifier, FormulaFactor) or (
+            elif isinstance(modifier, FormulaFactor | BinFormulas) or (
                 isinstance(modifier, ShapeShift) and not (floored or sample.log_morphing)
             ):
                 return False

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rooflow.spec import BinnedSpec, Factor, FormulaFactor, Parameter
+from rooflow.spec import BinnedSpec, Factor, Parameter
+from rooflow.spec.modifiers import formulas_of, parameters_of
 
 _SIGMAS = 10
 _FORMULA_REACH = 1e3
@@ -53,8 +54,8 @@ def _free_scales(spec: BinnedSpec) -> dict[str, tuple[float, float]]:
             if not set(factors) & set(spec.pois):
                 total += abs(sample.nominal * math.prod(values[name] for name in factors))
             for modifier in sample.modifiers:
-                if isinstance(modifier, FormulaFactor):
-                    for name in modifier.expression.variables():
+                if formulas_of(modifier):
+                    for name in parameters_of(modifier):
                         scales.setdefault(name, (_FORMULA_REACH, 0.1))
         counts = np.maximum(total, channel.observed) + 10
         for name, slope in slopes.items():

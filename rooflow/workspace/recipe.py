@@ -25,9 +25,9 @@ class Recipe:
     each node. So the constructors are called, and `finish` imports the tree.
     """
 
-    def __init__(self) -> None:
-        self.workspace = root().RooWorkspace("w", "w")
-        self.names = Names(_RESERVED)
+    def __init__(self, workspace: RootObject = None) -> None:
+        self.workspace = workspace or root().RooWorkspace("w", "w")
+        self.names = Names([*_RESERVED, *(node.GetName() for node in self.workspace.components())])
         self.measurements: list[RootObject] = []
         """The global observables."""
         self._loose: list[RootObject] = []
@@ -36,8 +36,12 @@ class Recipe:
     def _construct(self, class_name: str, name: str, *arguments: Any) -> RootObject:
         scope = root().RooStats.HistFactory if class_name == "FlexibleInterpVar" else root()
         converted = [node_list(a) if isinstance(a, list) else a for a in arguments]
-        self._loose.append(getattr(scope, class_name)(name, name, *converted))
-        return self._loose[-1]
+        return self.keep(getattr(scope, class_name)(name, name, *converted))
+
+    def keep(self, node: RootObject) -> RootObject:
+        """Hold a node that was made elsewhere as one of the recipe's own."""
+        self._loose.append(node)
+        return node
 
     def variable(self, name: str, value: float, bounds: tuple[float, float]) -> RootObject:
         """A floating variable. Its name must come from `names`."""
@@ -99,6 +103,22 @@ class Recipe:
                 table.set(index, content, 0.0)
             self._shared[key] = self.node("RooHistFunc", wanted, observables, table)
         return self._shared[key]
+
+    def step_pdf(self, wanted: str, factors: list[RootObject]) -> RootObject:
+        """The pdf of a product that is constant in the bins of its first factor."""
+        density = self.combined("prod", f"{wanted}_density", factors)
+        pdf = self.node("RooRealSumPdf", wanted, [density], [self.number(1)], False)
+        pdf.specialIntegratorConfig(True).method1D().setLabel("RooBinIntegrator")
+        pdf.forceNumInt()
+        return pdf
+
+    def hand_over(self) -> None:
+        """Give the workspace the new nodes themselves. They must read none but its own and each other."""
+        for node in self._loose:
+            if isinstance(node, root().RooAbsArg) and not self.workspace.arg(node.GetName()):
+                self.workspace.components().addOwned(node)
+                root().SetOwnership(node, False)
+        self.release()
 
     def finish(self, node: RootObject) -> RootObject:
         """The workspace's own version of a node, which is imported with all below it if need be."""

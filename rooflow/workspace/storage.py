@@ -1,7 +1,7 @@
 """Writing a workspace to a ROOT file, and reading one back."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
     """The workspace of that name in a file, or its only one. Errors leave the file's name to the caller."""
     with opened(path) as (file, log):
         version = _version(file)
-        _check_classes(file)
+        check_classes(file)
         keys = dict(_workspace_keys(file))
         if not keys:
             kinds = sorted({key.GetClassName() for key in file.GetListOfKeys()} - {"TProcessID"})
@@ -66,11 +66,16 @@ def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
         if name is not None and name not in keys:
             raise unknown("workspace", name, keys)
         workspace = owned(keys[name or next(iter(keys))].ReadObj())
-        if not workspace or _READ_FAULT.search(log.text()):
-            raise _damaged("its workspace cannot be read")
+        check_read(workspace, log)
         if version == 1:
             adopt_named_ranges(workspace)
         return workspace
+
+
+def check_read(workspace: RootObject, log: Log) -> None:
+    """Refuse a workspace that ROOT has read only in part."""
+    if not workspace or _READ_FAULT.search(log.text()):
+        raise _damaged("its workspace cannot be read")
 
 
 @contextmanager
@@ -114,16 +119,16 @@ def _version(file: RootObject) -> int | None:
     return int(stamp.GetTitle())
 
 
-def _check_classes(file: RootObject) -> None:
+def check_classes(file: RootObject, but: Container[str] = (), remedy: str = "open the datacard") -> None:
     """Refuse RooFit classes without a library. Reading them crashes, or compiles code from the file."""
     names = [
         info.GetName() for info in file.GetStreamerInfoCache() or () if info.ClassName() == "TStreamerInfo"
     ]
-    classes = [root().TClass.GetClass(name, True, True) for name in names]
+    classes = [root().TClass.GetClass(name, True, True) for name in names if name not in but]
     if missing := [c.GetName() for c in classes if c and not c.IsLoaded() and c.InheritsFrom("RooAbsArg")]:
         raise ModelError(
             f"it needs the C++ classes {', '.join(sorted(missing)[:12])}, which are not part of ROOT; "
-            "load their library with ROOT.gSystem.Load first or, if they are Combine's, open the datacard"
+            f"load their library with ROOT.gSystem.Load first or, if they are Combine's, {remedy}"
         )
 
 

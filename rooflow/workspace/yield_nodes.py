@@ -10,9 +10,9 @@ import numpy as np
 from rooflow._types import Array, RootObject
 from rooflow.spec import (
     BinFactors,
+    BinFormulas,
     BinnedSpec,
     ChannelSpec,
-    Expression,
     Factor,
     FormulaFactor,
     NormShift,
@@ -20,8 +20,9 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.expression import variable
-from rooflow.spec.modifiers import norm_terms
-from rooflow.workspace.attributes import NORM_SHIFT, ROLE
+from rooflow.spec.modifiers import formulas_of, norm_terms
+from rooflow.workspace.attributes import BIN_FORMULAS, NORM_SHIFT, ROLE
+from rooflow.workspace.formula_nodes import FormulaNodes
 from rooflow.workspace.norm_formulas import dips_below_zero, written_out
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.root_model import set_label
@@ -52,6 +53,7 @@ class Yields:
         self._variables = variables
         self._constrained = {p.name for p in spec.parameters if p.constraint is not None}
         self._shared: dict[object, RootObject] = {}
+        self._formulas = FormulaNodes(recipe, variables, [f for m in spec.modifiers for f in formulas_of(m)])
 
     def terms(self, channel: ChannelSpec, prefix: str, observable: RootObject) -> list[Term]:
         """One term for each sample, then one for the pooled errors if there are any."""
@@ -72,6 +74,11 @@ class Yields:
                 self._per_bin(f"{prefix}_{m.name}", observable, m.parameters, absent=1)
                 for m in sample.modifiers
                 if isinstance(m, BinFactors) and any(m.parameters)
+            ]
+            shapes += [
+                self._bin_formulas(f"{name}_{m.name}", observable, m)
+                for m in sample.modifiers
+                if isinstance(m, BinFormulas)
             ]
             if sample.normalised and (shifts or sample.floor is not None):
                 factors = [*factors, self._normalisation(sample, name, shifts)]
@@ -199,19 +206,15 @@ class Yields:
 
     def _formula(self, modifier: FormulaFactor) -> RootObject:
         if modifier.name not in self._shared:
-            nodes = [self._variables[name] for name in modifier.expression.variables()]
-            places = {name: f"@{index}" for index, name in enumerate(modifier.expression.variables())}
-
-            def numbered(part: Expression) -> Expression:
-                if part.operation == "variable":
-                    return variable(places[part.name])
-                if part.operation != "number":
-                    return Expression(part.operation, tuple(map(numbered, part.operands)))
-                nodes.append(self._recipe.constant(f"{modifier.name}_number", part.number))
-                return variable(f"@{len(nodes) - 1}")
-
-            text = numbered(modifier.expression).text(str)
-            made = self._recipe.formula(modifier.name, text, nodes or [self._recipe.number(1)])
+            made = self._shared[modifier.name] = self._formulas.new(modifier.name, modifier.expression)
             set_label(made, modifier.name)
-            self._shared[modifier.name] = made
         return self._shared[modifier.name]
+
+    def _bin_formulas(self, name: str, observable: RootObject, modifier: BinFormulas) -> RootObject:
+        nodes = [self._formulas.node(f"{name}_bin_{i}", each) for i, each in enumerate(modifier.expressions)]
+        if observable is None:
+            return nodes[0]
+        made = self._recipe.node("ParamHistFunc", name, [observable], nodes)
+        made.setAttribute(BIN_FORMULAS)
+        set_label(made, modifier.name)
+        return made

@@ -7,11 +7,12 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.results.yields import Region
-from rooflow.spec import BinFactors, BinnedSpec, SampleSpec, ShapeShift
+from rooflow.spec import BinnedSpec, SampleSpec
+from rooflow.spec.modifiers import BIN_BY_BIN
 
 
 def _errors_as_yields(sample: SampleSpec) -> SampleSpec:
-    scaling = tuple(m for m in sample.modifiers if not isinstance(m, ShapeShift | BinFactors))
+    scaling = tuple(m for m in sample.modifiers if not isinstance(m, BIN_BY_BIN))
     return SampleSpec(sample.name, 0 * sample.nominal if sample.errors is None else sample.errors, scaling)
 
 

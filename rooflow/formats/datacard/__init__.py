@@ -20,6 +20,13 @@ FORMAT = Format(
         Option("mass", "the value of $MASS", float, check=lambda _, mass: mass),  # the reader checks it
         Option("keywords", "the value of $NAME", dict, flag="--keyword"),
         Option("poi_per_signal", "give each signal its own POI", bool),
+        Option(
+            "poi_map",
+            "what scales CHANNEL/PROCESS, as in '.*/ggH=r_ggH[1,0,10]'",
+            dict,
+            metavar="PATTERN=FACTOR",
+        ),
     ),
     may_be_packed=True,
+    reads_several=True,
 )

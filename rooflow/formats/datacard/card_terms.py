@@ -1,18 +1,21 @@
 """The parameters of a card, and the factors with which they scale each column."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
-from rooflow._root import owned
+from rooflow._root import label, owned
+from rooflow._types import RootObject
+from rooflow._variables import set_anywhere
 from rooflow.errors import ModelError
 from rooflow.formats.datacard import default_ranges
-from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, Card, Entry, Imported, Row
+from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, Card, Entry, Imported, Line, Row
 from rooflow.formats.datacard.formulas import expanded_formulas
+from rooflow.formats.datacard.scaling import Scaling
 from rooflow.formats.datacard.shapes import ShapeFiles
-from rooflow.formats.datacard.stored import Stored, set_mass
+from rooflow.formats.datacard.stored import Stored, check_same_constant, check_splines
+from rooflow.formats.datacard.stored_formulas import StoredFormulas
 from rooflow.spec import Expression, Factor, FormulaFactor, Modifier, Normal, NormShift, Parameter, Poisson
-from rooflow.spec.edits import bounded
 from rooflow.spec.expression import number, variable
 from rooflow.spec.factor_values import LOG_NORMAL_WIDTH
 from rooflow.workspace.root_model import meant_bounds
@@ -25,28 +28,34 @@ type Cell = tuple[Row, Entry]
 class Terms:
     """Every parameter that the card could use, by name, and what acts on each column."""
 
-    def __init__(self, card: Card, files: ShapeFiles, mass: float | None, poi_per_signal: bool) -> None:
-        self.card = card
-        self.functions: dict[str, Stored] = {}  # imported, with free parameters of their own
+    def __init__(self, card: Card, files: ShapeFiles, mass: float | None, scaling: Scaling) -> None:
+        self.card, self.scaling = card, scaling
+        self.signals = {column.process for column in card.columns if column.signal}
+        self.functions: dict[str, Stored] = {}  # imported, and not as formulas
         self.cells: list[list[Cell]] = [[] for _ in card.columns]
-        signals = dict.fromkeys(column.process for column in card.columns if column.signal)
-        self.poi_of = {process: f"r_{process}" if poi_per_signal else "r" for process in signals}
-        usual = None if poi_per_signal else default_ranges.STRENGTH  # Combine has no default for several
-        self.parameters = {n: Parameter(n, 1.0, lower=0.0, default_range=usual) for n in self.poi_of.values()}
+        self.parameters = dict(scaling.pois)
+        self.adopted: set[str] = set()  # the parameters that only a workspace defines
+        self.stored_formulas = StoredFormulas(self._adopt)
         for row in card.rows:
             self._add_row(row)
         for definition in card.params.values():
             assert isinstance(definition.meaning, Parameter)
             self._add(definition.line, definition.meaning)
-        for name, definition in card.definitions.items():
-            with card.at(definition.line):
-                self._define(name, definition.meaning, files, mass)
-        formulas = [d.meaning for d in card.definitions.values() if isinstance(d.meaning, Expression)]
-        if mass is not None and any(MASS in formula.variables() for formula in formulas):
+        if mass is not None:
             self.parameters.setdefault(MASS, Parameter(MASS, mass, fixed=True))
+        imported: dict[str, Expression] = {}
+        # Imports come last, since the variables in them give way to the card's.
+        for name, each in sorted(
+            card.definitions.items(), key=lambda pair: isinstance(pair[1].meaning, Imported)
+        ):
+            with card.at(each.line):
+                if not isinstance(each.meaning, Imported):
+                    self._define(name, each.meaning)
+                elif each.line and (formula := self._import(files.imported(name, each.meaning, each.line))):
+                    imported[name] = formula
         for name in card.frozen & self.parameters.keys():
             self.parameters[name] = replace(self.parameters[name], fixed=True)
-        self._formulas = expanded_formulas(card, self.parameters.keys() | self.functions.keys())
+        self._formulas = expanded_formulas(card, self.parameters.keys() | self.functions.keys(), imported)
         for name in card.frozen & (self._formulas.keys() | self.functions.keys()):
             with card.at(card.definitions[name].line):
                 raise ModelError(f"{name!r} is a function, and cannot be frozen; freeze its arguments")
@@ -55,13 +64,14 @@ class Terms:
         for index, cell in row.entries.items():
             self.cells[index].append((row, cell))
         if row.entries:
-            self._add(row.line, _parameter_of(row))
+            with self.card.at(row.line):
+                self._add(row.line, _parameter_of(row))
 
-    def _add(self, line: int, parameter: Parameter) -> None:
+    def _add(self, line: Line | None, parameter: Parameter) -> None:
         first = self.parameters.setdefault(parameter.name, parameter)
         lower, upper = max(first.lower, parameter.lower), min(first.upper, parameter.upper)
         if (first.constraint, first.value) != (parameter.constraint, parameter.value) or (
-            parameter.name in self.poi_of.values()
+            parameter.name in self.scaling.pois
         ):
             with self.card.at(line):
                 raise ModelError(f"{parameter.name!r} already names a parameter of another kind; rename one")
@@ -71,38 +81,63 @@ class Terms:
             first, lower=lower, upper=upper, fixed=fixed, default_range=default
         )
 
-    def _define(
-        self, name: str, meaning: Parameter | Expression | Imported, files: ShapeFiles, mass: float | None
-    ) -> None:
+    def _define(self, name: str, meaning: Parameter | Expression) -> None:
         first = self.parameters.get(name)
-        if isinstance(meaning, Imported):
-            meaning = self._import(files.imported(name, meaning), mass) or meaning
-        if not isinstance(meaning, Parameter):
-            if first is not None:
-                raise ModelError(f"{name!r} names both a function and a parameter; rename one")
+        if isinstance(meaning, Expression):
+            self._refuse_parameter(name)
         elif first is None:
             self.parameters[name] = meaning
-        elif first.constraint is not None and (first.lower, first.upper) == (-math.inf, math.inf):
-            # The constraint gives the value, but a range stated here still holds.
-            if not meaning.lower <= first.value <= meaning.upper:
-                raise ModelError(f"the constraint of {name!r} is centred outside this range; widen the range")
-            if math.isfinite(meaning.lower) or math.isfinite(meaning.upper):
-                self.parameters[name] = bounded(first, meaning.lower, meaning.upper)
-
-    def _import(self, stored: Stored, mass: float | None) -> Parameter | None:
-        leaves = list(owned(stored.node.getVariables()))
-        for leaf in leaves:
-            if leaf.GetName() == MASS and mass is not None:
-                set_mass(leaf, mass)
-        if stored.node.InheritsFrom("RooRealVar"):
-            return Parameter(
-                stored.name, stored.node.getVal(), *meant_bounds(stored.node), stored.node.isConstant()
+        elif meaning.fixed != first.fixed or meaning.lower > first.lower or meaning.upper < first.upper:
+            self.card.notes.append(
+                f"as in Combine, {name!r} keeps its first meaning, and the range of its rateParam or extArg "
+                "line has no effect; a param line can state one"
             )
-        card_names = {*self.parameters, *self.card.definitions}
-        if all(leaf.isConstant() and leaf.GetName() not in card_names for leaf in leaves):
-            return Parameter(stored.name, stored.node.getVal(), fixed=True)
-        self.functions[stored.name] = stored
+
+    def _refuse_parameter(self, name: str) -> None:
+        if name in self.parameters:
+            raise ModelError(f"{name!r} names both a function and a parameter; rename one")
+
+    def _import(self, stored: Stored) -> Expression | None:
+        if stored.node.InheritsFrom("RooRealVar"):
+            self._adopt(stored.node)
+            return None
+        self._refuse_parameter(stored.name)
+        if formulas := self.stored_formulas.read(stored.workspace, [stored.node]):
+            return formulas[0]
+        if (value := self._constant_value(stored.node)) is None:
+            self.functions[stored.name] = stored
+        else:
+            self.parameters[stored.name] = Parameter(stored.name, value, fixed=True)
         return None
+
+    def _constant_value(self, function: RootObject) -> float | None:
+        """The value of a function, such as a spline in the mass, if no fit can change it."""
+        leaves = list(owned(function.getVariables()))
+        for leaf in leaves:
+            own = self.parameters.get(leaf.GetName())
+            if not (own.fixed if own else leaf.isConstant()):
+                return None
+        for leaf in leaves:
+            if own := self.parameters.get(leaf.GetName()):
+                set_anywhere(leaf, own.value)
+        check_splines(function)
+        return float(function.getVal())
+
+    def _adopt(self, variable: RootObject) -> str:
+        name = self.card.renamed_params.get(label(variable), label(variable))
+        is_fixed = variable.isConstant() or name in self.card.frozen
+        stored = Parameter(name, variable.getVal(), *meant_bounds(variable), is_fixed)
+        if (first := self.parameters.setdefault(name, stored)) is stored:
+            self.adopted.add(name)
+        elif name in self.adopted and first.fixed and stored.fixed:
+            check_same_constant(name, first.value, stored.value)
+        return name
+
+    def pois(self, present: Container[str]) -> tuple[str, ...]:
+        """Those that act on something."""
+        if not (found := tuple(name for name in self.scaling.pois if name in present)):
+            raise ModelError("poi_map gives no process a POI; declare one, as in 'r_ggH[1,0,10]'")
+        return found
 
     def gamma(self, index: int, rate: float) -> tuple[float, float] | None:
         """The control count N and the factor alpha of a column's gmN, whose product must be its rate."""
@@ -123,9 +158,9 @@ class Terms:
     def factors(self, index: int, shifts: Iterable[tuple[Row, float, float]] = ()) -> list[Modifier]:
         """All that scales a column. ``shifts`` are the (down, up) factors that its shape rows bring."""
         column = self.card.columns[index]
-        names = [self.poi_of[column.process]] if column.signal else []
+        names = [self.scaling.factors[index]] if index in self.scaling.factors else []
         names += self.card.rate_params.get(index, [])
-        names += [row.name for row, _ in self.cells[index] if row.kind == "gmN"]
+        names += [row.name for row, _ in self.cells[index] if row.kind in ("gmN", "gmM")]
         if len(set(names)) < len(names):
             raise ModelError(f"{column} is scaled twice by one of {', '.join(names)}; rename the rateParam")
         modifiers: list[Modifier] = [
@@ -156,6 +191,15 @@ def _parameter_of(row: Row) -> Parameter:
         count = row.arguments[0]
         usual = default_ranges.of_control_count(count)
         return Parameter(row.name, count + 1, lower=0.0, constraint=Poisson(count, 1.0), default_range=usual)
+    if row.kind == "gmM":
+        width, *others = {cell.value for cell in row.entries.values()}
+        if others or width > 1:
+            raise ModelError(
+                f"the entries of {row.name!r} must be one relative error, of at most 1; or use lnN"
+            )
+        # A gamma density of mean 1 is, in the factor, the likelihood of a count.
+        measured, usual = Poisson(width**-2 - 1, width**-2), default_ranges.of_gamma_factor(width)
+        return Parameter(row.name, 1.0, lower=0.0, constraint=measured, default_range=usual)
     if row.kind in ("lnU", "shapeU"):
         return Parameter(row.name, 0.0, -1.0, 1.0)
     if row.kind == "unif":

@@ -20,6 +20,11 @@ def of_param(constraint: Normal) -> DefaultRange:
     return DefaultRange(_TOOL, mean - _PARAM_SIGMAS * below, mean + _PARAM_SIGMAS * above)
 
 
+def of_gamma_factor(width: float) -> DefaultRange:
+    """For gmM."""
+    return DefaultRange(_TOOL, max(0.01, 1 - 5 * width), 1 + 5 * width)
+
+
 def of_control_count(count: float) -> DefaultRange:
     """For gmN. Combine steps outwards by 20% until the count has become all but impossible."""
 

@@ -1,12 +1,12 @@
 """The lines below the rate line: nuisance rows, parameters, groups and autoMCStats."""
 
-import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.datacard import default_ranges
-from rooflow.formats.datacard.card import Card, Definition, Imported, McStats, Row
+from rooflow.formats.datacard.card import Card, Definition, Imported, Line, McStats, Row
+from rooflow.formats.datacard.formulas import card_formula
 from rooflow.formats.datacard.nuisance_edits import apply_edit
 from rooflow.formats.datacard.tokens import (
     ROW_TYPES,
@@ -18,12 +18,10 @@ from rooflow.formats.datacard.tokens import (
     row_type,
     whole_number,
 )
-from rooflow.spec import Expression, Normal, Parameter, parse_formula
-
-_WHOLE_DIVISION = re.compile(r"(?<![\w.@*/^])(?<![0-9.][eE][-+])[0-9]+/[0-9]+(?![\w.^])")
+from rooflow.spec import Expression, Normal, Parameter
 
 
-def read_directive(card: Card, line: int, words: list[str]) -> None:
+def read_directive(card: Card, line: Line, words: list[str]) -> None:
     """Add one line to the card."""
     if len(words) == 1:
         if not any(character.isalnum() for character in words[0]):
@@ -38,7 +36,7 @@ def read_directive(card: Card, line: int, words: list[str]) -> None:
         _row(card, line, nuisance_name(name), row_type(kind, _DIRECTIVES), rest)
 
 
-def _row(card: Card, line: int, name: str, kind: str, words: list[str]) -> None:
+def _row(card: Card, line: Line, name: str, kind: str, words: list[str]) -> None:
     skipped = {"gmN": 1, "unif": 2}.get(kind, 0)
     cells = words[skipped : skipped + len(card.columns)]
     if len(cells) < len(card.columns):
@@ -61,7 +59,7 @@ def _row(card: Card, line: int, name: str, kind: str, words: list[str]) -> None:
     card.rows.append(Row(name, kind, line, entries, arguments))
 
 
-def _param(card: Card, line: int, word: str, words: list[str]) -> None:
+def _param(card: Card, line: Line, word: str, words: list[str]) -> None:
     require(words, 2, None, "NAME param MEAN SIGMA [low,high]")
     name, mean = nuisance_name(word), number(words[0], f"the mean of {word!r}")
     widths = [number(part, f"the width of {word!r}") for part in words[1].split("/", 1)]
@@ -93,32 +91,48 @@ def _meaning(name: str, words: list[str]) -> Parameter | Expression | Imported:
     if len(words) == 1 or words[1].startswith("["):
         return _variable(name, number(words[0], f"the value of {name!r}"), words[1:])
     require(words, 2, 2, "VALUE [low,high], or FORMULA a,b,... with no spaces inside either")
-    if division := _WHOLE_DIVISION.search(words[0]):
-        raise ModelError(f"Combine would round {division[0]} down to a whole number; write {division[0]}.0")
-    expression = parse_formula(words[0], words[1].split(","))
+    expression = card_formula(words[0], words[1].split(","))
     if not expression.variables():
         raise ModelError(f"{words[1][:60]!r} follows the value of {name!r}; write a range as [low,high]")
     return expression
 
 
-def _ext_arg(card: Card, line: int, word: str, words: list[str]) -> None:
+def _ext_arg(card: Card, line: Line, word: str, words: list[str]) -> None:
     require(words, 1, None, "NAME extArg VALUE [low,high]")
     name = nuisance_name(word)
-    card.definitions.setdefault(name, Definition(line, _meaning(name, words)))
+    card.definitions[name] = card.ext_args[name] = Definition(line, _meaning(name, words))
 
 
-def _rate_param(card: Card, line: int, word: str, words: list[str]) -> None:
+def _rate_param(card: Card, line: Line, word: str, words: list[str]) -> None:
     require(words, 3, None, "NAME rateParam CHANNEL PROCESS VALUE [low,high]")
-    _ext_arg(card, line, word, words[2:])
     name, is_glob = nuisance_name(word), "*" in words[0] + words[1]
     channels = _named("channel", words[0], card.channels, is_glob)
     processes = _named("process", words[1], card.processes, is_glob)
-    for index in card.column_indices(channels, processes):
-        if name in card.rate_params.setdefault(index, []):
+    definition = Definition(line, _meaning(name, words[2:]))
+    card.definitions.setdefault(name, definition)
+    columns = card.column_indices(channels, processes)
+    for index in sorted(columns, key=lambda index: card.processes.index(card.columns[index].process)):
+        if name in card.rate_params.setdefault(index, {}):
             raise ModelError(
                 f"{name!r} already scales {card.columns[index]}, and would be squared; remove one line"
             )
-        card.rate_params[index].append(name)
+        card.rate_params[index][name] = definition
+
+
+def settle_definitions(card: Card) -> None:
+    """Of the lines that define one name, keep the one from which Combine makes it.
+
+    That is the last extArg, or else the first rateParam by column: an import, a number, a formula.
+    """
+    lines = [pair for own in card.rate_params.values() for pair in own.items()]
+    lines.sort(key=lambda pair: (Imported, Parameter, Expression).index(type(pair[1].meaning)))
+    card.definitions |= dict(reversed(lines)) | card.ext_args
+    for name, ignored in lines:
+        # A bare start is how cards usually repeat a name.
+        is_bare = isinstance(own := ignored.meaning, Parameter) and own == Parameter(name, own.value)
+        kept = card.definitions[name]
+        if ignored.meaning != kept.meaning and not (is_bare and name not in card.ext_args):
+            card.notes.append(f"{name!r} is defined in several ways; as in Combine, line {kept.line} holds")
 
 
 def _named(kind: str, pattern: str, names: Iterable[str], is_glob: bool) -> set[str]:
@@ -128,11 +142,15 @@ def _named(kind: str, pattern: str, names: Iterable[str], is_glob: bool) -> set[
     return found
 
 
-def _flat_param(card: Card, line: int, word: str, words: list[str]) -> None:
+def _flat_param(card: Card, line: Line, word: str, words: list[str]) -> None:
     card.flat_params.add(nuisance_name(word))
 
 
-def _group(card: Card, line: int, name: str, words: list[str]) -> None:
+def _discrete(card: Card, line: Line, name: str, words: list[str]) -> None:
+    card.discrete[name] = line
+
+
+def _group(card: Card, line: Line, name: str, words: list[str]) -> None:
     if words[:1] not in (["="], ["+="]):
         raise ModelError("a group needs = or +=; write: NAME group = a b ...")
     if words[0] == "=" and name in card.groups:
@@ -143,7 +161,7 @@ def _group(card: Card, line: int, name: str, words: list[str]) -> None:
     card.lines[f"{name} group"] = line
 
 
-def _mc_stats(card: Card, line: int, pattern: str, words: list[str]) -> None:
+def _mc_stats(card: Card, line: Line, pattern: str, words: list[str]) -> None:
     require(words, 1, 3, "CHANNEL autoMCStats THRESHOLD [INCLUDE-SIGNAL] [HIST-MODE]")
     include_signal = whole_number(words[1], "include-signal") if words[1:] else 0
     mode = whole_number(words[2], "hist-mode") if words[2:] else 1
@@ -153,15 +171,16 @@ def _mc_stats(card: Card, line: int, pattern: str, words: list[str]) -> None:
     card.mc_stats |= dict.fromkeys(_named("channel", pattern, card.channels, "*" in pattern), settings)
 
 
-def _edit(card: Card, line: int, _: str, words: list[str]) -> None:
+def _edit(card: Card, line: Line, _: str, words: list[str]) -> None:
     apply_edit(card, line, words)
 
 
-_DIRECTIVES: dict[str, Callable[[Card, int, str, list[str]], None]] = {
+_DIRECTIVES: dict[str, Callable[[Card, Line, str, list[str]], None]] = {
     "param": _param,
     "rateParam": _rate_param,
     "extArg": _ext_arg,
     "flatParam": _flat_param,
+    "discrete": _discrete,
     "group": _group,
     "autoMCStats": _mc_stats,
     "edit": _edit,

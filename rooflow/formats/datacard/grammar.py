@@ -8,7 +8,7 @@ from pathlib import Path
 from rooflow._files import read_text
 from rooflow._types import FilePath
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.datacard.card import FROM_HISTOGRAM, Card, Column, ShapeRule
+from rooflow.formats.datacard.card import FROM_HISTOGRAM, Card, Column, Line, ShapeRule
 from rooflow.formats.datacard.directives import TYPES, read_directive
 from rooflow.formats.datacard.tokens import number, require, whole_number
 
@@ -44,9 +44,10 @@ def parse_card(path: FilePath) -> Card:
     return card
 
 
-def _lines(card: Card, text: str) -> Iterator[tuple[int, list[str]]]:
-    for line, content in enumerate(text.split("\n"), start=1):
+def _lines(card: Card, text: str) -> Iterator[tuple[Line, list[str]]]:
+    for place, content in enumerate(text.split("\n"), start=1):
         if words := content.partition("#")[0].split():
+            line = Line(place, card.path)
             if not "".join(words).isprintable():
                 hidden = next(character for character in "".join(words) if not character.isprintable())
                 with card.at(line):
@@ -55,7 +56,12 @@ def _lines(card: Card, text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _check_groups(card: Card) -> None:
-    known = {row.name for row in card.rows} | {*card.params, *card.definitions, *card.flat_params}
+    known = {row.name for row in card.rows} | {
+        *card.params,
+        *card.definitions,
+        *card.flat_params,
+        *card.discrete,
+    }
     for group, members in card.groups.items():
         with card.at(card.lines[f"{group} group"]):
             for member in members:
@@ -70,9 +76,9 @@ class _Header:
         self._bins: list[str] = []
         self._counts: list[float] = []
         self._processes: list[list[str]] = []
-        self._near_misses: dict[str, tuple[int, str]] = {}
+        self._near_misses: dict[str, tuple[Line, str]] = {}
 
-    def read(self, line: int, words: list[str]) -> None:
+    def read(self, line: Line, words: list[str]) -> None:
         keyword, values = "observation" if words[0] == "Observation" else words[0], words[1:]
         if keyword not in _KEYWORDS:
             self._skip(line, words)
@@ -95,7 +101,7 @@ class _Header:
         elif values[0] != "*":
             self._declared[keyword] = whole_number(values[0], keyword)
 
-    def _skip(self, line: int, words: list[str]) -> None:
+    def _skip(self, line: Line, words: list[str]) -> None:
         """Prose is allowed here, but a line that was meant to count must not be lost in silence."""
         if len(words) > 2 and words[1] in TYPES and words[2].strip("-+=./0123456789") == "":
             self._refuse_near_miss("rate")
@@ -109,7 +115,7 @@ class _Header:
         if keyword in _KEYWORDS and keyword != "shapes":
             self._near_misses.setdefault(keyword, (line, words[0]))
 
-    def _shapes(self, line: int, values: list[str]) -> None:
+    def _shapes(self, line: Line, values: list[str]) -> None:
         if values[2:3] == ["FAKE"]:
             rule = ShapeRule(line, None)
         else:

@@ -9,20 +9,11 @@ from rooflow._root import owned, root
 from rooflow._types import RootObject
 from rooflow._variables import bin_edges, set_bin_edges
 from rooflow.errors import ModelError
-from rooflow.formats.datacard.stored import Stored, is_histogram
+from rooflow.formats.datacard.stored import Stored, check_same_constant, is_histogram, nodes_below
 from rooflow.formats.datacard.to_spec import ParametricChannel
 from rooflow.spec import ChannelSpec, SampleSpec, ShapeShift
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.yield_nodes import Yields
-
-
-def nodes_below(node: RootObject) -> list[RootObject]:
-    """A pdf or function and all that it reads; or the variables of a data set."""
-    if isinstance(node, root().RooAbsData):
-        return list(node.get())
-    found = root().RooArgSet()
-    node.treeNodeServerList(found)
-    return list(found)
 
 
 def observables_of(channel: ParametricChannel) -> list[RootObject]:
@@ -61,8 +52,8 @@ def _agree(first: RootObject, other: RootObject, *, in_bins: bool) -> bool:
     return a.size == b.size and np.allclose(a, b, rtol=1e-9, atol=1e-12)
 
 
-def check_shared_names(sources: Sequence[Stored], settled: set[str], reset: Sequence[str]) -> None:
-    """Refuse names that cannot be shared. The card defines ``settled``, and gives values to ``reset``."""
+def check_shared_names(sources: Sequence[Stored], settled: set[str]) -> None:
+    """Refuse names that cannot be shared. The card defines ``settled``."""
     constants: dict[str, float] = {}
     for source in sources:
         for node in nodes_below(source.node):
@@ -72,17 +63,8 @@ def check_shared_names(sources: Sequence[Stored], settled: set[str], reset: Sequ
                     raise ModelError(
                         f"{name!r} is a parameter in the card but not in {source.name!r}; rename one"
                     )
-            elif (
-                name not in reset
-                and isinstance(node, (root().RooRealVar, root().RooConstVar))
-                and node.isConstant()
-            ):
-                first = constants.setdefault(name, node.getVal())
-                if abs(first - node.getVal()) > 1e-5 * abs(first):  # RooFit names numbers by six digits
-                    raise ModelError(
-                        f"the constant {name!r} is {first:g} in one file and {node.getVal():g} in another, "
-                        "but one name is one variable; rename one"
-                    )
+            elif isinstance(node, (root().RooRealVar, root().RooConstVar)) and node.isConstant():
+                check_same_constant(name, constants.setdefault(name, node.getVal()), node.getVal())
 
 
 def import_node(recipe: Recipe, source: Stored, renamed: Mapping[str, str]) -> RootObject:
@@ -115,8 +97,4 @@ def template_pdf(
     (term,) = yields.terms(ChannelSpec(prefix, sample.nominal, (shape,)), prefix, axis)
     per_width = recipe.histogram(f"{term.name}_per_width", axis, 1 / np.diff(edges))
     set_bin_edges(axis, own_edges)
-    density = recipe.combined("prod", f"{term.name}_density", [*term.shapes, per_width])
-    pdf = recipe.node("RooRealSumPdf", f"{term.name}_pdf", [density], [recipe.number(1)], False)
-    pdf.specialIntegratorConfig(True).method1D().setLabel("RooBinIntegrator")
-    pdf.forceNumInt()
-    return pdf
+    return recipe.step_pdf(f"{term.name}_pdf", [*term.shapes, per_width])

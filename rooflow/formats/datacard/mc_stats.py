@@ -19,7 +19,7 @@ GROUP = "autoMCStats"
 
 def with_mc_stats(channel: ChannelSpec, settings: McStats, terms: Terms) -> ChannelSpec:
     """Give each bin one parameter if it holds enough simulated events, otherwise one for each process."""
-    counted = [s for s in channel.samples if settings.include_signal or s.name not in terms.poi_of]
+    counted = [s for s in channel.samples if settings.include_signal or s.name not in terms.signals]
     weights = np.array([common_factor(sample.modifiers, terms.initial_value) for sample in counted])
     total = weights @ [_contents(sample) for sample in counted]
     variance = weights**2 @ [_errors(sample) ** 2 for sample in counted]

@@ -48,8 +48,8 @@ def read_variations(
                 continue
             if not isinstance(nominal, Histogram):
                 raise ModelError(
-                    f"{row.name!r} morphs the pdf of {column}, which needs Combine's class "
-                    "VerticalInterpPdf; use histograms, or a param inside the pdf"
+                    f"{row.name!r} morphs the pdf of {column}, which needs Combine's classes, such as "
+                    "VerticalInterpPdf; use TH1 or RooDataHist, or a param inside the pdf"
                 )
             if cell.down is not None:
                 raise ModelError(f"{row.name!r} has templates for {column}; give it one number, not down/up")

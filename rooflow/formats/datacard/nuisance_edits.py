@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from rooflow.errors import ModelError, unknown
-from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, SHAPE_TYPES, Card, Entry, Row
+from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, SHAPE_TYPES, Card, Entry, Line, Row
 from rooflow.formats.datacard.tokens import entry, matching, nuisance_name, require, row_type
 from rooflow.spec import Parameter
 
 _OPTIONS = ("ifexists", "addq", "overwrite", "p2n", "n2p")
 
 
-def apply_edit(card: Card, line: int, words: list[str]) -> None:
+def apply_edit(card: Card, line: Line, words: list[str]) -> None:
     """Apply the words after ``nuisance edit``."""
     require(words, 1, None, "nuisance edit COMMAND ...")
     command, *arguments = words
@@ -26,6 +26,8 @@ def apply_edit(card: Card, line: int, words: list[str]) -> None:
         action, form = _Edit.rename_everywhere, "OLD NEW"
     require(arguments, len(form.split()), len(form.split()), f"nuisance edit {command} {form}")
     found = action(_Edit(card, line, options), *arguments)
+    if command in ("freeze", "changepdf") or action is _Edit.rename_everywhere:
+        card.general_edits[command, *arguments] = line
     if not found and "ifexists" not in options:
         raise ModelError(f"nuisance edit {' '.join(words):.200} matches nothing; correct it, or add ifexists")
 
@@ -35,7 +37,7 @@ class _Edit:
     """Each command says whether it matched anything."""
 
     card: Card
-    line: int
+    line: Line
     options: set[str]
 
     def _columns(self, process: str, channel: str) -> list[int]:
@@ -68,6 +70,10 @@ class _Edit:
     def _set(self, row: Row, index: int, cell: Entry | None, option: str | None) -> None:
         if cell is None:
             return
+        if row.kind in SHAPE_TYPES and cell.value == 1 and cell.down is None:
+            raise ModelError(
+                f"Combine takes a 1 in an edit for no effect, so {row.name!r} would be lost; write a row"
+            )
         if index not in row.entries or option == "overwrite":
             row.entries[index] = cell
         elif option == "addq":
@@ -104,6 +110,12 @@ class _Edit:
                 f"the param {old!r} can only be renamed everywhere; write: nuisance edit rename OLD NEW"
             )
         rows, columns = self._renamable(old), self._columns(process, channel)
+        for row in self.card.rows if rows and old != new else ():
+            if row.name == nuisance_name(new) and (filled := row.entries.keys() & columns):
+                raise ModelError(
+                    f"{row.name!r} has an entry for {self.card.columns[min(filled)]}, which Combine would "
+                    "overwrite; drop it first, or use merge"
+                )
         for row in rows:
             entries = {index: cell for _, index, cell in self._take([row], columns)}
             self.card.rows.append(replace(row, name=nuisance_name(new), line=self.line, entries=entries))
@@ -158,7 +170,7 @@ class _Edit:
     def freeze(self, name: str) -> bool:
         card = self.card
         # Combine looks at constrained nuisances only if no free parameter matches.
-        found = matching(name, [*card.flat_params, *card.definitions])
+        found = matching(name, [*card.flat_params, *card.definitions, *card.discrete])
         found = found or matching(name, [*card.params, *(row.name for row in card.rows)])
         card.frozen |= found
         return bool(found)

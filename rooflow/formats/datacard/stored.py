@@ -1,8 +1,7 @@
 """Histograms, and the objects of RooFit workspaces, as a card's files hold them."""
 
-from collections.abc import Collection
+import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -10,18 +9,17 @@ from rooflow._root import root
 from rooflow._types import Array, RootObject
 from rooflow._variables import bin_edges
 from rooflow.errors import ModelError, unknown
-from rooflow.workspace.storage import read_workspace
-
-_INDEXED_CLASSES = ("RooMultiPdf", "RooMultiReal")  # ROOT has these, but no fit here varies their index
-_REMEDY = "build the workspace from ROOT's usual classes"
+from rooflow.spec import Modifier
+from rooflow.workspace.attributes import SPLINE_RANGE
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A pdf, function or data set, with the workspace that keeps it alive."""
+    """A pdf, function or data set, with the workspace that keeps it alive. ``norm`` scales a pdf."""
 
     workspace: RootObject
     node: RootObject
+    norm: Stored | None = None
 
     @property
     def name(self) -> str:
@@ -31,21 +29,20 @@ class Stored:
     def is_data(self) -> bool:
         return isinstance(self.node, root().RooAbsData)
 
-    @property
-    def norm(self) -> RootObject | None:
-        """The factor on the rate that Combine finds by its name."""
-        return self.workspace.function(f"{self.name}_norm") or None
-
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """The bins of a TH1, or of the RooDataHist ``source``, without under- and overflow."""
+    """The bins of a TH1, or of the RooDataHist ``source``, without under- and overflow.
+
+    A histogram of formulas has ones for counts, and ``factors`` that make them its contents.
+    """
 
     name: str
     counts: Array
     errors: Array
     edges: Array
     source: Stored | None = None
+    factors: tuple[Modifier, ...] = ()
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.counts).all() and np.isfinite(self.errors).all()):
@@ -54,18 +51,6 @@ class Histogram:
     @property
     def total(self) -> float:
         return float(self.counts.sum())
-
-
-def open_workspace(path: Path, name: str, classes: Collection[str]) -> RootObject:
-    """Read a workspace from a file that holds these classes."""
-    if indexed := [kind for kind in _INDEXED_CLASSES if kind in classes]:
-        raise ModelError(
-            f"{path.name}: it needs the C++ classes {', '.join(indexed)}, which are Combine's; {_REMEDY}"
-        )
-    try:
-        return read_workspace(path, name)
-    except ModelError as error:
-        raise ModelError(f"{path.name}: {str(error).replace('open the datacard', _REMEDY)}") from None
 
 
 def find_in_workspace(workspace: RootObject, name: str, optional: bool) -> Histogram | Stored | None:
@@ -90,18 +75,41 @@ def is_histogram(node: RootObject) -> bool:
     return isinstance(node, root().RooDataHist) and node.get().size() == 1 and not node.get()[0].isCategory()
 
 
-def set_mass(variable: RootObject, mass: float) -> None:
-    """Give MH its value, even outside its stored range, as Combine does."""
-    if not variable.getMin() <= mass <= variable.getMax():
-        variable.removeMin()
-        variable.removeMax()
-    variable.setVal(mass)
+def check_same_constant(name: str, first: float, other: float) -> None:
+    """Refuse a constant that two files give different values. RooFit names numbers by six digits."""
+    if abs(first - other) > 1e-5 * abs(first):
+        raise ModelError(
+            f"the constant {name!r} is {first:g} in one file and {other:g} in another, "
+            "but one name is one variable; rename one"
+        )
+
+
+def nodes_below(node: RootObject) -> list[RootObject]:
+    """A pdf or function and all that it reads; or the variables of a data set."""
+    if isinstance(node, root().RooAbsData):
+        return list(node.get())
+    found = root().RooArgSet()
+    node.treeNodeServerList(found)
+    return list(found)
+
+
+def check_splines(top: RootObject) -> None:
+    """Refuse a spline that is read beyond its points, where Combine's has no value."""
+    nodes = {node.GetName(): node for node in nodes_below(top)}
+    for name, node in nodes.items():
+        argument, low, high = json.loads(node.getStringAttribute(SPLINE_RANGE) or "[null, 0, 0]")
+        if argument in nodes and not low <= (value := nodes[argument].getVal()) <= high:
+            raise ModelError(
+                f"the spline {name!r} has points from {low:g} to {high:g}, but {argument} is {value:g}; "
+                "choose a value between them"
+            )
 
 
 def binned_like(data: Stored, template: Histogram) -> Array:
     """Unbinned data in the bins of a template, within which its density is constant."""
-    axis = template.source.node.get()[0].GetName() if template.source else ""
-    if not (isinstance(data.node, root().RooDataSet) and data.node.get().find(axis)):
+    read = nodes_below(template.source.node) if template.source else []
+    axis = next((node.GetName() for node in read if data.node.get().find(node.GetName())), None)
+    if not (isinstance(data.node, root().RooDataSet) and axis):
         raise ModelError(
             f"the data {data.name!r} lack the variable of {template.name!r}; give them as a histogram"
         )

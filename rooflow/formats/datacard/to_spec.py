@@ -1,19 +1,22 @@
 """Sorts a card's channels into binned and parametric ones, and makes the spec of the binned."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.errors import ModelError, RooflowWarning
-from rooflow.formats.datacard.card import FROM_HISTOGRAM, Card
+from rooflow.errors import ModelError, RooflowWarning, unknown
+from rooflow.formats.datacard.card import DATA, FROM_HISTOGRAM, Card
 from rooflow.formats.datacard.card_terms import Terms
 from rooflow.formats.datacard.mc_stats import with_mc_stats
 from rooflow.formats.datacard.morphing import FLOOR, read_variations, template_sample
-from rooflow.formats.datacard.shapes import DATA, Shape, ShapeFiles
+from rooflow.formats.datacard.norms import with_norms
+from rooflow.formats.datacard.shapes import Shape, ShapeFiles
+from rooflow.formats.datacard.stock_nodes import bin_contents
 from rooflow.formats.datacard.stored import Histogram, Stored, binned_like
+from rooflow.formats.datacard.stored_formulas import histogram_factors
 from rooflow.spec import BinnedSpec, ChannelSpec, Parameter, SampleSpec
 from rooflow.spec.modifiers import parameters_of
 
@@ -32,12 +35,16 @@ def read_channels(
 ) -> tuple[list[ChannelSpec], list[ParametricChannel]]:
     """All channels, with their shapes and data."""
     binned, parametric = [], []
-    has_signal = False
+    found = with_norms(
+        card, {i: s for name in card.channels for i, s in _contributing(name, files, terms).items()}
+    )
+    if not found.keys() & terms.scaling.factors.keys() and not any(card.columns[i].signal for i in found):
+        with card.at(card.lines.get("rate")):
+            raise ModelError("the card has no signal; give a process an id <= 0 and a rate other than 0")
     for name in card.channels:
-        shapes = _contributing(name, files, terms)
-        has_signal |= any(card.columns[index].signal for index in shapes)
-        data = files.nominal(name, DATA) if card.observed else None
-        counts_only = {shape is None for shape in [*shapes.values(), *([data] if card.observed else [])]}
+        shapes = {i: found[i] for i in card.column_indices([name], card.processes) if i in found}
+        data = files.nominal(name) if name in card.observed else None
+        counts_only = {shape is None for shape in [*shapes.values(), *[data] * (name in card.observed)]}
         if len(counts_only) > 1:
             raise ModelError(
                 f"channel {name!r} has both FAKE and real shapes; use one kind for all, {DATA} too"
@@ -45,13 +52,10 @@ def read_channels(
         _check_observation(card, name, data)
         if True in counts_only:
             binned.append(_counting(name, shapes, files, terms))
-        elif templates := _templates(shapes):
+        elif templates := _templates(shapes, terms):
             binned.append(_template_channel(name, templates, data, files, terms))
         else:
             parametric.append(_parametric(name, shapes, data, files, terms))
-    if not has_signal:
-        with card.at(card.lines["rate"]):
-            raise ModelError("the card has no signal; give a process an id <= 0 and a rate other than 0")
     return binned, parametric
 
 
@@ -59,8 +63,18 @@ def binned_spec(channels: Sequence[ChannelSpec], terms: Terms) -> BinnedSpec:
     """The spec of a card whose channels are all binned."""
     used = {name for channel in channels for name in channel.pooled_errors if name}
     parameters = used_parameters((s for channel in channels for s in channel.samples), used, terms)
-    pois = tuple(name for name in dict.fromkeys(terms.poi_of.values()) if name in parameters)
-    return BinnedSpec(tuple(channels), tuple(parameters.values()), pois, terms.groups(parameters))
+    check_discrete(terms.card, ())
+    return BinnedSpec(
+        tuple(channels), tuple(parameters.values()), terms.pois(parameters), terms.groups(parameters)
+    )
+
+
+def check_discrete(card: Card, indices: Collection[str]) -> None:
+    """Refuse a ``discrete`` line that names none of the indices."""
+    for name, line in card.discrete.items():
+        if name not in indices:
+            with card.at(line):
+                raise unknown("index of a RooMultiPdf", name, indices)
 
 
 def used_parameters(
@@ -72,7 +86,7 @@ def used_parameters(
     known = used | terms.card.definitions.keys() | {row.name for row in terms.card.rows}
     if idle := [name for name in terms.card.params if name not in known]:
         warnings.warn(
-            f"{terms.card.path}, line {terms.card.params[idle[0]].line}: the model has no parameter "
+            f"{terms.card.params[idle[0]].place}: the model has no parameter "
             f"{', '.join(map(repr, idle)):.300} for param to constrain; correct or remove the line",
             RooflowWarning,
             stacklevel=2,
@@ -85,10 +99,10 @@ def _contributing(channel: str, files: ShapeFiles, terms: Terms) -> dict[int, Sh
     card, shapes = terms.card, {}
     for index in card.column_indices([channel], card.processes):
         column = card.columns[index]
-        if column.rate == 0 and not terms.gamma(index, 0.0):
+        if index in terms.scaling.dropped or (column.rate == 0 and not terms.gamma(index, 0.0)):
             continue
         shape = files.nominal(channel, column.process)
-        with card.at(card.lines["rate"]):
+        with card.at(card.header_line("rate", channel)):
             if not isinstance(shape, Histogram):
                 if column.rate == FROM_HISTOGRAM:
                     raise ModelError(
@@ -103,13 +117,17 @@ def _contributing(channel: str, files: ShapeFiles, terms: Terms) -> dict[int, Sh
                 )
             elif not shape.counts.any() and (column.rate == FROM_HISTOGRAM or channel in card.mc_stats):
                 continue
+            elif shape.total <= 0 and channel in card.mc_stats:
+                card.notes.append(
+                    f"{column} has a total of {shape.total:g}; as in Combine, only its positive bins count"
+                )
             elif shape.total <= 0 or (column.rate < 0 and column.rate != FROM_HISTOGRAM):
                 raise ModelError(
                     f"{column} has no positive yield ({shape.total:g}); write the rate 0 to drop it"
                 )
         shapes[index] = shape
     if all(card.columns[index].signal for index in shapes):
-        with card.at(card.lines["rate"]):
+        with card.at(card.header_line("rate", channel)):
             raise ModelError(
                 f"channel {channel!r} has no background; give a process an id and a rate above 0"
             )
@@ -118,7 +136,7 @@ def _contributing(channel: str, files: ShapeFiles, terms: Terms) -> dict[int, Sh
 
 def _check_observation(card: Card, channel: str, data: Shape | None) -> None:
     stated = card.observed.get(channel)
-    with card.at(card.lines.get("observation")):
+    with card.at(card.header_line("observation", channel)):
         if data is None:
             if stated == FROM_HISTOGRAM:
                 raise ModelError(
@@ -154,6 +172,10 @@ def _yield_only(index: int, shape: Shape | None, files: ShapeFiles, terms: Terms
 
 
 def _template(index: int, histogram: Histogram, files: ShapeFiles, terms: Terms) -> SampleSpec:
+    if histogram.factors:
+        whole = _yield_only(index, histogram.source, files, terms)
+        modifiers = (*whole.modifiers, *histogram.factors)
+        return replace(whole, nominal=whole.nominal * histogram.counts, modifiers=modifiers)
     rate = _rate(index, histogram, terms)
     gamma, mc_stats = terms.gamma(index, rate), terms.card.mc_stats.get(terms.card.columns[index].channel)
     if mc_stats:  # the histogram is the normalisation, and stands for the N events of a gmN
@@ -166,17 +188,27 @@ def _template(index: int, histogram: Histogram, files: ShapeFiles, terms: Terms)
 def _counting(name: str, columns: Iterable[int], files: ShapeFiles, terms: Terms) -> ChannelSpec:
     samples = tuple(_yield_only(index, None, files, terms) for index in columns)
     observed = terms.card.observed
-    return ChannelSpec(name, np.array([observed.get(name, 0.0)]), samples, blind=not observed)
+    return ChannelSpec(name, np.array([observed.get(name, 0.0)]), samples, blind=name not in observed)
 
 
-def _templates(shapes: Mapping[int, Shape | None]) -> dict[int, Histogram] | None:
-    """The shapes, if they are histograms and nothing more."""
-    templates = {
-        index: shape
-        for index, shape in shapes.items()
-        if isinstance(shape, Histogram) and not (shape.source and shape.source.norm)
-    }
-    return templates if len(templates) == len(shapes) else None
+def _templates(shapes: Mapping[int, Shape | None], terms: Terms) -> dict[int, Histogram] | None:
+    """The shapes, if all are histograms of numbers or of formulas."""
+    pdfs = {index: shape for index, shape in shapes.items() if isinstance(shape, Stored)}
+    contents = {index: found for index, shape in pdfs.items() if (found := bin_contents(shape.node))}
+    if len(contents) < len(pdfs):
+        return None
+    templates = {index: shape for index, shape in shapes.items() if isinstance(shape, Histogram)}
+    for index, (edges, nodes) in contents.items():
+        shape, flat = pdfs[index], np.ones(len(nodes))
+        formulas = terms.stored_formulas.read(
+            shape.workspace, [*nodes, *([shape.norm.node] if shape.norm else [])]
+        )
+        if formulas is None:
+            return None
+        name = f"{terms.card.columns[index].process}_{terms.card.columns[index].channel}"
+        factors = histogram_factors(name, formulas[: len(nodes)], formulas[-1] if shape.norm else None)
+        templates[index] = Histogram(shape.name, flat, 0 * flat, edges, shape, tuple(factors))
+    return {index: templates[index] for index in shapes}
 
 
 def _template_channel(
@@ -188,6 +220,8 @@ def _template_channel(
             raise ModelError(
                 f"{other.name!r} and {first.name!r} of channel {name!r} have different bins; rebin one"
             )
+    if any(histogram.factors for histogram in templates.values()):
+        _refuse_mc_stats(name, card)
     mc_stats = card.mc_stats.get(name)
     samples = [_template(index, histogram, files, terms) for index, histogram in templates.items()]
     observed, floor = _observed(data, first), FLOOR if mc_stats else 0.0
@@ -211,6 +245,14 @@ def _observed(data: Shape | None, template: Histogram) -> Array:
     return data.counts if isinstance(data, Histogram) else binned_like(data, template)
 
 
+def _refuse_mc_stats(channel: str, card: Card) -> None:
+    if (mc_stats := card.mc_stats.get(channel)) is not None:
+        with card.at(mc_stats.line):
+            raise ModelError(
+                f"autoMCStats needs histograms, but channel {channel!r} has pdfs; name the other channels"
+            )
+
+
 def _parametric(
     name: str, shapes: Mapping[int, Shape | None], data: Shape | None, files: ShapeFiles, terms: Terms
 ) -> ParametricChannel:
@@ -226,11 +268,7 @@ def _parametric(
         raise ModelError(
             f"channel {name!r} has pdfs, whose observables only data can name; add an observation line"
         )
-    if (mc_stats := terms.card.mc_stats.get(name)) is not None:
-        with terms.card.at(mc_stats.line):
-            raise ModelError(
-                f"autoMCStats needs histograms, but channel {name!r} has pdfs; name the other channels"
-            )
+    _refuse_mc_stats(name, terms.card)
     processes = tuple(
         (
             _template(i, shape, files, terms)

@@ -11,19 +11,18 @@ from rooflow._root import label, quiet, root
 from rooflow._types import RootObject
 from rooflow.converters import to_dataset, to_pandas
 from rooflow.converters.data import WEIGHT
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, first_few
 from rooflow.formats.datacard import default_ranges
-from rooflow.formats.datacard.card_terms import MASS, Terms
+from rooflow.formats.datacard.card_terms import Terms
 from rooflow.formats.datacard.imports import (
     check_shared_names,
     import_node,
-    nodes_below,
     observables_of,
     shared_observables,
     template_pdf,
 )
-from rooflow.formats.datacard.stored import Stored, is_histogram, set_mass
-from rooflow.formats.datacard.to_spec import ParametricChannel, used_parameters
+from rooflow.formats.datacard.stored import Stored, check_splines, is_histogram, nodes_below
+from rooflow.formats.datacard.to_spec import ParametricChannel, check_discrete, used_parameters
 from rooflow.spec import BinnedSpec, ChannelSpec, Normal, Parameter, SampleSpec, ShapeShift
 from rooflow.spec.validation import validate
 from rooflow.workspace import build
@@ -37,14 +36,14 @@ from rooflow.workspace.yield_nodes import Yields
 
 
 def parametric_model(
-    binned: Sequence[ChannelSpec], parametric: Sequence[ParametricChannel], terms: Terms, mass: float | None
+    binned: Sequence[ChannelSpec], parametric: Sequence[ParametricChannel], terms: Terms
 ) -> RootModel:
     """The workspace ``w`` with its data and ModelConfigs."""
     channels = {c.name: c for c in binned} | {c.name: c for c in parametric}
     sources = [*terms.functions.values()]
     for channel in parametric:
         sources += [shape for _, shape in channel.processes]
-        sources += [Stored(shape.workspace, shape.norm) for _, shape in channel.processes if shape.norm]
+        sources += [shape.norm for _, shape in channel.processes if shape.norm]
     with quiet():
         observables = shared_observables(parametric)
         foreign = {node.GetName(): node for source in reversed(sources) for node in nodes_below(source.node)}
@@ -61,12 +60,11 @@ def parametric_model(
     functions = [
         Parameter(name, stored.node.getVal(), fixed=True) for name, stored in terms.functions.items()
     ]
-    pois = tuple(name for name in dict.fromkeys(terms.poi_of.values()) if name in parameters)
-    spec = BinnedSpec((*binned, *yields_only), (*parameters.values(), *functions), pois)
+    spec = BinnedSpec((*binned, *yields_only), (*parameters.values(), *functions), terms.pois(parameters))
     validate(spec)
     with quiet():
-        check_shared_names(sources, {*parameters, *observables}, () if mass is None else (MASS,))
-        assembly = _Assembly(spec, terms, foreign, observables, mass)
+        check_shared_names(sources, {*parameters, *observables})
+        assembly = _Assembly(spec, terms, foreign, observables)
         assembly.build([channels[name] for name in terms.card.channels])
     return RootModel(assembly.recipe.workspace)
 
@@ -74,7 +72,8 @@ def parametric_model(
 def _totals(channel: ParametricChannel) -> ChannelSpec:
     """The channel as one bin, from which the scales of its parameters follow."""
     samples = tuple(
-        _integrated(sample, shape.norm.getVal() if shape.norm else 1.0) for sample, shape in channel.processes
+        _integrated(sample, shape.norm.node.getVal() if shape.norm else 1.0)
+        for sample, shape in channel.processes
     )
     return ChannelSpec(channel.name, np.array([channel.data.node.sumEntries()]), samples, floor=math.ulp(0.0))
 
@@ -103,10 +102,9 @@ class _Assembly:
         terms: Terms,
         foreign: Mapping[str, RootObject],
         observables: Mapping[str, RootObject],
-        mass: float | None,
     ) -> None:
         self.recipe = recipe = Recipe()
-        self._spec, self._terms, self._mass = spec, terms, mass
+        self._spec, self._terms = spec, terms
         for name in (*foreign, *observables):
             recipe.names.new(name)
         self._observables = {name: recipe.finish(node) for name, node in observables.items()}
@@ -147,6 +145,8 @@ class _Assembly:
         rows = stacked_rows(frames, observables, category)
         recipe.workspace.Import(to_dataset(rows, observables, name=OBSERVED_DATA))
         self._configure(pdf, observables)
+        self._hold_indices(pdf)
+        check_splines(pdf)
         recipe.release()
 
     def _binned(self, channel: ChannelSpec, position: int, prefix: str) -> tuple[RootObject, pd.DataFrame]:
@@ -172,7 +172,7 @@ class _Assembly:
             else:
                 shapes.append(self._import(shape))
             set_label(shapes[-1], sample.name)
-            norm = [self._import(Stored(shape.workspace, shape.norm))] if shape.norm else []
+            norm = [self._import(shape.norm)] if shape.norm else []
             yields.append(
                 self.recipe.combined("prod", f"{term.name}_yield", [*term.factors, *term.shapes, *norm])
             )
@@ -185,6 +185,21 @@ class _Assembly:
         columns = [label(node) for node in observables_of(channel)]
         return total, rows[[*columns, WEIGHT] if WEIGHT in rows else columns]
 
+    def _hold_indices(self, pdf: RootObject) -> None:
+        """Combine profiles only those that the card declares."""
+        card, workspace = self._terms.card, self.recipe.workspace
+        choices = [node for node in nodes_below(pdf) if node.ClassName() == "RooMultiPdf"]
+        names = list(dict.fromkeys(node.indexCategory().arg().GetName() for node in choices))
+        check_discrete(card, names)
+        for name in names:
+            workspace.cat(name).setConstant(
+                name not in card.discrete or name in card.frozen or workspace.cat(name).isConstant()
+            )
+        if held := [name for name in names if name not in card.discrete]:
+            card.notes.append(
+                f"no discrete line names {first_few(held)}, so as in Combine each keeps its function"
+            )
+
     def _configure(self, pdf: RootObject, observables: list[RootObject]) -> None:
         others = {
             node.GetName() for node in (*observables, *self.recipe.measurements, *self._variables.values())
@@ -193,8 +208,6 @@ class _Assembly:
         for node in nodes_below(pdf):
             if isinstance(node, root().RooRealVar) and node.GetName() not in others:
                 variables[label(node)] = node
-                if label(node) == MASS and self._mass is not None:
-                    set_mass(node, self._mass)
                 if label(node) in self._terms.card.frozen:
                     node.setConstant(True)
         parameters = tuple(Parameter(name, v.getVal(), fixed=v.isConstant()) for name, v in variables.items())

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Sequence
 from rooflow.errors import ModelError, unknown
 from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, SHAPE_TYPES, Entry
 
-ROW_TYPES = (*LOG_TYPES, "gmN", *SHAPE_TYPES, *LINEAR_TYPES)
+ROW_TYPES = (*LOG_TYPES, "gmN", "gmM", *SHAPE_TYPES, *LINEAR_TYPES)
 _SYNONYMS = {"shape2": "shape", "shapeN2": "shapeN", "shape2?": "shape?", "shapeN2?": "shapeN?"}
 _REFUSED = {
-    "discrete": "needs Combine's discrete profiling of a RooMultiPdf; name one of its pdfs instead",
-    "gmM": "is not supported; use gmN or lnN",
     **dict.fromkeys(["dFD", "dFD2"], "(a double Fermi-Dirac constraint) is not supported; use lnU or unif"),
     "constr": "(a constraint on a formula) is not supported; constrain parameters with param",
 }
@@ -96,14 +94,15 @@ def nuisance_name(word: str) -> str:
     return f"theta{name}" if name[0] in "0123456789" else name
 
 
-def matching(pattern: str, names: Iterable[str]) -> set[str]:
-    """The names that a regular expression matches as a whole. A lone * matches all."""
+def matching(pattern: str, names: Iterable[str], *, whole: bool = True) -> set[str]:
+    """The names that a regular expression matches, as a whole or from the start. A lone * matches all."""
     candidates = set(names)
     if pattern == "*":
         return candidates
     try:
         _refuse_slow(pattern, max(map(len, candidates), default=0))
-        return set(filter(re.compile(pattern).fullmatch, candidates))
+        compiled = re.compile(pattern)
+        return set(filter(compiled.fullmatch if whole else compiled.match, candidates))
     except (re.error, OverflowError, RecursionError, FutureWarning) as error:
         raise ModelError(
             f"{pattern[:60]!r} is not a regular expression ({error}); write .* for any text"

@@ -19,6 +19,7 @@ from rooflow.formats.hs3.variables import DOMAIN, POINT
 from rooflow.formats.pyhf.limits import check_channel, within_default_ranges
 from rooflow.spec import (
     BinFactors,
+    BinFormulas,
     BinnedSpec,
     ChannelSpec,
     Factor,
@@ -44,6 +45,8 @@ ANALYSIS = "analysis"
 
 def has_standard_form(spec: BinnedSpec) -> bool:
     """Whether the standard's templates can say the spec. They are pyhf's, with any function as a factor."""
+    if any(isinstance(modifier, BinFormulas) for modifier in spec.modifiers):
+        return False
     known = {p.name: p for p in within_default_ranges(spec).parameters}
     for channel in spec.channels:
         samples = [replace(s, modifiers=tuple(filter(_is_built_in, s.modifiers))) for s in channel.samples]
@@ -192,6 +195,7 @@ class _Writer:
         if isinstance(modifier, FormulaFactor):
             name = self._function(modifier.name, modifier.expression.text(self._name.__getitem__))
             return _single("normfactor", name)
+        assert not isinstance(modifier, BinFormulas)
         name = self._name[modifier.parameter]
         if isinstance(modifier, Factor):
             return _single("normfactor", name)

@@ -8,6 +8,7 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.errors import ModelError
 from rooflow.spec import (
+    BinFormulas,
     BinnedSpec,
     ChannelSpec,
     FormulaFactor,
@@ -37,7 +38,7 @@ def check_channel(channel: ChannelSpec, parameters: Mapping[str, Parameter]) -> 
     for sample in channel.samples:
         where = f"sample {sample.name!r}"
         for m in sample.modifiers:
-            if isinstance(m, FormulaFactor):
+            if isinstance(m, FormulaFactor | BinFormulas):
                 raise ModelError(f"{where} is scaled by the formula {m.name!r}")
             if isinstance(m, NormShift | ShapeShift) and is_interpolated_otherwise(m, sample):
                 raise ModelError(f"{m.parameter!r} is interpolated on {where} in another way than pyhf's")

@@ -1,0 +1,1 @@
+../../../macros/stand_ins.h
