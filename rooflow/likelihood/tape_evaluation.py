@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rooflow._types import Array
 from rooflow.likelihood.jit import kernel
+from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.state import Pass, SharedLayout
 from rooflow.likelihood.tape import ABS, ADD, CONSTANT, DIVIDE, EXP, LOG, MIN, MULTIPLY, POWER, SQRT, SUBTRACT
 
@@ -74,6 +76,44 @@ def reciprocal(x: Any) -> Any:
     """1 / x for a vanishing imaginary part. Unlike complex division, it does not raise at zero."""
     inverse = 1 / x.real
     return x.conjugate() * inverse * inverse
+
+
+@kernel
+def slot_dependencies(layout: SharedLayout) -> tuple[Signed, Signed]:
+    """Where each slot's part of a list begins, and that list: the parameters on which the slots depend."""
+    steps, first = layout.tape_steps, len(layout.constraint_kind)
+    start, found = np.zeros(first + len(steps) + 1, np.int64), np.zeros(first + len(steps), np.int64)
+    last_seen, size = np.zeros(first, np.int64), first
+    for p in range(first):
+        start[p + 1], found[p] = p + 1, p
+    for k in range(len(steps)):
+        if size + first > len(found):
+            longer = np.zeros(2 * (size + first), np.int64)
+            for d in range(size):
+                longer[d] = found[d]
+            found = longer
+        for side in range(1, 1 if steps[k, 0] == CONSTANT else 3):
+            for d in range(start[steps[k, side]], start[steps[k, side] + 1]):
+                if last_seen[found[d]] <= k:
+                    last_seen[found[d]], found[size] = k + 1, found[d]
+                    size += 1
+        start[first + k + 1] = size
+    return start, found[:size]
+
+
+@kernel
+def fill_slopes(layout: SharedLayout, work: Pass, start: Signed, parameter: Signed, slopes: Array) -> None:
+    """Fill the derivative of each slot by each of its `slot_dependencies`."""
+    steps, first = layout.tape_steps, len(layout.constraint_kind)
+    sums, by_left, by_right = np.zeros(first if len(steps) else 0), work.step_by_left, work.step_by_right
+    slopes[:first].fill(1.0)
+    for k in range(len(steps)):
+        for slot, partial in ((steps[k, 1], by_left[k]), (steps[k, 2], by_right[k])):
+            if partial != 0:
+                for d in range(start[slot], start[slot + 1]):
+                    sums[parameter[d]] += partial * slopes[d]
+        for d in range(start[first + k], start[first + k + 1]):
+            slopes[d], sums[parameter[d]] = sums[parameter[d]], 0.0
 
 
 @kernel

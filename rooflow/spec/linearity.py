@@ -3,9 +3,9 @@
 The NLL is convex in the bins' yields, and so in parameters in which these are linear.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,12 +15,24 @@ from rooflow.spec.modifiers import BinFormulas, Factor, FormulaFactor, formulas_
 
 _ROOTS = ("sqrt", "log", "pow")
 
+_bent: WeakKeyDictionary[BinnedSpec, set[str]] = WeakKeyDictionary()
+
+
+type _Powers = frozenset[tuple[str, int]]
+
 
 class _Form(NamedTuple):
-    """A function's degree, infinite unless it is a polynomial; and its powers if it is one product."""
+    """A function's degree, infinite unless it is a polynomial; and the products of which it is a sum.
+
+    It has no ``terms`` if a variable meets itself in a product, or is inside another function.
+    """
 
     degree: float
-    powers: Counter[str] | None
+    terms: frozenset[_Powers] | None
+
+
+_CONSTANT = _Form(0, frozenset([frozenset()]))
+_MOST_TERMS = 64
 
 
 def _factors(sample: SampleSpec) -> Iterator[Expression]:
@@ -31,28 +43,38 @@ def _factors(sample: SampleSpec) -> Iterator[Expression]:
             yield modifier.expression
 
 
+def _names(terms: Iterable[_Powers]) -> set[str]:
+    return {name for term in terms for name, _ in term}
+
+
 def _product(left: _Form, right: _Form, sign: int = 1) -> _Form:
     degree = left.degree + (right.degree if sign > 0 or right.degree == 0 else np.inf)
-    if left.powers is None or right.powers is None or left.powers.keys() & right.powers.keys():
+    if left.terms is None or right.terms is None or _names(left.terms) & _names(right.terms):
         return _Form(degree, None)
-    return _Form(degree, Counter({**left.powers, **{name: sign * n for name, n in right.powers.items()}}))
+    if len(left.terms) * len(right.terms) > _MOST_TERMS or (sign < 0 and len(right.terms) > 1):
+        return _Form(degree, None)
+    return _Form(
+        degree, frozenset(a | {(n, sign * k) for n, k in b} for a in left.terms for b in right.terms)
+    )
 
 
 def _form(expression: Expression, variables: Collection[str]) -> _Form:
-    if expression.operation == "variable" and expression.name in variables:
-        return _Form(1, Counter({expression.name: 1}))
+    if not any(name in variables for name in expression.variables()):
+        return _CONSTANT
+    if expression.operation == "variable":
+        return _Form(1, frozenset([frozenset([(expression.name, 1)])]))
     parts = [_form(operand, variables) for operand in expression.operands]
-    if not any(part.degree for part in parts):
-        return _Form(0, Counter())
     if expression.operation in ("*", "/"):
         return _product(parts[0], parts[1], 1 if expression.operation == "*" else -1)
     if expression.operation in ("+", "-", "negate"):
-        return _Form(max(part.degree for part in parts), None)
+        known = [part.terms for part in parts if part.terms is not None]
+        terms = frozenset[_Powers]().union(*known) if len(known) == len(parts) else None
+        return _Form(max(part.degree for part in parts), terms)
     return _Form(np.inf, None)
 
 
 def _sample_form(sample: SampleSpec, variables: Collection[str]) -> _Form:
-    form = _Form(0, Counter())
+    form = _CONSTANT
     for factor in _factors(sample):
         form = _product(form, _form(factor, variables))
     return form
@@ -71,7 +93,7 @@ def nonlinear_parameters(spec: BinnedSpec, floating: Collection[str]) -> list[st
     for sample, form in forms.items():
         names = {name for factor in _factors(sample) for name in factor.variables() if name in floating}
         if form.degree > 1:
-            (found if form.powers is None else products).update(names & free)
+            (found if form.terms is None else products).update(names & free)
         found.update(name for name in names - free if _sample_form(sample, {name}).degree > 1)
     if products and (found & free or not _are_harmless(spec, forms, products)):
         found |= products
@@ -115,41 +137,45 @@ def _roles(expression: Expression, done: dict[int, _Roles]) -> _Roles:
 
 def _bent_in_bins(spec: BinnedSpec) -> set[str]:
     """Of the parameters in the formulas of single bins, which are far too many to search along them all."""
-    done: dict[int, _Roles] = {}
-    formulas = (each for m in spec.modifiers if isinstance(m, BinFormulas) for each in m.expressions)
-    return {name for formula in formulas for name in _roles(formula, done).bent}
+    if spec not in _bent:
+        done: dict[int, _Roles] = {}
+        formulas = (each for m in spec.modifiers if isinstance(m, BinFormulas) for each in m.expressions)
+        _bent[spec] = {name for formula in formulas for name in _roles(formula, done).bent}
+    return _bent[spec]
 
 
 def _are_harmless(spec: BinnedSpec, forms: dict[SampleSpec, _Form], products: set[str]) -> bool:
     """Whether products of factors that keep their signs leave one minimum.
 
-    They do if they are independent, since each can then stand for a parameter of its own. They do too
-    if no channel has more than one, as in the ABCD method: the NLL is then convex in the logarithms.
+    They do if they are independent, since each can then stand for a parameter of its own, as for an
+    efficiency and a total. They do too if no channel has more than one, as in the ABCD method: the
+    NLL is then convex in the logarithms.
     """
     stored = {p.name: p.value for p in spec.parameters}
     positive, channels = {p.name for p in spec.parameters if p.lower >= 0}, []
     for channel in spec.channels:
-        powers = {sample: forms[sample].powers or Counter() for sample in channel.samples}
-        channels.append({frozenset(own.items()) for own in powers.values() if own.keys() & products})
+        terms = {sample: forms[sample].terms or frozenset() for sample in channel.samples}
+        channels.append({term for own in terms.values() if _names(own) & products for term in own})
+        plain = {sample: dict(next(iter(own))) if len(own) == 1 else {} for sample, own in terms.items()}
         sizes = {
             sample: sample.nominal.sum() * np.prod([abs(stored[name]) for name in own if own[name] > 0])
-            for sample, own in powers.items()
+            for sample, own in plain.items()
             if not own.keys() & set(spec.pois)
         }
         # A factor on most of a channel's background cannot turn negative.
         for sample, size in sizes.items():
-            if len(powers[sample]) == 1 and 2 * size > sum(sizes.values()):
-                positive.update(powers[sample])
-    # A sum of such factors is not a product, and a factor that starts at zero hides its partner.
-    sums = (sample for sample, form in forms.items() if form.powers is None)
-    if any(products.intersection(factor.variables()) for sample in sums for factor in _factors(sample)):
+            if len(plain[sample]) == 1 and 2 * size > sum(sizes.values()):
+                positive.update(plain[sample])
+    others = (sample for sample, form in forms.items() if form.terms is None)
+    if any(products.intersection(factor.variables()) for sample in others for factor in _factors(sample)):
         return False
+    # A factor that starts at zero hides its partner.
     if not products <= positive or any(stored[name] == 0 for name in products - set(spec.pois)):
         return False
-    if all(len(terms) <= 1 for terms in channels):
+    if all(len(own) <= 1 for own in channels):
         return True
-    terms = [dict(term) for term in set().union(*channels)]
-    return bool(np.linalg.matrix_rank([[t.get(name, 0) for name in products] for t in terms]) == len(terms))
+    powers = [dict(term) for term in set().union(*channels) if _names([term]) & products]
+    return bool(np.linalg.matrix_rank([[t.get(name, 0) for name in products] for t in powers]) == len(powers))
 
 
 def undefined_below_zero(spec: BinnedSpec) -> set[str]:

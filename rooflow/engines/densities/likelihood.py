@@ -107,8 +107,18 @@ class Likelihood:
     def idle(self, point: Array) -> set[int]:
         """The parameters that only the functions which are not chosen have."""
         self.variables.set(point)
-        chosen = self.positions_in(*(pdf.getCurrentPdf() for pdf in self.choices))
-        return set(self.positions_in(*self.choices)).difference(chosen)
+        chosen = (self._functions[slot][pdf.getCurrentIndex()] for slot, pdf in enumerate(self.choices))
+        return self.in_functions.difference(*chosen)
+
+    @cached_property
+    def in_functions(self) -> set[int]:
+        """The parameters of all the functions to choose from."""
+        return {position for own in self._functions for each in own for position in each}
+
+    @cached_property
+    def _functions(self) -> list[list[list[int]]]:
+        """The parameters of each function of each RooMultiPdf."""
+        return [[self.positions_in(pdf.getPdf(i)) for i in range(pdf.getNumPdfs())] for pdf in self.choices]
 
     @cached_property
     def term_parts(self) -> TermParts:

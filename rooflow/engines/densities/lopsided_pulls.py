@@ -70,15 +70,19 @@ def _promising(
     likelihood = objective.likelihood
     counts = likelihood.counts(objective.data)
     seen = counts > 0
-    fitted = likelihood.means(best.values)[seen]
-    found = []
+    # RooFit keeps what it can while the events stay the same, so all the NLLs come before all the means.
+    heights: dict[int, dict[float, float]] = {}
     for index, width in pulls.items():
         values = np.concatenate([[-best.values[index]], width * _PULLS, -width * _PULLS])
+        allowed = values[(region.lower[index] <= values) & (values <= region.upper[index])]
+        heights[index] = {value: objective(moved(best.values, index, value)) for value in allowed}
+    fitted = likelihood.means(best.values)[seen]
+    found = []
+    for index, own in heights.items():
         gains = {}
-        for value in values[(region.lower[index] <= values) & (values <= region.upper[index])]:
-            point = moved(best.values, index, value)
-            if (nll := objective(point)) < np.inf:
-                changes = likelihood.means(point)[seen] / fitted - 1
+        for value, nll in own.items():
+            if nll < np.inf:
+                changes = likelihood.means(moved(best.values, index, value))[seen] / fitted - 1
                 gains[value] = best.nll - nll + counts[seen] @ (changes - np.log1p(changes))
         # The bound is loosest far out, so the greatest promise need not lead to the deepest minimum.
         for side in (1, -1):
@@ -87,7 +91,7 @@ def _promising(
                 chosen = {
                     max(hopeful, key=gains.__getitem__),
                     min(hopeful, key=abs),
-                    *({values[0]} & set(hopeful)),
+                    *({-best.values[index]} & set(hopeful)),
                 }
                 found += [(gains[value], index, value) for value in chosen]
     return [(index, value) for _, index, value in sorted(found)]

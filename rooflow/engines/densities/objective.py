@@ -34,6 +34,8 @@ class Objective:
         self.is_toy = False
         self.curvatures: tuple[bytes, Array] = _NOWHERE, np.zeros(0)
         """The point at which a descent last ended, and the diagonal of its matrix."""
+        self.last_fitted: dict[int, float] = {}
+        """Where each parameter last ended in a fit that chose among functions."""
         self.tolerance = 1e-8
         """The NLL that a descent may leave ungained."""
         self.negligible = NEGLIGIBLE

@@ -1,13 +1,13 @@
 """From a start to the deepest minimum: which descents are tried."""
 
-from collections.abc import Iterator
-from itertools import chain, product
-from math import inf, prod
+from itertools import chain
+from math import inf
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.densities.descent import TOLERANCE, descend, other_starts, refined
+from rooflow.engines.densities.envelope import Envelope
 from rooflow.engines.densities.guards import session
 from rooflow.engines.densities.landscape import (
     DensityLandscape,
@@ -24,7 +24,6 @@ from rooflow.engines.excursions import Effort, explore, true_minima
 from rooflow.engines.protocol import Minimum
 
 _EXCURSIONS = Effort(2, 2)
-_MOST_COMBINATIONS = 64  # of functions that are all tried; beyond that, one index changes at a time
 
 
 def _is_better(trial: Minimum, best: Minimum) -> bool:
@@ -73,20 +72,46 @@ class Search:
         sizes = {index: size for index, size in self._likelihood.discrete.items() if index not in held}
         if not sizes:
             return self._continuous(objective, start, region, held, is_cold=is_cold)
-        fits: dict[tuple[float, ...], Minimum] = {}
-        best, indices = Minimum(start, inf, False), list(sizes)
-        while untried := [c for c in _choices(best.values[indices], list(sizes.values())) if c not in fits]:
-            for choice in untried:
-                point = start.copy()
-                point[indices] = choice
-                own = restricted(region, self._likelihood.idle(point))
-                fits[choice] = self._continuous(objective, point, own, held, is_cold=True)
-            best = min(fits.values(), key=lambda fit: (fit.nll, not fit.converged))
+
+        def plainly(point: Array, own: Region, is_far: bool) -> Minimum:
+            return self._continuous(objective, point, own, held, is_cold=is_far, in_pulls=False)
+
+        envelope = Envelope(objective, region, sizes, plainly)
+        placing = {index for peak in self._peaks for index in peak.shape} - self._likelihood.in_functions
+        moves_peaks = not placing.isdisjoint(region.free.tolist())
+        envelope.search(start, is_cold=is_cold, is_simple=not (moves_peaks or self._searched(region, held)))
+        # Pulls act alike whatever the functions, so the others are searched only if the best has gained.
+        for choice, fit in sorted(envelope.fits.items(), key=lambda item: item[1].nll):
+            own = envelope.region_of(fit.values)
+            objective.walls = False
+            if fit.nll == inf or (deeper := self._in_pulls(objective, fit, own)).nll > fit.nll - TOLERANCE:
+                break
+            envelope.fits[choice] = deeper
+        best = envelope.best
+        idle = list(self._likelihood.idle(best.values))
+        best.values[idle] = start[idle]
         return best
 
+    def _in_pulls(self, objective: Objective, fit: Minimum, region: Region) -> Minimum:
+        rough = fit._replace(nll=objective(fit.values))
+        deeper = deepest_in_pulls(objective, rough, region, self._pulls)
+        return fit if deeper is rough else _exact(objective, deeper, region)
+
     def _continuous(
-        self, objective: Objective, start: Array, region: Region, held: frozenset[int], *, is_cold: bool
+        self,
+        objective: Objective,
+        start: Array,
+        region: Region,
+        held: frozenset[int],
+        *,
+        is_cold: bool,
+        in_pulls: bool = True,
     ) -> Minimum:
+        # The first differences take a value's size for its scale, which a pull that has ended at 1e-12 lacks.
+        start = moved(
+            start, [i for i in region.free.tolist() if 0 < abs(start[i]) < 1e-4 * self._pulls.get(i, 0)], 0.0
+        )
+        start = np.clip(start, region.lower, region.upper)
         for point in chain([start], other_starts(start, self.stored, region)):
             objective.walls = False
             if objective(point) < inf:
@@ -97,7 +122,7 @@ class Search:
         if is_cold or point is not start or not best.converged:
             best = self._second_thoughts(objective, point, best, region)
         while True:
-            fineness, best = objective.fineness, self._elsewhere(objective, best, region, held)
+            fineness, best = objective.fineness, self._elsewhere(objective, best, region, held, in_pulls)
             if (
                 objective.fineness == fineness or not self._peaks
             ):  # else the places were tried on too few points
@@ -105,13 +130,13 @@ class Search:
             best = best._replace(nll=objective(best.values))
 
     def _elsewhere(
-        self, objective: Objective, best: Minimum, region: Region, held: frozenset[int]
+        self, objective: Objective, best: Minimum, region: Region, held: frozenset[int], in_pulls: bool
     ) -> Minimum:
         for peak in self._peaks:
             best = best_placed(objective, best, region, self.stored, peak)
             if self._is_pieced and not objective.is_toy:
                 best = best_joined(objective, best, region, peak)
-        best = deepest_in_pulls(objective, best, region, self._pulls)
+        best = deepest_in_pulls(objective, best, region, self._pulls if in_pulls else {})
         if positions := self._searched(region, held):
             landscape = DensityLandscape(objective, region, self.stored, self._pulls)
             best = explore(landscape, landscape.ends([best]), positions, _EXCURSIONS)[0].as_minima()[0]
@@ -142,12 +167,6 @@ class Search:
         )[1]
         found = [_exact(objective, fit, region) for fit in true_minima(landscape, met, positions)]
         return sorted(found, key=lambda fit: fit.nll)
-
-
-def _choices(present: Array, sizes: list[int]) -> Iterator[tuple[float, ...]]:
-    if prod(sizes) <= _MOST_COMBINATIONS:
-        return product(*map(range, sizes))
-    return (tuple(moved(present, slot, i).tolist()) for slot, size in enumerate(sizes) for i in range(size))
 
 
 def _widened(objective: Objective, point: Array, region: Region) -> Region:

@@ -174,9 +174,9 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
         # Without a fence, the first long step would often lead straight back.
         low[p], high[p] = (ridge, upper[p]) if start > ridge else (lower[p], ridge)
         x[p] = start
-    nll, status = minimise(solver.state, solver.fisher, x, low, high, rival)
+    nll, status = minimise(solver.state, solver.fisher, x, low, high, rival, rival)
     if status == CONVERGED and nll < rival:
-        nll, status = minimise(solver.state, solver.fisher, x, lower, upper, rival)
+        nll, status = minimise(solver.state, solver.fisher, x, lower, upper, rival, rival)
     return nll if status == CONVERGED and nll < rival else rival
 
 
@@ -186,7 +186,7 @@ def _deepest(
 ) -> tuple[float, bool]:
     """Return the NLL, NaN for a failure, and whether the model is strained there. Fill ``bending``."""
     state, fisher = solver.state, solver.fisher
-    nll, status = minimise(state, fisher, x, lower, upper, np.inf)
+    nll, status = minimise(state, fisher, x, lower, upper, np.inf, np.inf)
     if status != CONVERGED or nll == np.inf or len(state.norm_factor) + len(state.shape_slope) == 0:
         return nll if status == CONVERGED else np.nan, False
     measure_bending(state, fisher, x, factors, least, bending)

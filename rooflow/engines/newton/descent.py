@@ -1,7 +1,8 @@
 """Descent to the nearest minimum within bounds.
 
 Far from it the steps are Fisher scoring. Near it they solve with the exact Hessian, by conjugate
-gradients that the Fisher matrix preconditions.
+gradients that the Fisher matrix preconditions. A large model keeps its factors for as long as
+they do that well, from one fit to the next too.
 """
 
 import math
@@ -9,16 +10,9 @@ import math
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.newton.fisher import (
-    Fisher,
-    add_bin_changes,
-    add_multiple,
-    dot,
-    factorise,
-    fill_jacobian,
-    onto_parameters,
-    solve,
-)
+from rooflow.engines.newton.fisher import Fisher, factorise, solve
+from rooflow.engines.newton.jacobian import add_bin_changes, fill_jacobian, onto_parameters
+from rooflow.engines.newton.vectors import add_multiple, dot
 from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.layout import LOG_NORMAL, POISSON, Signed
 from rooflow.likelihood.nll import curvature_along, differentiate, evaluate, poisson_information
@@ -35,6 +29,7 @@ _FLATTEST = 1e-2  # the least curvature, relative to Fisher's, that a step relie
 _MAX_STEPS = 300
 _MAX_FISHER_STEPS = 12
 _MAX_CRAWLS = 6
+_MAX_STALE_ITERATIONS = 6  # of conjugate gradients, after which new factors are worth their cost
 _GOLDEN = (3 - 5**0.5) / 2
 
 
@@ -81,6 +76,7 @@ def _refine(state: State, fisher: Fisher, held: Signed, step: Array, decrement: 
         previous, remaining = remaining, dot(residual, solved)
         if remaining <= goal:
             break
+        fisher.is_reusable &= iteration < _MAX_STALE_ITERATIONS
         for p in range(size):
             search[p] = solved[p] + remaining / previous * search[p]
     return True
@@ -95,18 +91,26 @@ def _find_step(
     for p in range(len(x)):
         held[p] = (x[p] <= lower[p] and gradient[p] >= 0) or (x[p] >= upper[p] and gradient[p] <= 0)
         held[p] |= lower[p] == upper[p]
-    fill_jacobian(state, fisher)
-    _set_weights(state, fisher, near)
+    is_filled, held_before = False, fisher.held
     while True:
+        is_stale = fisher.is_reusable and not is_filled and state.softness == 0
         for p in range(len(x)):
             downhill[p] = 0.0 if held[p] else -gradient[p]
-        if not factorise(state, fisher, held):
+            is_stale &= held[p] == held_before[p]
+        if not (is_stale or is_filled):
+            fill_jacobian(state, fisher.jacobian)
+            _set_weights(state, fisher, near)
+            is_filled = True
+        if not (is_stale or factorise(state, fisher, held)):
             return np.nan, False
         solve(state, fisher, downhill, step)
         decrement, exact = dot(downhill, step), False
-        if decrement > _NEGLIGIBLE and (near or decrement < _NEAR):
+        if decrement > _NEGLIGIBLE and (near or is_stale or decrement < _NEAR):
             exact = _refine(state, fisher, held, step, decrement)
             decrement = dot(downhill, step)
+        if is_stale and not (exact or 0 <= decrement <= _NEGLIGIBLE):
+            fisher.is_reusable = False
+            continue
         feasible = True
         for p in range(len(x)):
             if (x[p] <= lower[p] and step[p] < 0) or (x[p] >= upper[p] and step[p] > 0):
@@ -129,7 +133,7 @@ def _straighten(
     missing, pull, correction = np.empty(len(wanted)), np.empty(len(trial)), np.empty(len(trial))
     for b in range(len(wanted)):
         missing[b] = (wanted[b] - state.real.total[b]) * fisher.weight[b]
-    onto_parameters(state, fisher, missing, pull)
+    onto_parameters(state, fisher.jacobian, missing, pull)
     solve(state, fisher, pull, correction)
     _project(trial, correction, 1.0, lower, upper, trial)
     return evaluate(state, trial)
@@ -183,7 +187,7 @@ def _line_search(
         reached = evaluate(state, trial)
         if enough + min(1.0, decrement) < reached < np.inf and length <= to_bound:
             wanted = totals.copy()
-            add_bin_changes(state, fisher, length, step, wanted)
+            add_bin_changes(state, fisher.jacobian, length, step, wanted)
             for _ in range(6):
                 previous, reached = reached, _straighten(state, fisher, wanted, lower, upper, trial)
                 if reached <= enough or not reached - nll < 0.5 * (previous - nll):
@@ -271,11 +275,14 @@ def _anneal(
 
 @kernel
 def minimise(
-    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
+    state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float, corner_rival: float
 ) -> tuple[float, int]:
-    """`descend`, also where the minimum lies on a corner of a floor or the start predicts no events."""
+    """`descend`, also where the minimum lies on a corner of a floor or the start predicts no events.
+
+    A corner costs as much as tens of descents, so it has its own rival; with minus infinity none is tried.
+    """
     nll, status = descend(state, fisher, x, lower, upper, rival)
     for attempt in range(2):
-        if status == FAILED:
-            nll, status = _anneal(state, fisher, x, lower, upper, rival, attempt > 0)
+        if status == FAILED and (corner_rival > -np.inf or nll == np.inf):
+            nll, status = _anneal(state, fisher, x, lower, upper, corner_rival, attempt > 0)
     return nll, status

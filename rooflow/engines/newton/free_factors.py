@@ -7,7 +7,9 @@ linear in every single factor, so only the product of a factor and a shift bends
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.newton.fisher import Fisher, add_bin_changes, dot, onto_parameters, solve
+from rooflow.engines.newton.fisher import Fisher, solve
+from rooflow.engines.newton.jacobian import add_bin_changes, onto_parameters
+from rooflow.engines.newton.vectors import dot
 from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import curvature_along
@@ -40,10 +42,10 @@ def measure_bending(
         if 0 < _MOST_BENDING * variance < least * x[p] ** 2:
             continue
         in_bins = np.zeros(len(state.counts))
-        add_bin_changes(state, fisher, 1.0, unit, in_bins)
+        add_bin_changes(state, fisher.jacobian, 1.0, unit, in_bins)
         for b, count in enumerate(state.counts):
             in_bins[b] *= count / state.real.expected[b] ** 2 if count > 0 else 0.0
-        onto_parameters(state, fisher, in_bins, through_counts)
+        onto_parameters(state, fisher.jacobian, in_bins, through_counts)
         if variance == 0:  # it is held at a bound
             solve(state, fisher, through_counts, solved)
             variance = 1 / max(through_counts[p] - dot(through_counts, solved), 1e-300)

@@ -4,8 +4,8 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.mode_jumps import Jumps
-from rooflow.engines.newton.fisher import add_multiple, dot
 from rooflow.engines.newton.local_spread import local_covariance, off_cusps
+from rooflow.engines.newton.vectors import add_multiple, dot
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import Signed

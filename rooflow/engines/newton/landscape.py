@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.excursions import Ends, Rows
+from rooflow.engines.excursions import NO_PIN, Ends, Rows
 from rooflow.engines.newton.deepest import Solver, fit_batch
 from rooflow.engines.newton.descent import CONVERGED, FAILED, minimise
 from rooflow.likelihood.binned_likelihood import Counts
@@ -36,6 +36,7 @@ def _descend(
     points: Array,
     pins: Rows,
     fences: Array,
+    rivals: Array,
     statuses: Rows,
 ) -> Array:
     nlls = np.full(len(points), np.inf)
@@ -45,7 +46,9 @@ def _descend(
         if p >= 0:
             low[p], high[p] = fences[i, 0], fences[i, 1]
         if evaluate(solver.state, points[i]) < np.inf:
-            nlls[i], statuses[i] = minimise(solver.state, solver.fisher, points[i], low, high, np.inf)
+            nlls[i], statuses[i] = minimise(
+                solver.state, solver.fisher, points[i], low, high, np.inf, rivals[i]
+            )
     return nlls
 
 
@@ -61,6 +64,8 @@ class BatchLandscape:
     restarts: int
     factors: Signed
     least_bending: float
+    to_beat: Array | None = None
+    """For each data set, the NLL above which a minimum on a corner is not worth its cost."""
 
     @property
     def events(self) -> Array:
@@ -94,9 +99,11 @@ class BatchLandscape:
         return _along(self.solver, *self._data(rows), points, position, values)
 
     def descend(self, rows: Rows, starts: Array, pins: Rows, fences: Array) -> Ends:
-        points, statuses = starts.copy(), np.full(len(rows), FAILED)
+        points, statuses, rivals = starts.copy(), np.full(len(rows), FAILED), np.full(len(rows), np.inf)
+        if self.to_beat is not None:  # a pinned fit is then no more than the start of another
+            rivals = np.where(pins == NO_PIN, self.to_beat[rows], -np.inf)
         nll = _descend(
-            self.solver, *self._data(rows), (self.lower, self.upper), points, pins, fences, statuses
+            self.solver, *self._data(rows), (self.lower, self.upper), points, pins, fences, rivals, statuses
         )
         return Ends(rows, points, nll, statuses == CONVERGED)
 

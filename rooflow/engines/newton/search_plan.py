@@ -106,6 +106,8 @@ class Search:
             rows, effort = best.rows, _ALONG_FORMULAS_OF_A_TOY if toys else _ALONG_FORMULAS
         elif bent.size:
             rows, effort = bent, _ALONG_FACTORS_IF_COSTLY if toys or self.entries > _LARGE else _ALONG_FACTORS
+            if self.entries > _LARGE:
+                landscape.to_beat = np.where(best.converged, best.nll, np.inf)
         else:
             return best
         positions = list(dict.fromkeys([*plan.nonlinear, *(plan.factors.tolist() if bent.size else ())]))

@@ -1,5 +1,6 @@
 """One ROOT file of shapes. Histograms are read by uproot, so that template cards need no ROOT."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ import numpy as np
 from rooflow._types import Array, RootObject
 from rooflow.errors import ModelError, first_few, unknown
 from rooflow.formats.datacard.stored import Histogram
+
+_CONTENTS = {"TH1F": ">f4", "TH1D": ">f8"}
+_SIZE_BITS = 0x3FFFFFFF
 
 
 class ShapeFile:
@@ -68,16 +72,18 @@ class ShapeFile:
             names = self._top.keys(cycle=False)
         raise unknown(f"object in {self._title}:", name, names)
 
-    def histogram(self, name: str) -> Histogram:
+    def histogram(self, name: str, *, whole: bool = True) -> Histogram:
+        """Unless it is read ``whole``, it has its contents alone, on bins of unit width."""
         key, *newer = self._known_keys(name)
         if not key.fClassName.startswith("TH1"):
             raise ModelError(
                 f"{name!r} in {self._title} is a {key.fClassName}; give a TH1, or WORKSPACE:OBJECT"
             )
-        arrays = self._arrays(key)
+        read = self._arrays if whole or key.fClassName not in _CONTENTS else self._contents
+        arrays = read(key)
         for other in newer:
             is_alike = other.fClassName == key.fClassName
-            if not (is_alike and all(map(np.array_equal, arrays, self._arrays(other), strict=True))):
+            if not (is_alike and all(map(np.array_equal, arrays, read(other), strict=True))):
                 self._outdated[name] = None
         return Histogram(name, *arrays)
 
@@ -86,6 +92,20 @@ class ShapeFile:
             stored = key.get()
             counts, variances = np.asarray(stored.values(), float), np.asarray(stored.variances(), float)
             return counts, np.sqrt(np.abs(variances)), np.asarray(stored.axis().edges(), float)
+
+    def _record(self, key: Any) -> bytes:
+        chunk, cursor = key.get_uncompressed_chunk_cursor()
+        return cursor.bytes(chunk, key.fObjlen, {}).tobytes()
+
+    def _contents(self, key: Any) -> tuple[Array, Array, Array]:
+        """A card has thousands of variations, and uproot spends most of its time on their axes and styles."""
+        with reading(self._title):
+            record = self._record(key)
+            # After its own size and version come the TH1, which starts with its size, and the array.
+            start = 10 + (struct.unpack_from(">I", record, 6)[0] & _SIZE_BITS)
+            (cells,) = struct.unpack_from(">I", record, start)
+            stored = np.frombuffer(record, _CONTENTS[key.fClassName], offset=start + 4).reshape(cells)
+        return stored[1:-1].astype(float), np.zeros(cells - 2), np.arange(cells - 1.0)
 
     def workspace(self, name: str) -> RootObject:
         from rooflow.formats.datacard.stand_ins import read_shapes
@@ -99,8 +119,7 @@ class ShapeFile:
                 )
             self._outdated |= dict.fromkeys([name] * len(newer))
             with reading(self._title):
-                chunk, cursor = key.get_uncompressed_chunk_cursor()
-                content = cursor.bytes(chunk, key.fObjlen, {}).tobytes()
+                content = self._record(key)
             try:
                 self._workspaces[name] = read_shapes(self._path, content, key.fKeylen)
             except ModelError as error:

@@ -97,7 +97,7 @@ class ShapeFiles:
         container, colon, member = name.partition(":")
         if colon:
             return find_in_workspace(file.workspace(container), member, optional)
-        return None if optional and name not in file else file.histogram(name)
+        return None if optional and name not in file else file.histogram(name, whole=not own["SYSTEMATIC"])
 
     def _path(self, file: str, line: Line) -> Path | None:
         if (file, line.path) not in self._paths:
