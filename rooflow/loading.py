@@ -120,13 +120,16 @@ def _formats_of(file: Path) -> list[registry.Format]:
 
 
 def _common_format(files: Sequence[Path]) -> registry.Format:
-    formats = [_formats_of(file)[-1] for file in files]
-    for file, each in zip(files, formats, strict=True):
-        if not each.reads_several or each != formats[0]:
-            raise ModelError(
-                f"{file}: only datacards are opened together; open it alone, and use rooflow.combine"
-            )
-    return formats[0]
+    for file in files:
+        with naming(file):
+            if not registry.readers_for(file)[-1].reads_several:
+                raise ModelError(
+                    "only datacards are opened together; give one path, not a list, and use rooflow.combine"
+                )
+    first, *others = (_formats_of(file)[-1] for file in files)
+    if any(each != first for each in others):
+        raise ModelError("the files have different formats; open each alone, and use rooflow.combine")
+    return first
 
 
 def _read(found: registry.Format, content: object, options: Mapping[str, object]) -> Model:

@@ -32,12 +32,19 @@ def _stem(file: Path) -> str:
     return file.name[: len(file.name) - max(map(len, endings))]
 
 
-def _targets(sources: list[Path], output: str | None, ending: str) -> list[Path]:
+def _files(source: str) -> list[Path]:
+    files = options.model_files(source)
+    return [Path(files)] if isinstance(files, str) else [Path(file) for file in files.values()]
+
+
+def _targets(sources: list[str], output: str | None, ending: str) -> list[Path]:
+    """A model of several cards is named after all, and goes beside the first."""
+    files = [_files(source) for source in sources]
     if output is not None and Path(output).suffix and not (Path(output).is_dir() or output.endswith("/")):
         targets = [Path(output)] * len(sources)
     else:
-        targets = [Path(output or source.parent, _stem(source) + ending) for source in sources]
-    taken = {source.resolve(): f"the model {source}" for source in sources}
+        targets = [Path(output or own[0].parent, "_".join(map(_stem, own)) + ending) for own in files]
+    taken = {file.resolve(): f"the model {file}" for own in files for file in own}
     for source, target in zip(sources, targets, strict=True):
         if target.resolve() in taken:
             raise ModelError(
@@ -48,7 +55,7 @@ def _targets(sources: list[Path], output: str | None, ending: str) -> list[Path]
 
 
 def _build(arguments: Namespace) -> int:
-    sources, status = [Path(name) for name in arguments.models], 0
+    sources, status = arguments.models, 0
     targets = _targets(sources, arguments.output, registry.writable()[arguments.format or "root"].endings[0])
     inputs = {Path(name).resolve() for name in arguments.patch or ()}
     for source, target in zip(sources, targets, strict=True):
@@ -57,7 +64,7 @@ def _build(arguments: Namespace) -> int:
                 raise ModelError(f"{target} would overwrite a patch; choose another --output")
             _write(arguments, source, target)
         except RooflowError as error:
-            message = str(error) if str(source) in str(error) else f"{source}: {error}"
+            message = str(error) if str(_files(source)[0]) in str(error) else f"{source}: {error}"
             print(f"rooflow: {message}", file=sys.stderr)
             status = 2
         else:
@@ -65,10 +72,10 @@ def _build(arguments: Namespace) -> int:
     return status
 
 
-def _write(arguments: Namespace, source: Path, target: Path) -> None:
+def _write(arguments: Namespace, source: str, target: Path) -> None:
     from rooflow.exporting import export
 
-    model = options.load_model(arguments, str(source))
+    model = options.load_model(arguments, source)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
