@@ -1,9 +1,36 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import uproot
 from hist import Hist
+from reference_data import PROJECT
 
 from rooflow.formats.datacard import read_datacard
+
+ALL_CLASSES = """
+shapes * a pdfs.root w:$PROCESS
+shapes summed a histograms.root w:summed
+shapes data_obs a pdfs.root w:events
+bin a
+observation -1
+bin a a a a
+process fast cubic rising summed
+process 0 1 2 3
+rate 3 6 1 2
+"""
+
+
+@pytest.fixture(scope="session")
+def combine_files(tmp_path_factory):
+    """A folder of workspaces that hold Combine's classes."""
+    path = tmp_path_factory.mktemp("combine")
+    (path / "all.txt").write_text(ALL_CLASSES)
+    subprocess.run(
+        [sys.executable, PROJECT / "tests/support/combine_files.py", "all.txt"], cwd=path, check=True
+    )
+    return path
 
 
 @pytest.fixture
@@ -15,6 +42,12 @@ def read(tmp_path):
         return read_datacard(tmp_path / "card.txt", **options)
 
     return read
+
+
+@pytest.fixture
+def card(read, folder):
+    """Read a card in which DIR is the module's folder of shape files."""
+    return lambda text, **options: read(text.replace("DIR", str(folder)), **options)
 
 
 @pytest.fixture

@@ -177,7 +177,7 @@ def test_faults_are_placed(read, old, new, words):
     ("lines", "words"),
     [
         ("index discrete", "RooMultiPdf"),
-        ("x gmM - 0.1 - -", "gmM is not supported"),
+        ("x gmM - 0.1 - 0.2", "one relative error"),
         ("lumi shape - - - 1", r"shape\?"),
         ("lumi lnU - - - 2", "another kind"),
         ("lumi param 1 2", "another kind"),

@@ -4,38 +4,19 @@ from math import inf
 
 import numpy as np
 import pytest
+from card_files import EVENTS, assert_same_likelihood, falling, peak, points, save
 from scipy.optimize import minimize
-from scipy.stats import norm, poisson
+from scipy.stats import poisson
 
 import rooflow as rf
-from rooflow._root import owned, quiet, root
 from rooflow.errors import ModelError
 
-EVENTS = np.array([0.5, 1.2, 2.0, 4.4, 4.9, 5.1, 5.3, 7.5, 9.0])
 COUNTS = np.array([6.0, 7, 7, 0, 1])
 PEAK = np.array([0.0, 1, 2, 1, 0])
 SHIFTED = np.array([0.0, 1, 3, 3, 1])
 UNEVEN = np.array([0, 0.3, 4.5, 5, 8, 10])
 CENTRES = np.arange(1.0, 10, 2)
-
-
-def save(path, strings, histograms=(), events=None, edges=(0, 2, 4, 6, 8, 10)):
-    """Write a workspace w, whose observable is x."""
-    with quiet():
-        workspace = root().RooWorkspace("w")
-        x = workspace.factory("x[0,10]")
-        x.setBinning(root().RooBinning(len(edges) - 1, np.array(edges, float)))
-        for text in strings:
-            workspace.factory(text)
-        for name, contents in dict(histograms).items():
-            histogram = root().RooDataHist(name, "", {x})
-            for index, content in enumerate(contents):
-                histogram.set(index, float(content), float(content) ** 0.5)
-            workspace.Import(histogram)
-        if events is not None:
-            workspace.Import(root().RooDataSet.from_numpy({"x": events}, [x], name="events"))
-        with root().TFile(str(path), "RECREATE", "", 0) as file:
-            file.WriteObject(workspace, "w")
+MASS_NORM = "shapeBkg_bkg_mass__norm"  # the signal has a shape_norm too
 
 
 @pytest.fixture(scope="module")
@@ -65,36 +46,6 @@ def folder(tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def card(read, folder):
-    return lambda text, **options: read(text.replace("DIR", str(folder)), **options)
-
-
-def assert_same_likelihood(model, by_hand, points):
-    built = model.root_model
-    with quiet():
-        nll = owned(built.pdf.createNLL(built.data, GlobalObservables=built.config.GetGlobalObservables()))
-        differences = []
-        for point in points:
-            for name, value in point.items():
-                built.variable(name).setVal(value)
-            differences.append(nll.getVal() - by_hand(**point))
-    np.testing.assert_allclose(differences, differences[0], atol=1e-7)
-
-
-def points(**centres):
-    rng = np.random.default_rng(2)
-    return [{name: value * rng.uniform(0.7, 1.3) for name, value in centres.items()} for _ in range(5)]
-
-
-def peak(x, mean, width):
-    return norm.pdf(x, mean, width) / np.diff(norm.cdf([0, 10], mean, width))[0]
-
-
-def falling(x, slope):
-    return slope * np.exp(slope * x) / np.expm1(10 * slope)
-
-
 MIXED = """
 shapes sig      mass DIR/sig.root w:shape
 shapes bkg      mass DIR/bkg.root w:shape
@@ -120,15 +71,15 @@ nuisance edit rename width resolution
 def test_mixed_card(card, data):
     x, weights = (EVENTS, 1) if data == "events" else (CENTRES, COUNTS)
 
-    def by_hand(r, shift, k, resolution, slope, shape_norm, **others):
-        lumi = others["lumi-2"]
+    def by_hand(r, shift, k, resolution, slope, **others):
+        lumi, shape_norm = others["lumi-2"], others[MASS_NORM]
         s, b = 0.5 * r * 1.1**lumi * 1.3**shift * (5 + shift), k * shape_norm
         main = s + b - np.sum(weights * np.log(s * peak(x, 5 + shift, resolution) + b * falling(x, slope)))
         pull = (resolution - 1.2) / (0.1 if resolution < 1.2 else 0.2)
         return main - poisson.logpmf(20, 18 * k * 1.2**lumi) + (lumi**2 + shift**2 + pull**2) / 2
 
     model = card(MIXED.replace("w:events", f"w:{data}"), mass=5)
-    centres = {"r": 1, "shift": 0.4, "k": 1, "resolution": 1.2, "slope": -0.2, "shape_norm": 8, "lumi-2": -1}
+    centres = {"r": 1, "shift": 0.4, "k": 1, "resolution": 1.2, "slope": -0.2, MASS_NORM: 8, "lumi-2": -1}
     assert_same_likelihood(model, by_hand, points(**centres))
 
 
@@ -137,7 +88,7 @@ def test_roles_and_ranges(card):
     assert {p.name: (p.lower, p.upper) for p in built.parameters if not p.fixed} == {
         "r": (0, inf),
         "k": (0, 5),
-        "shape_norm": (0, 50),
+        MASS_NORM: (0, 50),
         **dict.fromkeys(["lumi-2", "shift", "resolution"], (-inf, inf)),
     }
     assert (built.workspace.GetName(), built.pois, built.groups) == (
@@ -200,7 +151,9 @@ def test_fits_evaluate_pdfs_at_the_centres_of_bins(card):
     )
     values = rf.fit(card(text), fixed={"width": 1.2, "shift": 0}).values
     best = minimize(by_hand, [1, -0.2, 8], method="Nelder-Mead", tol=1e-9).x
-    assert [values[name] for name in ("r", "slope", "shape_norm")] == pytest.approx(best, rel=2e-3, abs=1e-3)
+    assert [values[name] for name in ("r", "slope", "shapeBkg_shape_a__norm")] == pytest.approx(
+        best, rel=2e-3, abs=1e-3
+    )
 
 
 def test_two_unbinned_channels_with_uneven_template_bins(card):
@@ -218,15 +171,17 @@ def test_two_unbinned_channels_with_uneven_template_bins(card):
     a shapeN 1 - - -
     """
 
-    def by_hand(r, slope, shape_norm, a, width):
+    def by_hand(r, slope, a, width, **norms):
+        in_a, in_b = norms.values()
         share = PEAK * np.array([0, 1, 1.5, 3, 0]) ** a
         template = (share / share.sum() / np.diff(UNEVEN))[np.digitize(EVENTS, UNEVEN) - 1]
-        background = shape_norm * falling(EVENTS, slope)
-        first = 4 * r * 2**a + shape_norm - np.log(4 * r * 2**a * template + background).sum()
-        second = 4 * r + 2 * shape_norm - np.log(4 * r * peak(EVENTS, 4, width) + 2 * background).sum()
+        background = falling(EVENTS, slope)
+        first = 4 * r * 2**a + in_a - np.log(4 * r * 2**a * template + in_a * background).sum()
+        second = 4 * r + 2 * in_b - np.log(4 * r * peak(EVENTS, 4, width) + 2 * in_b * background).sum()
         return first + second + a**2 / 2
 
-    assert_same_likelihood(card(text), by_hand, points(r=1, slope=-0.2, shape_norm=8, a=2, width=1))
+    norms = {"shapeBkg_bkg_a__norm": 8, "shapeBkg_bkg_b__norm": 8}
+    assert_same_likelihood(card(text), by_hand, points(r=1, slope=-0.2, a=2, width=1, **norms))
 
 
 def test_rate_params_from_a_workspace(card):
@@ -235,7 +190,7 @@ def test_rate_params_from_a_workspace(card):
     )
     plain = card(text + "eff rateParam a b DIR/sig.root:w", mass=5).binned_spec().parameters
     assert [(p.name, p.value, p.upper, p.fixed) for p in plain[1:]] == [
-        ("br", 0.5, inf, True),
+        ("MH", 5, inf, True),
         ("eff", 0.5, 1, False),
     ]
 
@@ -270,9 +225,8 @@ def test_refusals(card, text, words):
         card(text)
 
 
-@pytest.mark.parametrize("name", ["RooMultiPdf", "RooSpline1D"])
-def test_combines_own_classes_are_named(card, folder, name):
+def test_a_name_of_combines_with_other_members_is_refused(card, folder):
     whole = (folder / "sig.root").read_bytes()
-    (folder / "private.root").write_bytes(whole.replace(b"RooGaussian", name.encode()))
-    with pytest.raises(ModelError, match=rf"line 2: private\.root: it needs .* classes {name},.*usual"):
+    (folder / "private.root").write_bytes(whole.replace(b"RooGaussian", b"RooSpline1D"))
+    with pytest.raises(ModelError, match=r"line 2: private\.root: it needs .* classes RooSpline1D,"):
         card(MIXED.replace("sig.root", "private.root"))

@@ -51,8 +51,8 @@ box   unif -1 3 - - -  - 0.1 -
 idle  lnN 1 1.0 0 --- - 2
 both rateParam b bkg sqrt(@0)*@1 square,fixed
 square rateParam a sig @0^2+1 k
-k rateParam * bk? 2 [1, 4]
-k param 1.5 -0.1/+0.2
+k rateParam * bk? 2
+k param 1.5 -0.1/+0.2 [1, 4]
 fixed extArg 3 [const]
 theory group = sym idle
 theory group += k

@@ -1,12 +1,18 @@
 """Combine's published results for its tutorial cards."""
 
+import json
+
 import pytest
-from reference_data import reference_file
+from reference_data import FOLDER, reference_file
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
 import rooflow as rf
 from rooflow.formats.datacard import read_datacard
+
+LISTED = FOLDER / "datacards/expected.json"
+EXPECTED = json.loads(LISTED.read_text()) if LISTED.is_file() else {}
+WHOLE_ANALYSES = ("vhbb/", "diphoton/", "rhalphabet/")
 
 
 def card(name, **options):
@@ -103,3 +109,29 @@ def test_bayesian_limits(name, published):
 def test_toy_limits(name, toys, published, error):
     limit = rf.Frequentist(card(name), toys=toys, seed=1, workers=1).upper_limit(band=False)
     assert limit.observed == pytest.approx(published, abs=3 * error)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) if n.startswith(WHOLE_ANALYSES) else n for n in EXPECTED],
+)
+@pytest.mark.filterwarnings("ignore:.* is fitted at its bound")  # Combine has those bounds too
+def test_combines_own_answers(name):
+    expected = EXPECTED[name]
+    try:
+        model = rf.load(reference_file(f"datacards/{name}"), mass=expected["mass"])
+    except rf.ModelError:
+        if expected.get("or_refuse"):
+            return
+        raise
+    runner = rf.Asymptotic(model)
+    if "limit" in expected:
+        limit = runner.upper_limit()
+        wanted = [expected["limit"], expected["median"]]
+        assert [limit.observed, limit.expected.median] == pytest.approx(wanted, rel=0.01)
+    if "z" in expected:
+        assert runner.significance().z == pytest.approx(expected["z"], abs=0.005)
+    if "best" in expected:
+        assert rf.fit(model).values["r"] == pytest.approx(expected["best"], abs=0.005)
+    for r, rise in expected.get("rise", {}).items():
+        assert rf.fit(model, fixed={"r": float(r)}).nll - rf.fit(model).nll == pytest.approx(rise, abs=0.002)
