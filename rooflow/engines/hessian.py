@@ -7,18 +7,21 @@ from scipy.linalg import lapack
 from rooflow._types import Array
 
 _FLAT = 1e-12  # relative to the curvature along the parameters themselves
+_STRIP = 128  # rows
 
 
 def _well_conditioned_inverse(matrix: Array, flat: float) -> Array | None:
     """By Cholesky's method, at a tenth of the cost of the eigenvectors that a singular matrix needs."""
     if not matrix.size:
         return None
-    factor, failed = lapack.dpotrf(matrix)
+    factor, failed = lapack.dpotrf(matrix.T)
     if failed or factor.diagonal().min() ** 2 < 1e4 * flat:
         return None
-    upper = lapack.dpotri(factor)[0]  # with zeros below the diagonal
-    inverse = upper + upper.T
-    inverse.flat[:: len(inverse) + 1] /= 2
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0].T  # with zeros above the diagonal
+    for first in range(0, len(inverse), _STRIP):  # in place, since it may fill hundreds of megabytes
+        last = first + _STRIP
+        inverse[:first, first:last] = inverse[first:last, :first].T
+        inverse[first:last, first:last] += np.tril(inverse[first:last, first:last], -1).T
     return inverse
 
 
@@ -26,15 +29,21 @@ def invert_hessian(
     hessian: Array, *, floating: NDArray[np.bool_], at_bound: NDArray[np.bool_], flat: float = _FLAT
 ) -> Array:
     """The covariance: 0 for parameters that do not float, NaN for those that have no error."""
-    covariance, diagonal = np.zeros_like(hessian), hessian.diagonal()
+    covariance, diagonal = np.zeros(hessian.shape), hessian.diagonal()
     known = floating & (diagonal > 0)
     block = (slice(None),) * 2 if known.all() else np.ix_(known, known)
     scale = diagonal[known] ** -0.5
-    scales = scale[:, None] * scale
-    scaled = (hessian + hessian.T)[block] * scales / 2
+    scaled = (hessian + hessian.T)[block]
+    scaled *= scale[:, None] / 2
+    scaled *= scale
     if (known == floating).all() and (inverse := _well_conditioned_inverse(scaled, flat)) is not None:
-        covariance[block] = inverse * scales
+        inverse *= scale[:, None]
+        inverse *= scale
+        if known.all():
+            return inverse
+        covariance[block] = inverse
         return covariance
+    scales = scale[:, None] * scale
     curvatures, directions = np.linalg.eigh(scaled)
     is_flat = curvatures < flat
     if is_flat.any() and (known & at_bound).any():

@@ -1,11 +1,12 @@
 """What an engine says that a model predicts, and what it knows before any fit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from rooflow._types import Array
+from rooflow.results.covariance import Covariance, Places
 from rooflow.results.yields import Region
 
 DEFAULT_BINS = 40
@@ -16,11 +17,11 @@ class Priors(NamedTuple):
 
     names: list[str]
     centres: Array
-    covariance: Array
+    covariance: Covariance
 
     def by_name(self) -> dict[str, tuple[float, float]]:
         """The centre and the width of each."""
-        pairs = zip(self.centres.tolist(), np.sqrt(np.diag(self.covariance)).tolist(), strict=True)
+        pairs = zip(self.centres.tolist(), np.sqrt(self.covariance.variances).tolist(), strict=True)
         return dict(zip(self.names, pairs, strict=True))
 
 
@@ -29,6 +30,11 @@ class Predictor(NamedTuple):
 
     regions: list[Region]
     rows: Callable[[Array], Array]
+    apart: Callable[[Places], Iterator[tuple[Places, Places]]] | None = None
+    """Sorts some parameters into sets whose members change different rows, so that they can move together.
+
+    With each set comes, for every row, which of its members can change that.
+    """
 
 
 class Curves(NamedTuple):

@@ -16,6 +16,7 @@ from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, P
 from rooflow.engines.residuals import Block
 from rooflow.engines.stops import WATCHED, Fences, Stop
 from rooflow.errors import ModelError, unknown
+from rooflow.results.covariance import Covariance, independent
 from rooflow.spec import Parameter
 
 type Data = Any
@@ -170,12 +171,12 @@ class Engine(ABC):
         """All the minima that a search around ``best`` meets, the deepest first."""
 
     @abstractmethod
-    def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
-        """The inverse Hessian over all parameters: 0 for fixed ones, NaN for undetermined ones."""
+    def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Covariance:
+        """The inverse Hessian over all parameters."""
 
     def rough_variance(self, data: Data, point: Array, name: str) -> float:
         """One parameter's, as a scale for searches."""
-        return float(self.covariance(data, point)[(self.position(name),) * 2])
+        return float(self.covariance(data, point).variances[self.position(name)])
 
     def doubtful_errors(self, fixed: Iterable[str] = ()) -> list[str]:
         """The parameters whose errors in the last `covariance` must be held against their profiles."""
@@ -244,7 +245,7 @@ class Engine(ABC):
         """A toy's fit, as precise as a pull needs it, and the variances if it found a minimum."""
         best = self.fit(toy, start=start)
         is_found = best.converged and np.isfinite(best.nll)
-        return best, self.covariance(toy, best.values).diagonal() if is_found else np.zeros(0)
+        return best, self.covariance(toy, best.values).variances if is_found else np.zeros(0)
 
     def resampled(self, point: Array, seed: int) -> Data:
         """A bootstrap copy of the observed events, with global observables drawn at a point."""
@@ -327,14 +328,14 @@ class Engine(ABC):
             p.name: (prior.centre, prior.width) for p in self.parameters if not p.fixed and (prior := p.prior)
         }
         centres, widths = np.array(list(found.values())).reshape(-1, 2).T
-        return Priors(list(found), centres, np.diag(widths**2))
+        return Priors(list(found), centres, independent(widths**2))
 
-    def prefit(self) -> tuple[Array, Array]:
+    def prefit(self) -> tuple[Array, Covariance]:
         """The stored point with constrained parameters at their centres, and the constraints' covariance."""
         places = np.array([self.position(name) for name in self.priors.names], int)
-        point, covariance = self.point({}), np.zeros((len(self.parameters),) * 2)
-        point[places], covariance[np.ix_(places, places)] = self.priors.centres, self.priors.covariance
-        return point, covariance
+        point = self.point({})
+        point[places] = self.priors.centres
+        return point, self.priors.covariance.rearranged(range(len(places)), places, len(point))
 
     @abstractmethod
     def marginal(self, name: str, profile: list[Minimum]) -> Array:

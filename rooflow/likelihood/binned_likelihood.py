@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.likelihood.layout import POISSON, layout_of
-from rooflow.likelihood.nll import derivatives, evaluate_points
+from rooflow.likelihood.nll import evaluate_points, gradient_at, hessian_products
+from rooflow.likelihood.reach import Reach, reach_of
+from rooflow.likelihood.sparse_hessian import Colouring, SparseHessian
 from rooflow.likelihood.state import State, new_state
 from rooflow.spec import BinnedSpec
 from rooflow.spec.constraints import CompiledConstraint, stacked
@@ -73,6 +75,24 @@ class BinnedLikelihood:
         """
         return self._evaluate(self.observed, points, bins=False, rows=True)[2]
 
-    def derivatives(self, point: Array, data: Counts | None = None) -> tuple[Array, Array]:
-        """The gradient and the Hessian of the NLL."""
-        return derivatives(self.state, *(data or self.observed), np.array(point, float))
+    @cached_property
+    def reach(self) -> Reach:
+        return reach_of(self.layout)
+
+    @cached_property
+    def _colouring(self) -> Colouring:
+        return Colouring(self.layout, self.reach)
+
+    def sparse_hessian(self, point: Array, data: Counts) -> SparseHessian:
+        """As `hessian`, for a large model."""
+        return SparseHessian(self._colouring, data.bins, data.auxiliary, np.array(point, float))
+
+    def gradient(self, point: Array, data: Counts | None = None) -> Array:
+        """That of the NLL."""
+        return gradient_at(self.state, *(data or self.observed), np.array(point, float))
+
+    def hessian(self, point: Array, data: Counts | None = None) -> Array:
+        """That of the NLL, as a dense matrix."""
+        return hessian_products(
+            self.state, *(data or self.observed), np.array(point, float), np.eye(len(point))
+        )

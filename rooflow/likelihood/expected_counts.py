@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from rooflow.likelihood.dual import reciprocal, times
 from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.state import Pass, SharedLayout, State
-from rooflow.likelihood.tape_evaluation import reciprocal, run_tape, unwind_tape
+from rooflow.likelihood.tape_evaluation import run_tape, unwind_tape
 
 
 @kernel
 def _floored(x: Any, floor: float, softness: float) -> tuple[Any, Any]:
     """max(x, floor) and its slope. Softened, it is a hyperbola that stays above the floor."""
     if softness == 0:
-        return (x, 0 * x + 1) if x.real >= floor else (0 * x + floor, 0 * x)
+        zero = times(0.0, x)
+        return (x, zero + 1) if x.real >= floor else (zero + floor, zero)
     excess = x - floor
     radius = np.sqrt(excess * excess + 4 * softness * softness)
     height = (
@@ -40,11 +42,11 @@ def _templates(layout: SharedLayout, work: Pass, softness: float) -> None:
     for s, floor in enumerate(floors):
         if is_log[s]:
             for r in range(start[s], start[s + 1]):
-                template[r] = slope[r] = nominal[r] * np.exp(shift[r])
+                template[r] = slope[r] = times(nominal[r], np.exp(shift[r]))
         if floor > -np.inf:
             for r in range(start[s], start[s + 1]):
                 template[r], kept = _floored(template[r], floor, softness * max(abs(nominal[r]), 1e-3))
-                slope[r] *= kept
+                slope[r] = times(slope[r], kept)
 
 
 @kernel
@@ -56,9 +58,9 @@ def _scales(layout: SharedLayout, work: Pass) -> None:
         product = norm
         for f in range(start[s], start[s + 1]):
             for earlier in range(start[s], f):
-                by_factor[earlier] *= slots[slot[f]]
+                by_factor[earlier] = times(by_factor[earlier], slots[slot[f]])
             by_factor[f] = product
-            product *= slots[slot[f]]
+            product = times(product, slots[slot[f]])
         scale[s] = product
 
 
@@ -84,33 +86,33 @@ def _add_rows(layout: SharedLayout, work: Pass) -> None:
     for s, scale in enumerate(work.scale):
         renormalisation = _renormalisation(layout, work, s) if normalised[s] != 0 else 1.0
         for r in range(rows[s], rows[s + 1]):
-            product, unfactored = renormalisation, scale * template[r]
+            product, unfactored = renormalisation, times(scale, template[r])
             for f in range(start[r], start[r + 1]):
                 for earlier in range(start[r], f):
-                    by_bin_factor[earlier] *= slots[slot[f]]
-                by_bin_factor[f] = product * unfactored
-                product *= slots[slot[f]]
-            by_scale[r], by_template[r] = product * template[r], product * scale
-            total[row_bin[r]] += product * unfactored
+                    by_bin_factor[earlier] = times(by_bin_factor[earlier], slots[slot[f]])
+                by_bin_factor[f] = times(product, unfactored)
+                product = times(product, slots[slot[f]])
+            by_scale[r], by_template[r] = times(product, template[r]), times(product, scale)
+            total[row_bin[r]] += times(product, unfactored)
 
 
 @kernel
 def _add_pooled_errors(layout: SharedLayout, work: Pass) -> None:
     pooled, error, scale = layout.bin_pooled_slot, work.pooled_error, work.scale
     row_bin, row_sample, row_error, slots = layout.row_bin, layout.row_sample, layout.row_error, work.slots
+    by_scale = work.row_by_scale
     error.fill(0.0)
     for r, b in enumerate(row_bin):
-        scaled = scale[row_sample[r]] * row_error[r]
-        error[b] += scaled * scaled
+        scaled = times(scale[row_sample[r]], row_error[r])
+        error[b] += times(scaled, scaled)
     for b, slot in enumerate(pooled):
         error[b] = np.sqrt(error[b]) if error[b].real > 0 else 0.0
         if slot >= 0:
             work.total[b] += slots[slot] * error[b]
     for r, b in enumerate(row_bin):
         if pooled[b] >= 0 and error[b].real > 0:
-            work.row_by_scale[r] += (
-                slots[pooled[b]] * scale[row_sample[r]] * row_error[r] ** 2 * reciprocal(error[b])
-            )
+            share = times(times(scale[row_sample[r]], row_error[r] ** 2), reciprocal(error[b]))
+            by_scale[r] += times(slots[pooled[b]], share)
 
 
 @kernel
@@ -135,12 +137,14 @@ def backpropagate(state: State, work: Pass) -> None:
     """Fill the derivatives of the bins' NLL by slots, ln norms and shifts."""
     layout, by_total, by_slot, by_shift = state.layout, work.nll_by_total, work.nll_by_slot, work.nll_by_shift
     expected, slope, pooled = work.expected, work.expected_by_total, layout.bin_pooled_slot
+    tempering = state.tempering
     by_slot.fill(0.0)
     for b, count in enumerate(state.counts):
-        by_total[b] = slope[b] * (expected[b] - count) * reciprocal(expected[b]) if count > 0 else slope[b]
-        by_total[b] *= state.tempering
+        by_total[b] = times(slope[b], tempering)
+        if count > 0:
+            by_total[b] = times(by_total[b], times(expected[b] - count, reciprocal(expected[b])))
         if pooled[b] >= 0:
-            by_slot[pooled[b]] += by_total[b] * work.pooled_error[b]
+            by_slot[pooled[b]] += times(by_total[b], work.pooled_error[b])
 
     rows, row_bin, normalised = layout.sample_start, layout.row_bin, layout.sample_total
     factors, factor_slot, scale_by_factor = layout.factor_start, layout.factor_slot, work.scale_by_factor
@@ -156,18 +160,18 @@ def backpropagate(state: State, work: Pass) -> None:
     )
     by_log_norm = work.nll_by_log_norm
     for s, scale in enumerate(work.scale):
-        by_scale = through_sum = 0 * scale
+        by_scale = through_sum = times(0.0, scale)
         if normalised[s] != 0:
             for r in range(rows[s], rows[s + 1]):
-                through_sum += by_total[row_bin[r]] * row_by_template[r] * work.template[r]
+                through_sum += times(times(by_total[row_bin[r]], row_by_template[r]), work.template[r])
             through_sum *= _renormalisation(layout, work, s) * (1 / normalised[s])
         for r in range(rows[s], rows[s + 1]):
             by_row = by_total[row_bin[r]]
-            by_scale += by_row * row_by_scale[r]
-            by_shift[r] = (by_row * row_by_template[r] - through_sum) * template_by_shift[r]
+            by_scale += times(by_row, row_by_scale[r])
+            by_shift[r] = times(times(by_row, row_by_template[r]) - through_sum, template_by_shift[r])
             for f in range(bin_factors[r], bin_factors[r + 1]):
-                by_slot[bin_factor_slot[f]] += by_row * row_by_bin_factor[f]
-        by_log_norm[s] = by_scale * scale
+                by_slot[bin_factor_slot[f]] += times(by_row, row_by_bin_factor[f])
+        by_log_norm[s] = times(by_scale, scale)
         for f in range(factors[s], factors[s + 1]):
-            by_slot[factor_slot[f]] += by_scale * scale_by_factor[f]
+            by_slot[factor_slot[f]] += times(by_scale, scale_by_factor[f])
     unwind_tape(layout, work)

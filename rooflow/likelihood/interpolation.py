@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+
 from rooflow._types import Array
-from rooflow.likelihood.jit import kernel
+from rooflow.likelihood.jit import kernel, reduction
 from rooflow.likelihood.layout import POLYNOMIAL
-from rooflow.likelihood.state import State
+from rooflow.likelihood.state import SharedLayout, State
 
 
 @kernel
@@ -23,11 +25,20 @@ def smooth_abs(x: float, width: float) -> tuple[float, float, float]:
 
 
 @kernel
+def is_polynomial(x: float, width: float) -> bool:
+    """Whether norm shifts are polynomials here. Elsewhere they are exponentials."""
+    return width == POLYNOMIAL and abs(x) < 1
+
+
+@kernel
 def norm_factors(
     terms: Array, first: int, last: int, x: float, width: float, factor: Array, slope: Array, curvature: Array
 ) -> None:
-    """Fill one group's factors at ``x``, and the two derivatives of their logarithms."""
-    if width == POLYNOMIAL and abs(x) < 1:
+    """Fill one group's factors at ``x``, and the two derivatives of their logarithms.
+
+    Of exponentials it gives the logarithms, so that a sample needs one exponential for them all.
+    """
+    if is_polynomial(x, width):
         for e in range(first, last):
             a, b, c, d, f, g = terms[e, 2], terms[e, 3], terms[e, 4], terms[e, 5], terms[e, 6], terms[e, 7]
             value = 1 + x * (a + x * (b + x * (c + x * (d + x * (f + x * g)))))
@@ -41,9 +52,50 @@ def norm_factors(
     even, even_slope, even_curvature = smooth_abs(x, max(width, 0.0))
     for e in range(first, last):
         odd_part, even_part = (terms[e, 0] - terms[e, 1]) / 2, (terms[e, 0] + terms[e, 1]) / 2
-        factor[e] = math.exp(odd_part * x + even_part * even)
+        factor[e] = odd_part * x + even_part * even
         slope[e] = odd_part + even_part * even_slope
         curvature[e] = even_part * even_curvature
+
+
+@kernel
+def _add_shifts(layout: SharedLayout, by_odd: Array, by_even: Array, shift: Array) -> None:
+    """Add each group's odd and even parts with these weights."""
+    stretches, start, is_run = layout.shape_stretch_start, layout.stretch_start, layout.stretch_is_run
+    row, odd, even = layout.shape_row, layout.shape_odd, layout.shape_even
+    for g in range(len(by_odd)):
+        a, b = by_odd[g], by_even[g]
+        if a == 0 and b == 0:
+            continue
+        for k in range(stretches[g], stretches[g + 1]):
+            first, size = np.uint64(start[k]), np.uint64(start[k + 1] - start[k])
+            if is_run[k]:
+                r = np.uint64(row[first])
+                for i in range(size):
+                    shift[r + i] += odd[first + i] * a + even[first + i] * b
+            else:
+                for e in range(first, first + size):
+                    shift[row[e]] += odd[e] * a + even[e] * b
+
+
+@reduction
+def _weigh_shifts(layout: SharedLayout, by_shift: Array, by_odd: Array, by_even: Array) -> None:
+    """The transpose of `_add_shifts`."""
+    stretches, start, is_run = layout.shape_stretch_start, layout.stretch_start, layout.stretch_is_run
+    row, odd, even = layout.shape_row, layout.shape_odd, layout.shape_even
+    for g in range(len(by_odd)):
+        a = b = 0.0
+        for k in range(stretches[g], stretches[g + 1]):
+            first, size = np.uint64(start[k]), np.uint64(start[k + 1] - start[k])
+            if is_run[k]:
+                r = np.uint64(row[first])
+                for i in range(size):
+                    a += by_shift[r + i] * odd[first + i]
+                    b += by_shift[r + i] * even[first + i]
+            else:
+                for e in range(first, first + size):
+                    a += by_shift[row[e]] * odd[e]
+                    b += by_shift[row[e]] * even[e]
+        by_odd[g], by_even[g] = a, b
 
 
 @kernel
@@ -57,23 +109,36 @@ def interpolate(state: State, point: Array) -> None:
         layout.norm_width,
         layout.norm_terms,
     )
-    for p in range(len(point)):
+    exponent, sample = state.norm_exponent, layout.norm_sample
+    norm.fill(1.0)
+    exponent.fill(0.0)
+    for p, x in enumerate(point):
         for g in range(groups[p], groups[p + 1]):
             width = POLYNOMIAL if widths[g] == POLYNOMIAL else max(widths[g], state.softness)
-            norm_factors(terms, start[g], start[g + 1], point[p], width, factor, slope, curvature)
-    norm.fill(1.0)
-    for e, sample in enumerate(layout.norm_sample):
-        norm[sample] *= factor[e]
+            norm_factors(terms, start[g], start[g + 1], x, width, factor, slope, curvature)
+            if is_polynomial(x, width):
+                for e in range(start[g], start[g + 1]):
+                    norm[sample[e]] *= factor[e]
+            else:
+                for e in range(start[g], start[g + 1]):
+                    exponent[sample[e]] += factor[e]
+    for s, own in enumerate(exponent):
+        if own != 0:
+            norm[s] *= math.exp(own)
 
-    shift.fill(0.0)
-    groups, start, widths = layout.shape_group_start, layout.shape_start, layout.shape_width
-    row, odd, even = layout.shape_row, layout.shape_odd, layout.shape_even
+    groups, widths, by_odd, by_even = (
+        layout.shape_group_start,
+        layout.shape_width,
+        state.by_odd,
+        state.by_even,
+    )
     slope, curvature = state.shape_slope, state.shape_curvature
     for p, x in enumerate(point):
         for g in range(groups[p], groups[p + 1]):
-            rounded, slope[g], curvature[g] = smooth_abs(x, max(widths[g], state.softness))
-            for e in range(start[g], start[g + 1]):
-                shift[row[e]] += odd[e] * x + even[e] * rounded
+            by_odd[g] = x
+            by_even[g], slope[g], curvature[g] = smooth_abs(x, max(widths[g], state.softness))
+    shift.fill(0.0)
+    _add_shifts(layout, by_odd, by_even, shift)
 
 
 @kernel
@@ -88,15 +153,18 @@ def push_forward(state: State, direction: Array, log_norm: Array, shift: Array) 
         layout.norm_sample,
         state.norm_slope,
     )
-    groups, start, even_slope = layout.shape_group_start, layout.shape_start, state.shape_slope
-    row, odd, even = layout.shape_row, layout.shape_odd, layout.shape_even
+    groups, even_slope, by_odd, by_even = (
+        layout.shape_group_start,
+        state.shape_slope,
+        state.by_odd,
+        state.by_even,
+    )
     for p, step in enumerate(direction):
         for e in range(norm_start[norm_groups[p]], norm_start[norm_groups[p + 1]]):
             log_norm[sample[e]] += slope[e] * step
         for g in range(groups[p], groups[p + 1]):
-            even_step = even_slope[g] * step
-            for e in range(start[g], start[g + 1]):
-                shift[row[e]] += odd[e] * step + even[e] * even_step
+            by_odd[g], by_even[g] = step, even_slope[g] * step
+    _add_shifts(layout, by_odd, by_even, shift)
 
 
 @kernel
@@ -105,20 +173,16 @@ def pull_back(state: State, by_log_norm: Array, by_shift: Array, slopes: Array, 
     layout = state.layout
     norm_groups, norm_start, sample = layout.norm_group_start, layout.norm_start, layout.norm_sample
     norm_slope, norm_curvature = state.norm_slope, state.norm_curvature
-    groups, start = layout.shape_group_start, layout.shape_start
-    row, odd, even = layout.shape_row, layout.shape_odd, layout.shape_even
+    groups, by_odd, by_even = layout.shape_group_start, state.by_odd, state.by_even
     even_slope, even_curvature = state.shape_slope, state.shape_curvature
+    _weigh_shifts(layout, by_shift, by_odd, by_even)
     for p in range(len(slopes)):
         slope = curvature = 0.0
         for e in range(norm_start[norm_groups[p]], norm_start[norm_groups[p + 1]]):
             slope += by_log_norm[sample[e]] * norm_slope[e]
             curvature += by_log_norm[sample[e]] * norm_curvature[e]
         for g in range(groups[p], groups[p + 1]):
-            by_odd = by_even = 0.0
-            for e in range(start[g], start[g + 1]):
-                by_odd += by_shift[row[e]] * odd[e]
-                by_even += by_shift[row[e]] * even[e]
-            slope += by_odd + by_even * even_slope[g]
-            curvature += by_even * even_curvature[g]
+            slope += by_odd[g] + by_even[g] * even_slope[g]
+            curvature += by_even[g] * even_curvature[g]
         slopes[p] += slope
         curvatures[p] += curvature

@@ -32,6 +32,7 @@ type Signed = NDArray[np.int64]
 
 UNCONSTRAINED, NORMAL, POISSON, LOG_NORMAL = 0, *map(int, Kernel)
 POLYNOMIAL = -1.0  # in place of a width
+_SHORTEST_RUN = 12
 
 
 class NotCompiled(ModelError):
@@ -70,6 +71,9 @@ class Layout(NamedTuple):
     shape_group_start: Index  # by parameter
     shape_width: Array
     shape_start: Index  # by group
+    shape_stretch_start: Index  # by group
+    stretch_start: Index  # of the entries, by stretch
+    stretch_is_run: Signed  # whether its rows follow each other, so that a loop over them can be vectorised
     shape_row: Index
     shape_odd: Array
     shape_even: Array
@@ -140,7 +144,7 @@ def _starts(sizes: Sequence[int] | Signed) -> Index:
     return starts
 
 
-def _grouped(parameter: Signed, width: Array, parameters: int) -> tuple[Signed, tuple[Index, Array, Index]]:
+def grouped(parameter: Signed, width: Array, parameters: int) -> tuple[Signed, tuple[Index, Array, Index]]:
     """The order that sorts entries into groups; and the groups by parameter, their widths and starts."""
     order = np.lexsort((width, parameter))
     parameter, width = parameter[order], width[order]
@@ -149,6 +153,20 @@ def _grouped(parameter: Signed, width: Array, parameters: int) -> tuple[Signed, 
     first = np.flatnonzero(opens)
     by_parameter = _starts(np.bincount(parameter[first], minlength=parameters))
     return order, (by_parameter, width[first], np.append(first, len(order)).astype(np.uint32))
+
+
+def stretches(group_start: Index, row: NDArray[Any]) -> tuple[Index, Index, Signed]:
+    """The entries of each group cut into long runs of rows, and what lies between those."""
+    opens = np.ones(len(row) + 1, bool)
+    opens[1:-1] = row[1:] != row[:-1] + 1
+    opens[group_start] = True
+    starts = np.flatnonzero(opens)
+    is_run = np.diff(starts) >= _SHORTEST_RUN
+    opens[starts[1:-1][~(is_run[1:] | is_run[:-1])]] = False
+    opens[group_start] = True
+    kept = np.flatnonzero(opens)
+    by_group = np.searchsorted(kept, group_start).astype(np.uint32)
+    return by_group, kept.astype(np.uint32), is_run[np.searchsorted(starts, kept[:-1])].astype(np.int64)
 
 
 def _constraint_terms(parameter: Parameter) -> tuple[int, float, float]:
@@ -205,14 +223,14 @@ def _build(spec: BinnedSpec) -> Layout:
 
     norms = np.concatenate([block.norms for block in blocks])
     norm_parameter = positions([block.norm_names for block in blocks])
-    norm_order, norm_groups = _grouped(norm_parameter, norms[:, 0], len(position))
+    norm_order, norm_groups = grouped(norm_parameter, norms[:, 0], len(position))
     norm_sample = by_sample(range(len(samples)), [len(block.norms) for block in blocks])
 
     shapes = np.concatenate([block.shapes for block in blocks])
     entries = [len(block.shapes) for block in blocks]
     first_modifier = by_sample(_starts([len(block.shape_names) for block in blocks]), entries)
     shape_parameter = positions([b.shape_names for b in blocks])[first_modifier + shapes[:, 0].astype(int)]
-    shape_order, shape_groups = _grouped(shape_parameter, shapes[:, 2], len(position))
+    shape_order, shape_groups = grouped(shape_parameter, shapes[:, 2], len(position))
     shape_row = by_sample(sample_start, entries) + shapes[:, 1].astype(int)
 
     constraints = np.array([_constraint_terms(p) for p in spec.parameters]).reshape(-1, 3).T.copy()
@@ -240,6 +258,7 @@ def _build(spec: BinnedSpec) -> Layout:
         norm_sample[norm_order].astype(np.uint32),
         norm_terms(norms[norm_order, 1], norms[norm_order, 2]),
         *shape_groups,
+        *stretches(shape_groups[2], shape_row[shape_order]),
         shape_row[shape_order].astype(np.uint32),
         shapes[shape_order, 3],
         shapes[shape_order, 4],

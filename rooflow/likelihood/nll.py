@@ -134,14 +134,20 @@ def evaluate_points(
 
 
 @entry
-def derivatives(state: State, counts: Array, auxiliary: Array, point: Array) -> tuple[Array, Array]:
-    """The gradient and the Hessian."""
+def hessian_products(state: State, counts: Array, auxiliary: Array, point: Array, directions: Array) -> Array:
+    """The Hessian times each row of ``directions``."""
     set_data(state, counts, auxiliary)
     evaluate(state, point)
     differentiate(state)
-    hessian, unit = np.zeros((len(point), len(point))), np.zeros(len(point))
-    for p in range(len(point)):
-        unit[p] = 1.0
-        curvature_along(state, unit, hessian[p])
-        unit[p] = 0.0
-    return state.gradient.copy(), hessian
+    products = np.zeros(directions.shape)
+    for i in range(len(directions)):
+        curvature_along(state, directions[i], products[i])
+    return products
+
+
+@entry
+def gradient_at(state: State, counts: Array, auxiliary: Array, point: Array) -> Array:
+    set_data(state, counts, auxiliary)
+    evaluate(state, point)
+    differentiate(state)
+    return state.gradient.copy()

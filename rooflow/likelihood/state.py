@@ -51,9 +51,12 @@ class State:
     evaluations: int
     real: Pass
     complex: Pass
-    norm_factor: Array  # per norm entry, with the two derivatives of its logarithm
+    norm_factor: Array  # per norm entry, as `norm_factors` fills these
     norm_slope: Array
     norm_curvature: Array
+    norm_exponent: Array  # per sample
+    by_odd: Array  # per shape group: room for the weights of its two parts
+    by_even: Array
     shape_slope: Array  # per shape group: the two derivatives of its even part
     shape_curvature: Array
     gradient: Array
@@ -105,6 +108,9 @@ def new_state(arrays: Layout) -> State:
         np.zeros(norms),
         np.zeros(norms),
         np.zeros(norms),
+        np.zeros(len(arrays.sample_floor)),
+        np.zeros(groups),
+        np.zeros(groups),
         np.zeros(groups),
         np.zeros(groups),
         np.zeros(parameters),

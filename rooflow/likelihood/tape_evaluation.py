@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rooflow._types import Array
+from rooflow.likelihood.dual import reciprocal, times
 from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.state import Pass, SharedLayout
@@ -27,17 +28,18 @@ def _absolute(x: Any, softness: float) -> tuple[Any, Any]:
 def run_tape(layout: SharedLayout, work: Pass, softness: float) -> None:
     """Fill the slots that follow the parameters, and each step's two partial derivatives."""
     slots, steps, first = work.slots, layout.tape_steps, len(layout.constraint_kind)
+    zero, step_by_left, step_by_right = 0 * work.norm[0], work.step_by_left, work.step_by_right
     for k in range(len(steps)):
         operation, a, b = steps[k, 0], slots[steps[k, 1]], slots[steps[k, 2]]
-        value = by_a = by_b = 0 * work.norm[0]
+        value = by_a = by_b = zero
         if operation == CONSTANT:
             value += layout.tape_constant[k]
         elif operation in (ADD, SUBTRACT):
             by_a += 1
             by_b += 1 if operation == ADD else -1
-            value = a + by_b * b
+            value = a + times(by_b, b)
         elif operation == MULTIPLY:
-            value, by_a, by_b = a * b, b, a
+            value, by_a, by_b = times(a, b), b, a
         elif operation == EXP:
             value = by_a = np.exp(a)
         elif operation == ABS:
@@ -68,14 +70,7 @@ def run_tape(layout: SharedLayout, work: Pass, softness: float) -> None:
         else:
             value = b
             by_b += 1
-        slots[first + k], work.step_by_left[k], work.step_by_right[k] = value, by_a, by_b
-
-
-@kernel
-def reciprocal(x: Any) -> Any:
-    """1 / x for a vanishing imaginary part. Unlike complex division, it does not raise at zero."""
-    inverse = 1 / x.real
-    return x.conjugate() * inverse * inverse
+        slots[first + k], step_by_left[k], step_by_right[k] = value, by_a, by_b
 
 
 @kernel
@@ -120,6 +115,7 @@ def fill_slopes(layout: SharedLayout, work: Pass, start: Signed, parameter: Sign
 def unwind_tape(layout: SharedLayout, work: Pass) -> None:
     """Hand the NLL's derivatives from the formulas' slots down to the parameters'."""
     by_slot, steps, first = work.nll_by_slot, layout.tape_steps, len(layout.constraint_kind)
+    by_left, by_right = work.step_by_left, work.step_by_right
     for k in range(len(steps) - 1, -1, -1):
-        by_slot[steps[k, 1]] += by_slot[first + k] * work.step_by_left[k]
-        by_slot[steps[k, 2]] += by_slot[first + k] * work.step_by_right[k]
+        by_slot[steps[k, 1]] += times(by_slot[first + k], by_left[k])
+        by_slot[steps[k, 2]] += times(by_slot[first + k], by_right[k])

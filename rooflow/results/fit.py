@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import isclose
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from rooflow._types import Array, RootObject
 from rooflow.errors import ModelError, unknown
 from rooflow.results.base import NOT_IN_JSON, Original, Result, data_frame
+from rooflow.results.covariance import Covariance
 from rooflow.results.root_objects import fit_result
 from rooflow.results.rounding import asymmetric, figure
 
@@ -56,7 +58,7 @@ class Fit(Result):
     nll: float
     converged: bool
     at_bound: tuple[str, ...]
-    covariance: Array = field(metadata=NOT_IN_JSON)
+    covariance_parts: Covariance = field(metadata=NOT_IN_JSON)
     channels: Mapping[str, DataDigest] = field(metadata=NOT_IN_JSON)
     has_stand_ins: bool = field(metadata=NOT_IN_JSON)
     hidden: tuple[str, ...] = ()
@@ -66,6 +68,14 @@ class Fit(Result):
     errors_down: dict[str, float] | None = None
     errors_up: dict[str, float] | None = None
     deriver: Callable[[Fit, str], Derived] | None = field(default=None, metadata=NOT_IN_JSON)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """That of the floating parameters, in the order of ``errors``.
+
+        The matrix is made on first use. With thousands of parameters, take that of a `subset`.
+        """
+        return self.covariance_parts.matrix
 
     def rows(self) -> Sequence[Sequence[str]]:
         rows, down, up = [], self.errors_down or {}, self.errors_up or {}
@@ -142,7 +152,7 @@ class Fit(Result):
             values={name: self.values[name] for name in kept},
             errors={name: self.errors[name] for name in kept},
             at_bound=tuple(name for name in self.at_bound if name in kept),
-            covariance=self.covariance[np.ix_(places, places)],
+            covariance_parts=self.covariance_parts.subset(places),
             hidden=tuple(name for name in self.hidden if name in kept),
             choices={},
             unused=tuple(name for name in self.unused if name in kept),

@@ -12,6 +12,7 @@ from rooflow._matching import family, matching
 from rooflow._types import Array
 from rooflow.errors import ModelError, unknown
 from rooflow.results.base import NOT_IN_JSON, Result, data_frame, for_json, observed_figure
+from rooflow.results.covariance import Covariance
 from rooflow.results.rounding import figure
 from rooflow.results.search_tables import RegionCount, RegionSummary, Uncertainties, pages
 
@@ -50,7 +51,7 @@ class Prediction(NamedTuple):
 
     values: Array
     derivatives: Any
-    covariance: Array
+    covariance: Covariance
     unmeasured: Any
     """Sparse changes of the rows when each parameter that nothing measures moves by about its size."""
     parameters: tuple[str, ...] = ()
@@ -62,9 +63,7 @@ class Prediction(NamedTuple):
 
         members, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
         adding = csr_array((np.ones(len(members)), members, starts), (len(groups), len(self.values)))
-        slopes = adding @ self.derivatives
-        parts = (slopes[first : first + 1000] for first in range(0, len(groups), 1000))
-        variances = np.concatenate([part.multiply(part @ self.covariance).sum(axis=1) for part in parts])
+        variances = self.covariance.of_sums(adding @ self.derivatives)
         sums = adding @ self.values
         is_rounding = variances < (1e-10 * sums) ** 2
         is_unknown = abs(adding @ self.unmeasured).sum(axis=1) > _UNCHANGED * np.abs(sums)
@@ -210,18 +209,18 @@ class Yields(Result):
         Uncertainties
             The largest sources come first.
         """
+        from scipy.sparse import csr_array
+
         prediction, known = self._prediction(stage), [region.name for region in self.channels]
         names = known if channels is None else matching("channel", check.names("channels", channels), known)
         chosen = self._samples(self.backgrounds if samples is None else samples)
         rows = [self._places(self.channel(name), chosen).ravel() for name in names]
         totals, errors = prediction.sums(rows)
-        slopes = np.array([prediction.derivatives[own].sum(axis=0) for own in rows])
-        sources = {}
+        slopes = csr_array(np.array([prediction.derivatives[own].sum(axis=0) for own in rows]))
+        sources, places = {}, {name: place for place, name in enumerate(prediction.parameters)}
         for source, members in self._sources(prediction.parameters, groups).items():
-            own = np.flatnonzero(np.isin(prediction.parameters, members))
-            variances = (slopes[:, own] @ prediction.covariance[np.ix_(own, own)] * slopes[:, own]).sum(
-                axis=1
-            )
+            own = [places[name] for name in dict.fromkeys(members)]
+            variances = prediction.covariance.subset(own).of_sums(slopes[:, own])
             sources[source] = np.sqrt(np.where(variances < (1e-8 * totals) ** 2, 0.0, variances))
         order = sorted(sources, key=lambda source: -(sources[source] / (np.abs(totals) + 1e-300)).max())
 

@@ -42,7 +42,7 @@ class Deriver:
                 down, up = (function(fit.values | {name: fit.values[name] + side * step}) for side in (-1, 1))
                 slopes[place] = (up - down) / (2 * step)
         used = slopes != 0
-        variance = slopes[used] @ fit.covariance[np.ix_(used, used)] @ slopes[used]
+        variance = slopes[used] @ fit.covariance_parts.block(used) @ slopes[used]
         notes = [f"{name!r} is hidden, and enters with its offset" for name in fit.hidden if name in reads]
         notes += [f"{name!r} is at a bound, so the error is rough" for name in fit.at_bound if name in reads]
         error = float(np.sqrt(max(variance, 0.0)))

@@ -102,10 +102,10 @@ def fit_on(
         raise ModelError(f"the data are impossible with {fixed}; fix the parameters elsewhere")
     floating = [i for i, p in enumerate(engine.parameters) if not p.fixed and p.name not in fixed]
     minimum, covariance, remarks = checked_covariance(engine, minimum, fixed)
-    covariance = covariance[np.ix_(floating, floating)]
+    covariance = covariance.subset(floating)
     values = dict(zip(engine.positions, minimum.values.tolist(), strict=True))
     parameters = [engine.parameters[i] for i in floating]
-    errors = dict(zip((p.name for p in parameters), np.sqrt(np.diag(covariance)).tolist(), strict=True))
+    errors = dict(zip((p.name for p in parameters), np.sqrt(covariance.variances).tolist(), strict=True))
     bounded = tuple(p.name for p in parameters if at_bound(p, values[p.name]) is not None)
 
     notes += bound_notes(engine.stops(minimum.values, fixed)) + remarks + engine.remarks(minimum)
@@ -123,7 +123,7 @@ def fit_on(
         nll=minimum.nll,
         converged=minimum.converged,
         at_bound=bounded,
-        covariance=covariance,
+        covariance_parts=covariance,
         channels=data_digests(without_validation(model), engine),
         has_stand_ins=engine.blind,
         hidden=engine.hidden,

@@ -77,7 +77,7 @@ def _reach(profile: Profile, prior: Prior, side: int, basin: Basin) -> float:
 def require_proper(profile: Profile, prior: Prior, basins: list[Basin]) -> None:
     """Refuse a posterior that cannot be normalised."""
     engine, best = profile.engine, profile.best
-    variances = np.diag(engine.covariance(profile.data, best.values))
+    variances = engine.covariance(profile.data, best.values).variances
     for parameter, variance, value in zip(engine.parameters, variances, best.values, strict=True):
         unbounded = parameter.upper - parameter.lower == inf and parameter.name != profile.name
         if np.isnan(variance) and unbounded and parameter.lower < value < parameter.upper:

@@ -5,9 +5,9 @@ from math import isfinite, nan
 
 import numpy as np
 
-from rooflow._types import Array
 from rooflow.engines.protocol import Engine, Minimum
 from rooflow.errors import FitError, ModelError
+from rooflow.results.covariance import Covariance
 from rooflow.runners.profile import Profile
 
 _RIVAL = 4.0  # two sigma in -2 ln lambda, within which another minimum is reported
@@ -18,7 +18,7 @@ _MOST_CHECKED = 8
 
 def checked_covariance(
     engine: Engine, best: Minimum, fixed: Mapping[str, float], *, moves: int = 3
-) -> tuple[Minimum, Array, tuple[str, ...]]:
+) -> tuple[Minimum, Covariance, tuple[str, ...]]:
     """The fit, or a deeper one that a profile has met; its covariance; and notes.
 
     That is the inverse Hessian, with the profile's error wherever that is far from the parabola's.
@@ -26,7 +26,7 @@ def checked_covariance(
     covariance, notes = engine.covariance(engine.observed, best.values, fixed=fixed), []
     for name in [] if engine.weighted else engine.doubtful_errors(fixed)[:_MOST_CHECKED]:
         place = engine.position(name)
-        error = float(np.sqrt(covariance[place, place]))
+        error = float(np.sqrt(covariance.variances[place]))
         profile = Profile(engine, engine.observed, name, best=best, held=fixed)
         try:
             corrected = profile.corrected_error(error)
@@ -36,22 +36,23 @@ def checked_covariance(
         if moves and profile.best.nll < best.nll - _OTHER_MINIMUM:
             return checked_covariance(engine, profile.best, fixed, moves=moves - 1)
         if corrected is not None:
-            row = np.nan_to_num(covariance[place] * corrected / error)
-            covariance[place], covariance[:, place], covariance[place, place] = row, row, corrected**2
+            covariance = covariance.with_error(place, corrected)
             notes.append(
                 f"the profile of {name!r} is no parabola: its error is the mean distance to the 1 sigma edges"
             )
     return best, covariance, (*notes, *_other_minima(engine, best, fixed, covariance))
 
 
-def _other_minima(engine: Engine, best: Minimum, fixed: Mapping[str, float], covariance: Array) -> list[str]:
+def _other_minima(
+    engine: Engine, best: Minimum, fixed: Mapping[str, float], covariance: Covariance
+) -> list[str]:
     """Notes on the minima that are nearly as deep, and that the errors do not show."""
     if not (searched := engine.nonlinear(fixed)):
         return []
     pois = [name for name in engine.pois if name in engine.positions and name not in fixed]
     names = list(dict.fromkeys([*pois, *searched]))
     places = [engine.position(name) for name in names]
-    seen, reach, notes = [best.values[places]], np.nan_to_num(np.sqrt(np.diag(covariance)[places])), []
+    seen, reach, notes = [best.values[places]], np.nan_to_num(np.sqrt(covariance.variances[places])), []
     for other in engine.minima(engine.observed, best, fixed=fixed):
         rise, values = max(2 * (other.nll - best.nll), 0.0), other.values[places]
         if rise < _RIVAL and all((np.abs(values - known) > 0.5 * reach + 1e-9).any() for known in seen):

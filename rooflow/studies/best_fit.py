@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-import numpy as np
-
 from rooflow.engines.protocol import Minimum
 from rooflow.engines.selection import EngineName, select_engine
 from rooflow.engines.stops import Stop, at_bound, watching
@@ -26,8 +24,9 @@ class BestFit:
         self.point = self.engine.point(self.fit.values)
         self.minimum = Minimum(self.point, self.fit.nll, True)
         self.floating = [self.engine.position(name) for name in self.fit.errors]
-        self.covariance = np.zeros((len(self.point), len(self.point)))
-        self.covariance[np.ix_(self.floating, self.floating)] = self.fit.covariance
+        self.covariance = self.fit.covariance_parts.rearranged(
+            range(len(self.floating)), self.floating, len(self.point)
+        )
         self.notes = self.fit.notes
 
     @classmethod

@@ -19,6 +19,8 @@ from rooflow.runners.profile import Profile
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
 
+_MOST_INVERTED = 1000  # parameters, beyond which a new Hessian costs less
+
 
 def breakdown(
     model: Model,
@@ -55,7 +57,7 @@ def breakdown(
     (best, name), pool = BestFit.around_poi(model, engine, poi), Workers(workers, executor)
     groups = model.groups if given is None else given
     nuisances = [other for other in best.fit.errors if other != name]
-    constrained = [other for other in best.engine.priors.names if other in nuisances]
+    constrained = [other for other in best.engine.priors.names if other != name and other in best.fit.errors]
     members, notes = [[], constrained], []
     for group, patterns in groups.items():
         with naming(f"group {group!r}"):
@@ -93,7 +95,12 @@ def breakdown(
 def _parabolic(best: BestFit, name: str, held: list[str]) -> float:
     """The POI's error from the covariance, given the held parameters."""
     places = [best.engine.position(other) for other in (*held, name) if best.fit.errors[other] > 0]
-    block = best.covariance[np.ix_(places, places)]
+    if len(places) > _MOST_INVERTED:
+        fixed = {other: best.fit.values[other] for other in held}
+        return sqrt(
+            best.engine.covariance(best.engine.observed, best.point, fixed=fixed).variances[places[-1]]
+        )
+    block = best.covariance.block(places)
     errors = np.sqrt(np.diag(block))
     return float(errors[-1] / sqrt(np.linalg.inv(block / np.outer(errors, errors))[-1, -1]))
 

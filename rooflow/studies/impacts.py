@@ -12,6 +12,7 @@ from rooflow.engines.selection import EngineName
 from rooflow.engines.stops import at_bound
 from rooflow.errors import ModelError
 from rooflow.model import Model
+from rooflow.results.covariance import Covariance
 from rooflow.results.nuisances import Impact, Impacts
 from rooflow.runners.workers import Workers
 from rooflow.studies.best_fit import BestFit
@@ -56,9 +57,8 @@ def impacts(
     target = fitter.position(name)
     nuisances = [other for other in best.fit.errors if other != name and other not in fitter.pois]
     ranked = [other for other in nuisances if best.fit.errors[other] > 0]
-    ranked.sort(
-        key=lambda other: -abs(best.covariance[target, fitter.position(other)]) / best.fit.errors[other]
-    )
+    with_poi = best.covariance.row(target)
+    ranked.sort(key=lambda other: -abs(with_poi[fitter.position(other)]) / best.fit.errors[other])
     notes: list[str | None] = [
         f"{other!r} has no error, so it is not ranked"
         for other in nuisances
@@ -80,13 +80,13 @@ def impacts(
         allowed = np.clip(shifts, parameter.lower - value, parameter.upper - value)
         if (np.abs(allowed) < np.abs(shifts)).any():
             notes.append(f"{other!r} is moved only as far as its bound")
-        jobs.append((other, allowed, np.nan_to_num(best.covariance[place] / best.covariance[place, place])))
+        jobs.append((other, allowed, np.nan_to_num(with_poi[place] / best.covariance.variances[place])))
     if refit:
-        shared = fitter, best.point, target
+        shared = fitter, best.point, best.covariance, target
         found, stops = best.refits(pool, _refitted, shared, jobs, "impacts")
         notes += best.refit_notes({stop for stop in stops if stop.name != name})
     else:
-        found = [shifts * slopes[target] for _, shifts, slopes in jobs]
+        found = [shifts * slope for _, shifts, slope in jobs]
 
     rows, failed = [], 0
     for (other, shifts, _), moves in zip(jobs, found, strict=True):
@@ -111,10 +111,11 @@ def impacts(
     )
 
 
-def _refitted(shared: tuple[Engine, Array, int], job: tuple[str, Array, Array]) -> Array:
-    """The POI's shifts. Each fit starts where ``slopes``, from the covariance, predict its end."""
-    (engine, best, target), (name, shifts, slopes) = shared, job
+def _refitted(shared: tuple[Engine, Array, Covariance, int], job: tuple[str, Array, float]) -> Array:
+    """The POI's shifts. Each fit starts where the covariance predicts its end."""
+    (engine, best, covariance, target), (name, shifts, _) = shared, job
     place, moves = engine.position(name), np.full(len(shifts), nan)
+    slopes = np.nan_to_num(covariance.row(place) / covariance.variances[place])
     for side in (0, 1):
         last = best
         for index in (side, side + 2):

@@ -58,7 +58,7 @@ def inspect(model: Model) -> Inspection:
         else:
             is_poi = np.isin(list(engine.positions), pois)
             templates = _evaluated(
-                engine, predictor, np.where(is_poi & (point == 0), 1, point), covariance, signals
+                engine, predictor, np.where(is_poi & (point == 0), 1, point), covariance.variances, signals
             )
         findings += findings_in(templates)
     return Inspection(
@@ -103,7 +103,7 @@ def _variations(sample: SampleSpec) -> dict[str, tuple[Array, Array]]:
 
 
 def _evaluated(
-    engine: Engine, predictor: Predictor, point: Array, covariance: Array, signals: tuple[str, ...]
+    engine: Engine, predictor: Predictor, point: Array, variances: Array, signals: tuple[str, ...]
 ) -> list[Template]:
     """The templates of a model that stores none, from its yields at one sigma of each constraint."""
 
@@ -115,9 +115,9 @@ def _evaluated(
 
     nominals = samples(point)
     variations: list[dict[str, tuple[Array, Array]]] = [{} for _ in nominals]
-    for index in np.flatnonzero(np.diag(covariance)):
+    for index in np.flatnonzero(variances):
         parameter, low, high = engine.parameters[index], point.copy(), point.copy()
-        low[index], high[index] = point[index] + np.sqrt(covariance[index, index]) * np.array([-1, 1])
+        low[index], high[index] = point[index] + np.sqrt(variances[index]) * np.array([-1, 1])
         if parameter.lower <= low[index] and high[index] <= parameter.upper:
             for own, down, up in zip(variations, samples(low), samples(high), strict=True):
                 own[parameter.name] = down[2], up[2]

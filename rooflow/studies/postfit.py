@@ -12,6 +12,7 @@ from rooflow.engines.selection import EngineName, select_engine, without_signal,
 from rooflow.errors import ModelError, first_few
 from rooflow.model import Model
 from rooflow.results import Fit
+from rooflow.results.covariance import Covariance, Dense
 from rooflow.runners.fitting import fit_on
 from rooflow.spec import Parameter
 
@@ -20,7 +21,7 @@ class Postfit(NamedTuple):
     """Values and their covariance. The variance is infinite for a free parameter that the fit lacks."""
 
     point: Array
-    covariance: Array
+    covariance: Covariance
     is_fitted: NDArray[np.bool_]
     notes: tuple[str, ...]
 
@@ -40,7 +41,7 @@ def fit_of_open_channels(model: Model, engine: EngineName) -> Fit | None:
     if pois := [p for p in fitter.parameters if p.name in fitter.pois]:
         # A control region can hold a trace of signal and yet be unable to tell it from the background.
         trial = fitter.fit(fitter.observed)
-        variances = np.diag(fitter.covariance(fitter.observed, trial.values))
+        variances = fitter.covariance(fitter.observed, trial.values).variances
         unknown = [p for p in pois if not (trial.converged and variances[fitter.position(p.name)] > 0)]
         held = _held_values(model, unknown)
     notes += tuple(_held_note(name, value) for name, value in held.items())
@@ -67,12 +68,11 @@ def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:
     if fit:
         notes += fit.notes
         fitted_point = np.array([values.get(p.name, p.value) for p in parameters])
-        fitted_covariance = np.zeros_like(covariance)
         on_bound = [name for name in fit.at_bound if np.isnan(fit.errors[name])]
         kept = [i for i, name in enumerate(floating) if name in positions and name not in on_bound]
         places = [positions[floating[i]] for i in kept]
-        fitted_covariance[np.ix_(places, places)] = fit.covariance[np.ix_(kept, kept)]
-        _update(point, covariance, is_fitted, fitted_point, fitted_covariance)
+        fitted = fit.covariance_parts.rearranged(kept, places, len(point))
+        covariance = _updated(point, covariance, is_fitted, fitted_point, fitted)
         notes += [f"{name!r} is at a bound and adds no error" for name in on_bound]
         constants = [p for p in parameters if p.fixed and p.name not in engine.profiled()]
         if moved := [p.name for p in constants if values.get(p.name, p.value) != p.value]:
@@ -86,11 +86,12 @@ def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:
     unseen = [p for p in parameters if p.name not in values]
     for name, value in _held_values(model, [p for p in unseen if p.name in pois]).items():
         point[positions[name]] = value
-        covariance[positions[name]] = covariance[:, positions[name]] = 0
+        others = np.delete(np.arange(len(point)), positions[name])
+        covariance = covariance.rearranged(others, others, len(point))
         notes.append(_held_note(name, value))
     nuisances = [positions[p.name] for p in unseen if not p.fixed and p.name not in pois]
-    if free := [place for place in nuisances if covariance[place, place] == 0]:
-        covariance[free, free] = np.inf
+    if free := [place for place in nuisances if covariance.variances[place] == 0]:
+        covariance = covariance.plus(np.where(np.isin(np.arange(len(point)), free), np.inf, 0.0))
         listed = first_few([parameters[place].name for place in free])
         notes.append(
             f"neither a fitted channel nor a constraint measures {listed}, so what depends on that is given "
@@ -99,10 +100,14 @@ def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:
     return Postfit(point, covariance, is_fitted, tuple(dict.fromkeys(notes)))
 
 
-def _update(
-    point: Array, covariance: Array, seen: NDArray[np.bool_], fitted_point: Array, fitted_covariance: Array
-) -> None:
+def _updated(
+    point: Array, prior: Covariance, seen: NDArray[np.bool_], fitted_point: Array, fitted: Covariance
+) -> Covariance:
     """Put a fit in the place of the prior. Parameters that a constraint ties to the fitted ones follow."""
+    if prior.is_diagonal:
+        point[seen] = fitted_point[seen]
+        return fitted.plus(np.where(seen, 0.0, prior.variances))
+    covariance, fitted_covariance = prior.matrix.copy(), fitted.matrix
     tied = seen & covariance[~seen].any(axis=0)
     known = seen & (np.diag(covariance) > 0) & tied.any()
     to_unseen, among = np.ix_(known, ~seen), np.ix_(known, known)
@@ -113,6 +118,7 @@ def _update(
     covariance[np.ix_(~seen, seen)], covariance[np.ix_(seen, ~seen)] = shared, shared.T
     covariance[np.ix_(seen, seen)] = fitted_covariance[np.ix_(seen, seen)]
     point[seen] = fitted_point[seen]
+    return Dense(covariance)
 
 
 def _held_values(model: Model, pois: Sequence[Parameter]) -> dict[str, float]:

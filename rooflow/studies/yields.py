@@ -81,7 +81,9 @@ def yields(
     if not predictor.regions:
         raise ModelError("the model describes measurements and no events, so it has no yields")
     point, covariance = stored.prefit()
-    predictions: dict[Stage, Prediction] = {"prefit": propagated(stored, predictor.rows, point, covariance)}
+    predictions: dict[Stage, Prediction] = {
+        "prefit": propagated(stored, predictor.rows, point, covariance, apart=predictor.apart)
+    }
     notes, used = list(model.notes), None
     if fit and stored.hidden:
         raise ModelError(
@@ -92,7 +94,7 @@ def yields(
         notes += check_fit(model, stored, fit) if isinstance(fit, Fit) else ()
         after = postfit_state(model, stored, used)
         predictions["postfit"] = propagated(
-            stored, predictor.rows, after.point, after.covariance, after.is_fitted
+            stored, predictor.rows, after.point, after.covariance, after.is_fitted, predictor.apart
         )
         notes += after.notes
     if engine != "auto" and (used is None or used.engine != engine):

@@ -45,9 +45,9 @@ def displaced(spec, rng):
 
 def assert_derivatives(spec, point):
     likelihood, steps = BinnedLikelihood(spec), 1e-6 * np.eye(len(point))
-    gradient, hessian = likelihood.derivatives(point)
+    gradient, hessian = likelihood.gradient(point), likelihood.hessian(point)
     numeric_gradient = (likelihood.nll(point + steps) - likelihood.nll(point - steps)) / 2e-6
-    slopes = [likelihood.derivatives(point + s)[0] - likelihood.derivatives(point - s)[0] for s in steps]
+    slopes = [likelihood.gradient(point + s) - likelihood.gradient(point - s) for s in steps]
     np.testing.assert_allclose(gradient, numeric_gradient, atol=1e-7 * np.abs(gradient).max())
     np.testing.assert_allclose(hessian, np.array(slopes) / 2e-6, atol=1e-7 * np.abs(hessian).max())
 

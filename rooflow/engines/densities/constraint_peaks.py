@@ -10,6 +10,7 @@ from rooflow.engines.densities.objective import Objective
 from rooflow.engines.densities.region import Region, moved
 from rooflow.engines.predictions import Priors
 from rooflow.errors import FitError
+from rooflow.results.covariance import Dense
 
 
 def with_other_constraints(likelihood: Likelihood, known: Priors) -> Priors:
@@ -32,4 +33,4 @@ def with_other_constraints(likelihood: Likelihood, known: Priors) -> Priors:
             reach = next((s for s in steps if objective(moved(peak, i, peak[i] + s)) > least + 0.5), 0.0)
             covariance[i], covariance[:, i], covariance[i, i] = 0.0, 0.0, reach**2
     kept = np.flatnonzero(np.diag(covariance) > 0)
-    return Priors([parameters[i].name for i in kept], peak[kept], covariance[np.ix_(kept, kept)])
+    return Priors([parameters[i].name for i in kept], peak[kept], Dense(covariance).subset(kept))

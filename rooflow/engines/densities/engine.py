@@ -26,6 +26,7 @@ from rooflow.engines.predictions import DEFAULT_BINS, Distribution, Predictor, P
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Mixture, Test, Toys
 from rooflow.engines.residuals import Block
 from rooflow.errors import ModelError
+from rooflow.results.covariance import Covariance, Dense
 from rooflow.workspace.datasets.roofit_generator import seeded
 from rooflow.workspace.edits.choices import choices
 from rooflow.workspace.fit_ranges import blind_window, fit_intervals
@@ -137,15 +138,15 @@ class DensityEngine(Engine):
             region = self._region(fixed or (), bounds or {})
             return self._search.minima(self._objective(data), best, region, self._positions(fixed))
 
-    def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
+    def covariance(self, data: Data, point: Array, *, fixed: Mapping[str, float] | None = None) -> Covariance:
         region, point = self._region(fixed or (), {}), self.point(fixed or {}, point)
         with session():
             objective = self._objective(data)
             settle(objective, point, region)
             covariance, self._doubts = covariance_at(objective, point, region)
             if any(events.variances is not None for events in data.events):
-                return for_weights(objective, point, region, covariance)
-        return covariance
+                covariance = for_weights(objective, point, region, covariance)
+        return Dense(covariance)
 
     def rough_variance(self, data: Data, point: Array, name: str) -> float:
         region, position = self._region((), {}), self.position(name)

@@ -7,13 +7,15 @@ dip, alone and then together. Where the bound is far from a parabola, what it ne
 and small models also start afresh from scattered points.
 """
 
+import math
+
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.engines.newton.descent import CONVERGED, minimise
 from rooflow.engines.newton.fisher import Fisher, new_fisher
 from rooflow.engines.newton.free_factors import measure_bending
-from rooflow.likelihood.interpolation import norm_factors, smooth_abs
+from rooflow.likelihood.interpolation import is_polynomial, norm_factors, smooth_abs
 from rooflow.likelihood.jit import entry, kernel, record
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import constraint_nll, differentiate, evaluate
@@ -28,6 +30,9 @@ _FARTHEST = 1.5  # where the bound falls at once; a start far out on an exponent
 _MAX_COMBINED = 5
 _EFFORT = 20_000  # evaluations, after which a fit starts no more; only corners cost that many
 _MAX_ROUNDS = 50
+_MAX_HALVINGS = 5
+_HARMLESS = 3.0  # the NLL above the rival from which a descent is short
+_STEEPER_THAN_A_PARABOLA = 4.0
 _STRAINED = 0.5  # the departure from a unit Gaussian's curvature
 
 
@@ -47,8 +52,8 @@ def new_solver(state: State) -> Solver:
     for k, x in enumerate(_PROBES):
         for g, width in enumerate(layout.norm_width):
             norm_factors(layout.norm_terms, start[g], start[g + 1], x, width, factor, unused, unused)
-        for e in range(entries):
-            probed[e, k] = factor[e]
+            for e in range(start[g], start[g + 1]):
+                probed[e, k] = factor[e] if is_polynomial(x, width) else math.exp(factor[e])
     has_shifts, norms, shapes = (
         np.zeros(len(state.gradient), np.int64),
         layout.norm_group_start,
@@ -88,6 +93,7 @@ def _lower_bounds(solver: Solver, x: Array, bounds: Array) -> None:
         layout.constraint_scale_below,
         state.auxiliary,
     )
+    norm_widths = layout.norm_width
     by_odd, by_even, even_change = (
         np.zeros(len(by_log_norm)),
         np.zeros(len(by_log_norm)),
@@ -111,9 +117,13 @@ def _lower_bounds(solver: Solver, x: Array, bounds: Array) -> None:
             for k, probe in enumerate(_PROBES):
                 even_change[k] = smooth_abs(probe, widths[g])[0] - rounded
                 bounds[p, k] += odd_sum * (probe - here) + even_sum * even_change[k]
-        for e in range(norm_start[norm_groups[p]], norm_start[norm_groups[p + 1]]):
-            if factor[e] != 0:
-                inverse, s = 1 / factor[e], sample[e]
+        for g in range(norm_groups[p], norm_groups[p + 1]):
+            is_logarithm = not is_polynomial(here, norm_widths[g])
+            for e in range(norm_start[g], norm_start[g + 1]):
+                present = math.exp(factor[e]) if is_logarithm else factor[e]
+                if present == 0:
+                    continue
+                inverse, s = 1 / present, sample[e]
                 level, odd_sum, even_sum = by_log_norm[s], by_odd[s], by_even[s]
                 for k in range(len(_PROBES)):
                     shifted = level + odd_sum * (_PROBES[k] - here) + even_sum * even_change[k]
@@ -166,6 +176,26 @@ def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array)
 
 
 @kernel
+def _backed_off(state: State, dips: Array, x: Array, rival: float) -> bool:
+    """Move a start towards its ridges while that is down an exponential, which Newton's steps leave slowly.
+
+    Return whether the data are possible there. Where they are not, the bound fell with a total below zero.
+    """
+    height, nearer = evaluate(state, x) - rival, x.copy()
+    for _ in range(_MAX_HALVINGS):
+        if height < _HARMLESS:
+            break
+        for i in range(len(dips)):
+            nearer[int(dips[i, 0])] = (x[int(dips[i, 0])] + dips[i, 2]) / 2
+        lower = evaluate(state, nearer) - rival
+        if not (height == np.inf or lower < height / _STEEPER_THAN_A_PARABOLA):
+            break
+        height = lower
+        copy_into(x, nearer)
+    return height < np.inf
+
+
+@kernel
 def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: Array, rival: float) -> float:
     """Move ``x`` into the dips and descend there. Return the NLL if it ends below ``rival``, else that."""
     low, high = lower.copy(), upper.copy()
@@ -174,6 +204,8 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
         # Without a fence, the first long step would often lead straight back.
         low[p], high[p] = (ridge, upper[p]) if start > ridge else (lower[p], ridge)
         x[p] = start
+    if not _backed_off(solver.state, dips, x, rival):
+        return rival
     nll, status = minimise(solver.state, solver.fisher, x, low, high, rival, rival)
     if status == CONVERGED and nll < rival:
         nll, status = minimise(solver.state, solver.fisher, x, lower, upper, rival, rival)

@@ -17,6 +17,7 @@ from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block, measured_block
 from rooflow.engines.stops import Stop
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
+from rooflow.results.covariance import Covariance, Dense
 from rooflow.spec import BinnedSpec, Parameter
 from rooflow.spec.bin_counts import frame_of_bins
 from rooflow.spec.constraints import Poisson, stacked
@@ -25,6 +26,7 @@ from rooflow.spec.linearity import undefined_below_zero
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
 _TRACE = 1e-6
+_MANY_PARAMETERS = 500  # from which their sparsity is worth the work of finding it
 
 
 def _as_fitted(spec: BinnedSpec, *, has_formulas: bool) -> tuple[Parameter, ...]:
@@ -113,10 +115,20 @@ class NewtonEngine(Engine):
         ) is not None and constraint.lowest == 0
         return needs_positive and (value < 0 or (value == 0 and data.auxiliary[position] > 0))
 
-    def covariance(self, data: Counts, point: Array, *, fixed: Mapping[str, float] | None = None) -> Array:
+    def covariance(
+        self, data: Counts, point: Array, *, fixed: Mapping[str, float] | None = None
+    ) -> Covariance:
         lower, upper = self._ranges(fixed, None)
-        hessian = self.likelihood.derivatives(point, data)[1]
-        return invert_hessian(hessian, floating=lower < upper, at_bound=(point <= lower) | (point >= upper))
+        floating, at_bound = lower < upper, (point <= lower) | (point >= upper)
+        if len(point) < _MANY_PARAMETERS:
+            return Dense(
+                invert_hessian(self.likelihood.hessian(point, data), floating=floating, at_bound=at_bound)
+            )
+        from rooflow.engines.newton.sparse_covariance import sparse_covariance
+
+        return sparse_covariance(
+            self.likelihood.sparse_hessian(point, data), floating=floating, at_bound=at_bound
+        )
 
     def nll(self, data: Counts, points: Array) -> Array:
         return self.likelihood.nll(points, data)
@@ -132,7 +144,9 @@ class NewtonEngine(Engine):
 
     def predictor(self, bins: int = DEFAULT_BINS) -> Predictor:
         yields = SampleYields(self.spec, self.likelihood)
-        return Predictor(yields.regions, yields)
+        return Predictor(
+            yields.regions, yields, yields.apart if len(self.parameters) >= _MANY_PARAMETERS else None
+        )
 
     def terms(self, data: Counts, point: Array, floating: frozenset[str]) -> list[Block]:
         seen, expected = (self.spec.by_channel(each.bins) for each in (data, self.expected(point)))

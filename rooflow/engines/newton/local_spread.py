@@ -15,7 +15,7 @@ def off_cusps(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: A
     point = point.copy()
     if not len(likelihood.layout.tape_steps):
         return point
-    for p in np.flatnonzero((likelihood.derivatives(point)[0] > _STEEP) & (point == lower) & (lower < upper)):
+    for p in np.flatnonzero((likelihood.gradient(point) > _STEEP) & (point == lower) & (lower < upper)):
         trials = np.tile(point, (len(_STEPS_OFF) + 1, 1))
         trials[1:, p] = np.minimum(point[p] + _STEPS_OFF, upper[p])
         nll = likelihood.nll(trials)
@@ -25,6 +25,7 @@ def off_cusps(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: A
 
 def local_covariance(likelihood: BinnedLikelihood, point: Array, lower: Array, upper: Array) -> Array:
     """The `spread` of the parameters with lower < upper."""
-    gradient, hessian = likelihood.derivatives(off_cusps(likelihood, point, lower, upper))
+    point = off_cusps(likelihood, point, lower, upper)
+    gradient, hessian = likelihood.gradient(point), likelihood.hessian(point)
     floating = lower < upper
     return spread(gradient[floating], hessian[np.ix_(floating, floating)], (upper - lower)[floating])

@@ -1,11 +1,14 @@
 """The yields of a spec's samples as a function of its parameters."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from rooflow._types import Array
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood
+from rooflow.likelihood.reach import in_other_channels, ranks_within
+from rooflow.results.covariance import Places
 from rooflow.results.yields import Region
 from rooflow.spec import BinnedSpec, SampleSpec
 from rooflow.spec.modifiers import BIN_BY_BIN
@@ -37,6 +40,24 @@ class SampleYields:
         if any(any(channel.pooled_errors) for channel in spec.channels):
             channels = (replace(c, samples=tuple(map(_errors_as_yields, c.samples))) for c in spec.channels)
             self._errors = BinnedLikelihood(replace(spec, channels=tuple(channels)))
+
+    def apart(self, places: Places) -> Iterator[tuple[Places, Places]]:
+        """As `Predictor.apart`."""
+        reach, slot_bin = self._likelihood.reach, self._likelihood.layout.slot_bin
+        firsts = np.cumsum([0, *(region.bins for region in self.regions)])
+        row_bin = np.concatenate(
+            [first + np.arange(r.rows) % r.bins for first, r in zip(firsts, self.regions, strict=False)]
+        )
+        for place in np.intersect1d(reach.in_formulas, places):
+            yield [place], 0 * row_bin
+        single = np.intersect1d(reach.single, places)
+        ranks = ranks_within(slot_bin[single])
+        for rank in np.unique(ranks):
+            members, owners = single[ranks == rank], np.zeros(firsts[-1], np.intp)
+            owners[slot_bin[members]] = np.arange(len(members))
+            yield members, owners[row_bin]
+        for members, owners in in_other_channels(reach, np.asarray(places)):
+            yield members, owners[reach.bin_channel[row_bin]]
 
     def _by_region(self, rows: Array) -> list[Array]:
         ends = np.cumsum([region.rows - region.bins for region in self.regions])

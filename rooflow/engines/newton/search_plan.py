@@ -23,6 +23,7 @@ _ALONG_FACTORS, _ALONG_FACTORS_IF_COSTLY = Effort(4, 4, expects_dips=False), Eff
 _LARGE = 3000  # entries of the layout, from which a descent takes milliseconds
 # The share of a factor's curvature from which shifts may give it a second minimum.
 _BENT, _BENT_IN_A_TOY = 0.05, 0.3
+_HUGE = 1000  # parameters
 _HOPELESS = 100.0  # an NLL this far above the number of bins excludes a point, whichever minimum it is
 
 Ranges = tuple[Array, Array]
@@ -51,6 +52,8 @@ class Search:
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // self.entries, 30)
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._per_thread = threading.local()
+        self._is_unbent = False
+        """Whether a huge model's factors were found far from bent, so that fits nearby need not look."""
 
     @cached_property
     def _free_factors(self) -> tuple[list[int], bool]:
@@ -69,6 +72,14 @@ class Search:
         )
         return sorted(free), has_products
 
+    @cached_property
+    def _with_shifts(self) -> set[int]:
+        """The factors on samples that have shifts."""
+        layout = self._likelihood.layout
+        is_shifted = np.zeros(len(layout.sample_floor), bool)
+        is_shifted[layout.norm_sample] = is_shifted[layout.row_sample[layout.shape_row]] = True
+        return set(layout.factor_slot[np.repeat(is_shifted, np.diff(layout.factor_start))].tolist())
+
     def plan(self, held: Iterable[str]) -> Plan:
         key = tuple(held)
         if key not in self._plans:
@@ -80,6 +91,8 @@ class Search:
                 nonlinear = [floating[name] for name in nonlinear_parameters(self._spec, floating)]
             # The first POI is profiled anyway, and one factor alone has none to trade places with.
             factors = [p for p in factors if self._parameters[p].name not in (*key, *self._spec.pois[:1])]
+            if len(self._parameters) >= _HUGE:  # each costs a product with the Hessian in every fit
+                factors = [p for p in factors if p in self._with_shifts]
             self._plans[key] = Plan(nonlinear, np.array(factors if len(factors) > 1 else [], np.int64))
         return self._plans[key]
 
@@ -96,8 +109,13 @@ class Search:
     ) -> Ends:
         """The deepest minimum for each data set. Toys get less effort."""
         plan = self.plan(held)
-        landscape = self._landscape(data, ranges, plan, toys=toys)
+        is_known = start is not None and self._is_unbent
+        landscape = self._landscape(
+            data, ranges, plan._replace(factors=plan.factors[:0]) if is_known else plan, toys=toys
+        )
         best, bending = landscape.fit(data, landscape.stored if start is None else start)
+        if start is None and len(self._parameters) >= _HUGE:
+            self._is_unbent = bool(best.converged.all()) and not (bending > _BENT / 3).any()
         bent = best.rows[:0]
         if bending.size and bending.max() > landscape.least_bending:
             is_hopeless = best.nll > data.bins.shape[1] + _HOPELESS

@@ -77,7 +77,7 @@ class ChainIntervals(BayesianIntervals):
     def _restart(self, seed: int) -> None:
         places = [self._newton.position(name) for name in (self._poi, *(p.name for p in self._nuisances))]
         poi, steps = self._stock.variables[self._poi], self._steps[places]
-        covariance = self._newton.covariance(self._newton.observed, self._best)[np.ix_(places, places)]
+        covariance = self._newton.covariance(self._newton.observed, self._best).block(places)
         if not (
             np.isfinite(covariance).all()
             and np.linalg.eigvalsh(covariance / np.outer(steps, steps))[0] > 1e-9

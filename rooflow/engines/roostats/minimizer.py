@@ -12,6 +12,7 @@ from rooflow.engines.calculators import NoAnswer
 from rooflow.engines.protocol import Engine
 from rooflow.engines.roostats.stock_model import StockModel, first_steps
 from rooflow.results import Fit
+from rooflow.results.covariance import Dense
 
 _TOLERANCE = 1e-4  # fitTo's 1 leaves 0.03 of an error
 _MOST_CALLS = 10**7
@@ -69,7 +70,7 @@ def refit(stock: StockModel, newton: Engine, fit: Fit, fixed: Mapping[str, float
             fit,
             values=fit.values | {name: row["value"] for name, row in rows.items()},
             errors={name: rows[name].get("error", np.nan) for name in fit.errors},
-            covariance=np.array([[covariance[a][b] for b in fit.errors] for a in fit.errors]),
+            covariance_parts=Dense(np.array([[covariance[a][b] for b in fit.errors] for a in fit.errors])),
             nll=nll,  # with Newton's constant, so that it can be compared with any other fit's
             **stock.origin("RooMinimizer", original),
         )

@@ -161,5 +161,5 @@ class StockModel:
 def first_steps(newton: Engine, point: Array) -> Array:
     """Errors for Minuit to start with: the Hessian's, or a tenth of the value where that has none."""
     with np.errstate(invalid="ignore"):
-        errors = np.sqrt(newton.covariance(newton.observed, point).diagonal())
+        errors = np.sqrt(newton.covariance(newton.observed, point).variances)
     return np.where((errors > 0) & (errors < np.inf), errors, np.where(point == 0, 1.0, 0.1 * np.abs(point)))

@@ -63,7 +63,7 @@ def best_values(engine, data=None, **options):
 def errors(engine):
     point = engine.fit(engine.observed).values
     return dict(
-        zip(engine.positions, np.sqrt(np.diag(engine.covariance(engine.observed, point))), strict=True)
+        zip(engine.positions, np.sqrt(engine.covariance(engine.observed, point).variances), strict=True)
     )
 
 

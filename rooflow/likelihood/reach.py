@@ -1,0 +1,124 @@
+"""Which channels and bins each parameter of a layout acts on. This needs numpy only."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rooflow.likelihood.layout import UNCONSTRAINED, Index, Layout, Signed, grouped, stretches
+from rooflow.likelihood.tape import CONSTANT
+
+
+class Reach(NamedTuple):
+    """A parameter is in a formula, belongs to one bin, or else is spread over some channels.
+
+    The last kind has a pair for each channel that it acts on. The pairs are sorted by channel.
+    """
+
+    bin_channel: Signed
+    in_formulas: Signed
+    single: Signed
+    pair_channel: Signed
+    pair_parameter: Signed
+
+
+def _by_entry(group_start: Index, start: Index, values: Signed) -> Signed:
+    """For each entry, the value of its group's parameter."""
+    return np.repeat(np.repeat(values, np.diff(group_start)), np.diff(start))
+
+
+def _uses(layout: Layout, bin_channel: Signed) -> list[tuple[Signed, Signed]]:
+    """The channels and slots of the factors, bin factors, pooled errors, norm entries and shape entries."""
+    places, row_channel = np.arange(len(layout.constraint_kind)), bin_channel[layout.row_bin]
+    sample_channel = row_channel[layout.sample_start[:-1]]
+    uses: list[tuple[Signed, NDArray[Any]]] = [
+        (np.repeat(sample_channel, np.diff(layout.factor_start)), layout.factor_slot),
+        (np.repeat(row_channel, np.diff(layout.bin_factor_start)), layout.bin_factor_slot),
+        (bin_channel, layout.bin_pooled_slot),
+        (sample_channel[layout.norm_sample], _by_entry(layout.norm_group_start, layout.norm_start, places)),
+        (row_channel[layout.shape_row], _by_entry(layout.shape_group_start, layout.shape_start, places)),
+    ]
+    return [(channel, slot.astype(np.int64)) for channel, slot in uses]
+
+
+def reach_of(layout: Layout) -> Reach:
+    size, opens = len(layout.constraint_kind), np.zeros(len(layout.bin_floor), np.int64)
+    opens[layout.row_bin[layout.sample_start[:-1]]] = 1
+    bin_channel = np.cumsum(opens) - 1
+    operands = layout.tape_steps[layout.tape_steps[:, 0] != CONSTANT, 1:]
+    in_formulas, single = np.unique(operands[operands < size]), np.flatnonzero(layout.slot_bin[:size] >= 0)
+    is_spread = np.zeros(len(layout.slot_bin) + 1, bool)  # the last stands for -1
+    is_spread[:size], is_spread[in_formulas], is_spread[single] = True, False, False
+    keys = [(channel * size + slot)[is_spread[slot]] for channel, slot in _uses(layout, bin_channel)]
+    return Reach(bin_channel, in_formulas, single, *np.divmod(np.unique(np.concatenate(keys)), size))
+
+
+def with_channels_apart(layout: Layout, reach: Reach) -> Layout:
+    """The layout in which each pair is a parameter of its own, after those that there were.
+
+    Those keep their constraints, and the spread ones act on nothing else.
+    """
+    size, pairs = len(layout.constraint_kind), len(reach.pair_channel)
+    keys = np.append(reach.pair_channel * size + reach.pair_parameter, -1)
+
+    def moved(slot: Signed) -> Signed:
+        return np.where(slot >= size, slot + pairs, slot)
+
+    def renumbered(channel: Signed, slot: Signed) -> Signed:
+        place = np.searchsorted(keys[:-1], wanted := channel * size + slot)
+        return np.where((keys[place] == wanted) & (slot >= 0) & (slot < size), size + place, moved(slot))
+
+    factor, bin_factor, pooled, norm, shape = (renumbered(*use) for use in _uses(layout, reach.bin_channel))
+    norm_order, norms = grouped(norm, np.repeat(layout.norm_width, np.diff(layout.norm_start)), size + pairs)
+    order, shapes = grouped(shape, np.repeat(layout.shape_width, np.diff(layout.shape_start)), size + pairs)
+    runs = stretches(shapes[2], layout.shape_row[order])
+    return layout._replace(
+        constraint_kind=np.append(layout.constraint_kind, np.full(pairs, UNCONSTRAINED)),
+        constraint_scale=np.append(layout.constraint_scale, np.ones(pairs)),
+        constraint_scale_below=np.append(layout.constraint_scale_below, np.ones(pairs)),
+        bin_pooled_slot=pooled,
+        factor_slot=factor.astype(np.uint32),
+        bin_factor_slot=bin_factor.astype(np.uint32),
+        norm_group_start=norms[0],
+        norm_width=norms[1],
+        norm_start=norms[2],
+        norm_sample=layout.norm_sample[norm_order],
+        norm_terms=layout.norm_terms[norm_order],
+        shape_group_start=shapes[0],
+        shape_width=shapes[1],
+        shape_start=shapes[2],
+        shape_stretch_start=runs[0],
+        stretch_start=runs[1],
+        stretch_is_run=runs[2],
+        shape_row=layout.shape_row[order],
+        shape_odd=layout.shape_odd[order],
+        shape_even=layout.shape_even[order],
+        tape_steps=np.column_stack([layout.tape_steps[:, 0], moved(layout.tape_steps[:, 1:])]),
+        slot_bin=np.insert(layout.slot_bin, size, np.full(pairs, -1)),
+    )
+
+
+def in_other_channels(reach: Reach, places: Signed) -> list[tuple[Signed, Signed]]:
+    """The spread ones of some parameters in sets that share no channel, with the member on each channel."""
+    chosen = np.flatnonzero(np.isin(reach.pair_parameter, places))
+    chosen = chosen[np.argsort(reach.pair_parameter[chosen], kind="stable")]
+    parameters, starts = np.unique(reach.pair_parameter[chosen], return_index=True)
+    owners, used = np.full((len(parameters), reach.bin_channel[-1] + 1), -1, np.int32), 0
+    for parameter, channels in zip(
+        parameters, np.split(reach.pair_channel[chosen], starts[1:]), strict=False
+    ):
+        free = np.argmax((owners[: used + 1, channels] < 0).all(axis=1))
+        owners[free, channels], used = parameter, max(used, int(free) + 1)
+    sets = [np.unique(row[row >= 0]).astype(np.int64) for row in owners[:used]]
+    return [(members, np.searchsorted(members, row)) for members, row in zip(sets, owners, strict=False)]
+
+
+def ranks_within(groups: Signed) -> Signed:
+    """For each item, how many earlier ones are in its group.
+
+    >>> ranks_within(np.array([4, 2, 4, 4, 2])).tolist()
+    [0, 0, 1, 2, 1]
+    """
+    order, ranks = np.argsort(groups, kind="stable"), np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
