@@ -42,6 +42,16 @@ def export(model: Model, path: FilePath, format: str | None = None, *, exact: bo
     Export
         Its ``changes`` say how the file differs from the model, and its ``shifts`` how far that moves
         the observed and the expected limit.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from rooflow import Channel, templates
+    >>> model = templates({"sr": Channel([12], signal=[3], backgrounds={"top": [10]})})
+    >>> with TemporaryDirectory() as folder:
+    ...     written = export(model, f"{folder}/model.json")
+    >>> written.format, written.exact
+    ('pyhf', True)
     """
     check_model(model)
     file, exact = Path(file_path("the path", path)), flag("exact", exact)

@@ -74,7 +74,17 @@ def load(
     Returns
     -------
     Model
-        With the likelihood that the format's own tool has.
+        It has the likelihood that the format's own tool builds from the file.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"region": ["ee", "mm"], "data": [5, 7], "signal": [3, 4], "top": [2, 3]})
+    >>> with TemporaryDirectory() as folder:
+    ...     table.to_csv(f"{folder}/yields.csv", index=False)
+    ...     load(f"{folder}/yields.csv", backgrounds="top").channels
+    ('ee', 'mm')
     """
     keywords_given = {name: value for name, value in locals().items() if name not in ("path", "others")}
     options = _checked(keywords_given | others)

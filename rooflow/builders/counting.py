@@ -46,24 +46,26 @@ def counting(
     *,
     constraint: ConstraintName = "poisson",
 ) -> Model:
-    """Counts that are Poisson around mu * signal + backgrounds. The POI is ``mu``.
+    """Build a counting experiment, whose counts are Poisson around ``mu * signal + backgrounds``.
 
     Parameters
     ----------
     observed
-        A count, or one for each bin.
-    signal, backgrounds
-        A yield is an estimate, or a tuple (estimate, uncertainty), each with one number per bin.
-        ``backgrounds`` is one yield or a mapping of names to yields. An uncertain yield is a
-        parameter under its name, independent in each bin.
+        The observed count, or one for each bin.
+    signal
+        The signal yield at ``mu = 1``, in events. A yield is an estimate, or a tuple ``(estimate,
+        uncertainty)`` with an absolute uncertainty. With several bins, each is a list of one number per bin.
+    backgrounds
+        One such yield, or a mapping of names to yields. By default there is no background.
     constraint
-        How x +- d was measured: as an unrounded count (x/d)^2, a Gaussian, or a log-normal with
-        kappa = 1 + d/x.
+        How an uncertain yield x +- d was measured: ``"poisson"`` as an unrounded count (x/d)^2,
+        ``"normal"`` as a Gaussian, or ``"lognormal"`` as a log-normal with kappa = 1 + d/x.
 
     Returns
     -------
     Model
-        One channel, named ``sr``.
+        It has one channel, ``sr``, and the parameter of interest ``mu``. Each uncertain yield is a nuisance
+        parameter under the name of its sample, independent in each bin.
 
     Examples
     --------
@@ -111,7 +113,9 @@ def counting_part(
 
 
 def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
-    """Poisson(on | s + b) Poisson(off | tau b).
+    """Build the experiment in which a control region measures the background of a signal region.
+
+    The likelihood is Poisson(on | s + b) Poisson(off | tau b).
 
     Parameters
     ----------
@@ -120,12 +124,20 @@ def on_off(on: float, off: float, tau: float, signal: float = 1.0) -> Model:
     tau
         The background expected in the control region, over that in the signal region.
     signal
-        The nominal value of ``s``.
+        The nominal value of ``s``, in events. An expected significance is for this signal by default.
 
     Returns
     -------
     Model
-        Its POI is ``s``, in events.
+        Its parameter of interest is the signal ``s``, and its nuisance parameter the background ``b``.
+        Both are in events of the signal region.
+
+    Examples
+    --------
+    >>> from rooflow import fit
+    >>> best = fit(on_off(on=57, off=447, tau=10))
+    >>> round(best.values["s"], 1), round(best.values["b"], 1)
+    (12.3, 44.7)
     """
     off, tau, signal = as_number("off", off), as_number("tau", tau), as_number("signal", signal)
     if off < 0 or tau <= 0 or signal <= 0:

@@ -19,10 +19,15 @@ def simplified(observed: Any, background: Any, covariance: Any, signal: Any) -> 
 
     Parameters
     ----------
-    observed, background, signal
-        A number for each region.
+    observed
+        The observed count in each region.
+    background
+        The expected background in each region, in events.
     covariance
-        That of the background, in events squared, without the Poisson variance of the counts.
+        The covariance matrix of the background, in events squared, without the Poisson variance of the
+        counts.
+    signal
+        The expected signal in each region at ``mu = 1``, in events.
 
     Returns
     -------

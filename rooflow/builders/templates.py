@@ -43,7 +43,28 @@ from rooflow.spec.modifiers import parameters_of
 
 @dataclass(frozen=True)
 class Norm:
-    """An uncertainty on a sample's size: relative, or as the factors ``down`` and ``up`` at -+1 sigma."""
+    """An uncertainty on the size of a sample, which scales all its bins alike.
+
+    Give either ``size``, or both ``down`` and ``up``.
+
+    Parameters
+    ----------
+    name
+        The name of the nuisance parameter, which has a unit Gaussian constraint. Every `Norm` and `Shape`
+        of this name shares it, in all samples and channels.
+    size
+        The relative uncertainty. 0.05 means the factors 0.95 at -1 sigma and 1.05 at +1 sigma.
+    down, up
+        The factors on the sample at -1 and at +1 sigma, such as 0.9 and 1.2.
+
+    Examples
+    --------
+    >>> from rooflow import yields
+    >>> top = Sample([100], modifiers=[Norm("lumi", 0.05)])
+    >>> model = templates({"sr": Channel([104], signal=[10], backgrounds={"top": top})})
+    >>> round(yields(model, fit=False).total("top").error)
+    5
+    """
 
     name: str
     size: float | None = None
@@ -54,9 +75,25 @@ class Norm:
 
 @dataclass(frozen=True)
 class Shape:
-    """A sample's yields at -1 and +1 sigma. A lone side is mirrored.
+    """An uncertainty that changes each bin of a sample in its own way.
 
-    A `Norm` of the same name shares the parameter.
+    If only one side is given, the other has the opposite difference from the nominal yields.
+
+    Parameters
+    ----------
+    name
+        The name of the nuisance parameter, which has a unit Gaussian constraint. Every `Shape` and `Norm`
+        of this name shares it, in all samples and channels.
+    down, up
+        The yields of the sample at -1 and at +1 sigma, as numbers or a histogram. They are whole yields,
+        not differences, and are not rescaled to the nominal total.
+
+    Examples
+    --------
+    >>> top = Sample([50, 28], modifiers=[Shape("jes", down=[48, 26], up=[52, 31])])
+    >>> model = templates({"sr": Channel([55, 36], signal=[4, 9], backgrounds={"top": top})})
+    >>> [parameter.name for parameter in model.parameters]
+    ['mu', 'jes']
     """
 
     name: str
@@ -104,7 +141,28 @@ class Factor:
 
 @dataclass(frozen=True)
 class Free:
-    """An unconstrained factor on a sample or, with ``per_bin``, on each of its bins."""
+    """A factor on a sample that has no constraint, so that the data alone determine it.
+
+    Parameters
+    ----------
+    name
+        The name of the parameter. All samples with a `Free` of this name share it.
+    value
+        The nominal value, at which fits start.
+    bounds
+        The lowest and the highest value. By default the factor is only kept from being negative.
+    per_bin
+        Whether each bin has a factor of its own, named ``name[0]``, ``name[1]`` and so on.
+
+    Examples
+    --------
+    >>> from rooflow import fit
+    >>> top = Sample([100], modifiers=[Free("k_top")])
+    >>> control = Channel([120], backgrounds={"top": top})
+    >>> search = Channel([130], signal=[10], backgrounds={"top": top})
+    >>> round(fit(templates({"cr": control, "sr": search})).values["k_top"], 2)
+    1.2
+    """
 
     name: str
     value: float = 1.0
@@ -115,9 +173,24 @@ class Free:
 
 @dataclass(frozen=True)
 class Sample:
-    """Yields per bin, as numbers or a histogram.
+    """The prediction for one process in one channel, with its uncertainties.
 
-    ``stat`` is their absolute statistical error. A histogram brings its own, unless ``stat=False``.
+    Parameters
+    ----------
+    yields
+        The expected events in each bin, as numbers or a histogram.
+    stat
+        The absolute statistical error of each yield, as from a limited simulation. By default a histogram
+        brings its own errors, and plain numbers have none. False leaves out those of a histogram.
+    modifiers
+        A list of the `Norm`, `Shape`, `Free` and `Factor` objects that act on the sample.
+
+    Examples
+    --------
+    >>> top = Sample([50], stat=[3], modifiers=[Norm("lumi", 0.02)])
+    >>> model = templates({"sr": Channel([51], signal=[12], backgrounds={"top": top})})
+    >>> [parameter.name for parameter in model.parameters]
+    ['mu', 'stat_sr[0]', 'lumi']
     """
 
     yields: Any
@@ -128,10 +201,33 @@ class Sample:
 
 @dataclass(frozen=True)
 class Channel:
-    """A region. ``signal`` is a sample or a mapping of names to samples; plain yields serve as samples.
+    """One region of an analysis, with its data and its samples, to be given to `templates`.
 
-    With ``role="validation"`` it is predicted by `yields`, and never fitted. ``title`` is that of its axis,
-    such as ``"mass [GeV]"``; by default its histograms' own.
+    Wherever a `Sample` is expected, a list of yields or a histogram will do.
+
+    Parameters
+    ----------
+    observed
+        The observed count in each bin, as numbers or a histogram.
+    signal
+        A `Sample`, or a mapping of names to samples, which the parameter of interest scales. By default
+        the channel has no signal.
+    backgrounds
+        A mapping of names to samples.
+    edges
+        The edges of the bins, one more than there are bins. By default they are those of the histograms,
+        if any are given.
+    role
+        ``"fit"``, or ``"validation"`` for a channel that `yields` predicts but that is never fitted.
+    title
+        The title of the axis, such as ``"mass [GeV]"``. By default it is that of the histograms.
+
+    Examples
+    --------
+    >>> search = Channel([12, 7], signal=[2, 3], backgrounds={"top": [9, 5]}, edges=[0, 100, 200])
+    >>> check = Channel([40], backgrounds={"top": [38]}, role="validation")
+    >>> templates({"sr": search, "vr": check}).validation_channels
+    ('vr',)
     """
 
     observed: Any

@@ -31,6 +31,18 @@ def to_pandas(root_object: RootObject) -> pd.DataFrame:
             hypothesis; RooStats' own ``CLs()`` is its inverse unless ``SetBackgroundAsAlt`` was called.
         ``ConfInterval``
             A row per parameter: ``lower``, ``upper``, ``cl``, and whether an edge is only a bound.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A copy of the numbers, with the rows and columns that are listed above.
+
+    Examples
+    --------
+    >>> from rooflow import parametric
+    >>> model = parametric("Gaussian::peak(x[0,10], mean[5,0,10], 0.5)", data=[4.8, 5.3])
+    >>> to_pandas(model.data)["x"].tolist()
+    [4.8, 5.3]
     """
     roofit, roostats = root(), root().RooStats
     # An inverter's result is an interval too, so it comes first.

@@ -82,14 +82,30 @@ def to_dataset(
         A DataFrame or a mapping of arrays, with a column for each observable. Others are ignored.
         A category's column holds the names or the indices of its states.
     observables
-        RooRealVars and RooCategories. They are not changed.
+        The RooRealVars and RooCategories that the data set holds. They are not changed.
     weight
-        A column's name or an array. The default is the column ``weight``, if there is one.
+        The weights of the events, as a column's name or an array. The default is the column ``weight``,
+        if there is one.
+    name
+        The name of the data set in ROOT.
+
+    Returns
+    -------
+    RooDataSet
+        A new data set, which is weighted if there are weights.
 
     Raises
     ------
     ModelError
         If a row is not finite or is out of range, where ROOT would drop it.
+
+    Examples
+    --------
+    >>> from rooflow import parametric
+    >>> x = parametric("Gaussian::peak(x[0,10], mean[5,0,10], 0.5)").workspace["x"]
+    >>> events = to_dataset({"x": [4.8, 5.3], "weight": [1.0, 0.5]}, [x])
+    >>> events.numEntries(), events.sumEntries()
+    (2, 1.5)
     """
     nodes = _nodes(observables)
     _check_arguments(frame, weight, name)
@@ -111,11 +127,35 @@ def to_dataset(
 def to_datahist(
     frame: Table, observables: Iterable[RootObject], weight: Weights = None, *, name: str = "data"
 ) -> RootObject:
-    """Make a RooDataHist from a frame of events or of bins. The arguments are those of `to_dataset`.
+    """Make a RooDataHist from a frame that has a row for each event, or for each bin.
 
-    The bins of an observable ``x`` are those of the columns ``x_low`` and ``x_high`` if there are such,
-    and else its own. A bin's variance is the sum of the column ``variance``, or else of the squared
-    weights; in a table of bins without that column, the contents are taken as counts.
+    Parameters
+    ----------
+    frame
+        A DataFrame or a mapping of arrays. A table of events has a column for each observable. A table of
+        bins has the edges of an observable ``x`` in the columns ``x_low`` and ``x_high``.
+    observables
+        The RooRealVars and RooCategories of the axes. They are not changed. Their own bins are used, unless
+        the frame has edges for them.
+    weight
+        The weights of the events or the contents of the bins, as a column's name or an array. The default
+        is the column ``weight``, if there is one.
+    name
+        The name of the histogram in ROOT.
+
+    Returns
+    -------
+    RooDataHist
+        A bin's variance is the sum of the column ``variance``, or else of the squared weights. In a table
+        of bins without that column, the contents are taken as counts.
+
+    Examples
+    --------
+    >>> from rooflow import parametric
+    >>> x = parametric("Gaussian::peak(x[0,10], mean[5,0,10], 0.5)").workspace["x"]
+    >>> histogram = to_datahist({"x_low": [0, 4], "x_high": [4, 10], "weight": [3, 8]}, [x])
+    >>> histogram.numEntries(), histogram.sumEntries()
+    (2, 11.0)
     """
     nodes = _nodes(observables)
     _check_arguments(frame, weight, name)

@@ -176,11 +176,18 @@ def save(drawn: Figure | Axes, path: FilePath, *, dpi: float = 200) -> None:
     Parameters
     ----------
     drawn
-        What a plotting function returned.
+        The figure or the axes that a plotting function returned. The whole figure is written in both cases.
     path
         A ``.pdf``, ``.png``, ``.svg``, ``.eps`` or ``.jpg`` file in an existing folder.
     dpi
-        The resolution of pixel formats.
+        The resolution of pixel formats, in dots per inch.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> import rooflow as rf
+    >>> with TemporaryDirectory() as folder:  # doctest: +SKIP
+    ...     rf.plots.save(rf.plots.signals([30, 20], {"stop": [1, 4]}), f"{folder}/signals.pdf")
     """
     figure, suffix = figure_of(drawn), file_format(path)
     image = BytesIO()  # matplotlib hides the cause of a failed write behind errors of its own

@@ -32,9 +32,31 @@ _CORNERS: dict[Any, tuple[int, int]] = {
 def belt(
     values: Any, accepted: stats.Interval, *, observed: float | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The counts that are ``accepted`` at each of the true ``values``, and the interval that one gives.
+    """Draw a confidence belt: the counts that are accepted at each true value.
 
-    ``accepted`` is from `stats.neyman_belt` or `stats.feldman_cousins_belt`.
+    Parameters
+    ----------
+    values
+        The true values, for the vertical axis.
+    accepted
+        What `stats.neyman_belt` or `stats.feldman_cousins_belt` returned for these values.
+    observed
+        A count to mark, together with the interval of the true values that accept it.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import rooflow as rf
+    >>> means = np.linspace(0, 15, 61)
+    >>> rf.plots.belt(means, rf.stats.neyman_belt(means), observed=4).get_ylabel()
+    'True value'
     """
     require(accepted, stats.Interval)
     values = check.numbers("values", values, np.size(accepted.lower))
@@ -61,14 +83,31 @@ def belt(
 
 @styled()
 def posterior(result: Posterior | tuple[Any, Any], shade: Any = None, *, ax: Axes | None = None) -> Axes:
-    """A posterior density, with an interval or the values below a limit shaded.
+    """Draw a posterior density, with an interval or the values below a limit shaded.
 
     Parameters
     ----------
     result
-        A `Posterior`, or the arrays (values, density).
+        What `Bayesian.posterior` returned, or a tuple of the arrays ``(values, density)``.
     shade
-        An interval or a limit, or a mapping of names to several. By default a `Posterior`'s central 68.3%.
+        An interval or a limit, or a mapping of names to several. By default the central 68.3% of a
+        `Posterior` are shaded, and nothing of plain arrays.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import rooflow as rf
+    >>> signal = np.linspace(0, 15, 61)
+    >>> density = rf.stats.poisson_posterior(signal, n=4)
+    >>> rf.plots.posterior((signal, density), rf.stats.shortest_interval(4)).get_ylabel()
+    'Probability density'
     """
     shades = {} if shade is None else named(shade, object)
     if isinstance(result, Posterior):
@@ -136,9 +175,31 @@ def scan(
     levels: Sequence[float] = (ONE_SIGMA, 0.95),
     ax: Axes | None = None,
 ) -> Axes:
-    """-2 ln lambda against one parameter, or its contours in two, for one scan or several by name.
+    """Draw the profile likelihood, as -2 ln lambda against one parameter or as contours in two.
 
-    ``levels`` are confidence levels by Wilks' theorem. In one dimension, ``shade`` marks a result.
+    Parameters
+    ----------
+    result
+        What `ProfileLikelihood.scan` returned, or a mapping of names to scans over the same parameters.
+    shade
+        An interval or a limit to shade, if the scan is over its parameter alone.
+    levels
+        The confidence levels of the horizontal lines or of the contours, by Wilks' theorem. The defaults
+        are 68.27% and 95%.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> profile = rf.ProfileLikelihood(rf.on_off(on=57, off=447, tau=10))
+    >>> rf.plots.scan(profile.scan(points=9), shade=profile.interval()).get_xlabel()
+    's'
     """
     scans = named(result, ProfileScan)
     names = {tuple(one.axes) for one in scans.values()}

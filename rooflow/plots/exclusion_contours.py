@@ -64,7 +64,7 @@ def contours(
     Parameters
     ----------
     grid, x, y, where, cl, theory, forbidden
-        As for `exclusion`.
+        The grid, its two coordinates and the options of the contours, as for `exclusion`.
 
     Returns
     -------
@@ -72,6 +72,15 @@ def contours(
         The columns are ``curve``, ``piece`` and the two coordinates. The curves are ``observed``,
         ``expected``, ``expected_minus_2`` to ``expected_plus_2``, ``theory_down`` and ``theory_up``; one that
         excludes nothing has no rows. Each piece ends where it starts, and has what is excluded on its left.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"x": [0, 1, 0, 1], "y": [0, 0, 1, 1], "bin_0": [12, 4, 8, 2]})
+    >>> tested = rf.grid(rf.counting(5, signal=1, backgrounds=(5, 2)), table, workers=1)
+    >>> list(rf.plots.contours(tested, "x", "y").columns)
+    ['curve', 'piece', 'x', 'y']
     """
     found = _exclusion(grid, x, y, where, cl, theory, forbidden)
     rows = [
@@ -127,6 +136,16 @@ def exclusion(
     Returns
     -------
     Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"x": [0, 1, 0, 1], "y": [0, 0, 1, 1], "bin_0": [12, 4, 8, 2]})
+    >>> tested = rf.grid(rf.counting(5, signal=1, backgrounds=(5, 2)), table, workers=1)
+    >>> rf.plots.exclusion(tested, "x", "y").get_legend().get_title().get_text()
+    'Exclusion at 95% CL'
     """
     check.flag("points", points)
     found = _exclusion(grid, x, y, where, cl, theory, forbidden)

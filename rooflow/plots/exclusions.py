@@ -41,9 +41,28 @@ def _banded(ax: Axes, x: Array, observed: Array, band: Array, **points: Any) -> 
 
 @styled()
 def cls(result: CLsScan | Limit, *, cl: float | None = None, ax: Axes | None = None) -> Axes:
-    """CLs against the POI with the expected bands, from a scan or from the points that a limit tested.
+    """Draw the observed and expected CLs against the POI, with the bands at one and two sigma.
 
-    A line marks 1 - ``cl``, which is the limit's own or 95%.
+    Parameters
+    ----------
+    result
+        What `Asymptotic.scan` returned, or a CLs limit, of which the tested points are drawn.
+    cl
+        The confidence level, for a line at CLs = 1 - ``cl``. By default it is the limit's own, or 95%.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> tested = rf.Asymptotic(rf.on_off(on=57, off=447, tau=10)).scan([10, 20, 30])
+    >>> rf.plots.cls(tested).get_xlabel()
+    's'
     """
     require(result, CLsScan, Limit)
     tested = result.scan if isinstance(result, Limit) else result
@@ -74,7 +93,32 @@ def signals(
     edges: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The yields of some signals, by name, as lines over the background's, on a logarithmic axis."""
+    """Draw the yields of some signals as lines over the background, on a logarithmic axis.
+
+    Parameters
+    ----------
+    background
+        The expected background in each bin, in events.
+    signals
+        A mapping from the name of each signal to its yield in each bin. The signals are not stacked.
+    observed
+        The observed count in each bin, to draw as points.
+    edges
+        The edges of the bins, one more than there are bins. By default the bins are numbered from 0.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> rf.plots.signals([30, 20], {"light": [4, 1], "heavy": [1, 3]}, observed=[28, 23]).get_yscale()
+    'log'
+    """
     require(signals, Mapping)
     background = check.numbers("the background", background)
     size = len(background)
@@ -116,7 +160,7 @@ def limits(
     theory: ByPoint | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The upper limit against a coordinate, on the signal strength or as a cross section.
+    """Draw the upper limit against a coordinate of a grid, on the signal strength or as a cross section.
 
     A grid without limits shows CLs. A failed point leaves a gap.
 
@@ -125,22 +169,33 @@ def limits(
     grid
         What `rooflow.grid` returned.
     x
-        The coordinate. With ``"name"``, or without coordinates, the signals stand side by side.
+        The coordinate for the horizontal axis, by default the first that varies. With ``"name"``, or if
+        the grid has no coordinates, the signals stand side by side.
     where
-        The values of the other coordinates.
+        The values at which the other coordinates are held, by name.
     cross_section
-        That to which each signal is normalised: a function of ``x``, a mapping by ``x`` or by the signal's
-        name, or one number. It multiplies the limits, and is drawn as the theory's curve.
+        The cross section to which each signal is normalised: a function of ``x``, a mapping by ``x`` or by
+        the signal's name, or one number. It multiplies the limits, and is drawn as the theory's curve.
     unit
-        That of ``cross_section``, such as ``"fb"``.
+        The unit of ``cross_section``, such as ``"fb"``.
     theory
         The relative uncertainty of the cross section, given in the same ways, for a band around its curve.
     ax
-        The axes to draw into.
+        The matplotlib axes to draw into. By default a new figure is made.
 
     Returns
     -------
     Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"mass": [300, 500], "bin_0": [12, 4]})
+    >>> tested = rf.grid(rf.counting(5, signal=1, backgrounds=(5, 2)), table, limits=True, workers=1)
+    >>> rf.plots.limits(tested, "mass", cross_section={300: 60, 500: 20}, unit="fb").get_ylabel()
+    '95% CL limit on cross section [fb]'
     """
     require(grid, Grid)
     by_name = x == "name" or (x is None and not grid.coordinates)

@@ -41,7 +41,9 @@ def pulls(
     top: int | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The pull and post-fit error of each constrained parameter, in several columns if they are many.
+    """Draw the pull and post-fit error of each constrained parameter, in several columns if they are many.
+
+    Both are in units of the parameter's pre-fit error.
 
     Parameters
     ----------
@@ -50,18 +52,27 @@ def pulls(
     names
         Names or globs of the parameters to draw; by default all.
     without
-        Those to leave out.
+        Names or globs of the parameters to leave out.
     mc_stats
-        Whether the parameters of MC statistics come after the others, are left out, or are drawn alone.
-        They are known by the names that rooflow, pyhf, HistFactory and Combine give them.
+        Whether the parameters of MC statistics come after the others (``"apart"``), are left out
+        (``"hidden"``), or are drawn alone (``"only"``). They are known by the names that rooflow, pyhf,
+        HistFactory and Combine give them.
     top
-        Keeps so many, which the fit moves or narrows most.
+        How many parameters to keep, of those that the fit moves or narrows most; by default all.
     ax
-        Axes for all of them.
+        The matplotlib axes to draw into, in one column. By default a new figure is made.
 
     Returns
     -------
     Figure
+        The figure, with a panel for each column.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> figure = rf.plots.pulls(rf.pulls(rf.on_off(on=57, off=447, tau=10)))
+    >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    ['b']
     """
     require(result, Pulls)
     shown, top = _chosen_pulls(result, names, without, mc_stats), check_top(top)
@@ -121,7 +132,32 @@ def _chosen_pulls(result: Pulls, names: object, without: object, mc_stats: str) 
 
 @styled()
 def impacts(result: Impacts, *, top: int | None = 20, ax: Axes | None = None) -> Axes:
-    """The ``top`` impacts as bars on the upper scale, with the pulls as points on the lower one."""
+    """Draw the ranking of the nuisance parameters by how far they shift the POI.
+
+    The shifts are bars on the upper scale, open for the pre-fit errors and filled for the post-fit ones.
+    The pulls are points on the lower scale.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.impacts` returned.
+    top
+        How many of the leading parameters to draw, or None for all.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes of the pulls. The bars are in a twin of them.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> ax = rf.plots.impacts(rf.impacts(rf.on_off(on=57, off=447, tau=10), workers=1))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['b']
+    """
     require(result, Impacts)
     shown = result.parameters[: check_top(top)]
     ax = row_axes(ax, [p.name for p in shown], margin=2.0)
@@ -166,7 +202,30 @@ def impacts(result: Impacts, *, top: int | None = 20, ax: Axes | None = None) ->
 
 @styled()
 def correlations(result: Fit, *, top: int | None = 20, ax: Axes | None = None) -> Axes:
-    """The correlation matrix of the ``top`` most strongly correlated parameters, or of all for None."""
+    """Draw the correlation matrix of the floating parameters of a fit.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.fit` returned.
+    top
+        How many parameters to draw, or None for all. Those with the strongest correlation to any other
+        are kept.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes of the matrix.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> ax = rf.plots.correlations(rf.fit(rf.on_off(on=57, off=447, tau=10)))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['s', 'b']
+    """
     require(result, Fit)
     frame = result.correlation()
     if frame.empty:
@@ -200,7 +259,27 @@ def correlations(result: Fit, *, top: int | None = 20, ax: Axes | None = None) -
 
 @styled()
 def breakdown(result: Breakdown, *, ax: Axes | None = None) -> Axes:
-    """A bar for each part of the POI's error."""
+    """Draw a bar for each part of the POI's uncertainty, from its downward to its upward error.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.breakdown` returned.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> parts = rf.breakdown(rf.on_off(on=57, off=447, tau=10), workers=1)
+    >>> rf.plots.breakdown(parts).get_xlabel()
+    'Uncertainty of s = 12.3'
+    """
     require(result, Breakdown)
     parts = result.components
     ax = row_axes(ax, [part.name for part in parts])
@@ -216,7 +295,27 @@ def breakdown(result: Breakdown, *, ax: Axes | None = None) -> Axes:
 
 @styled()
 def compatibility(result: Compatibility, *, ax: Axes | None = None) -> Axes:
-    """The POI of each channel, over the band of the common fit."""
+    """Draw the POI that each channel measures, over the error band of the common fit.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.compatibility` returned.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> a, b = (rf.Channel([count], signal=[20], backgrounds={"top": [50]}) for count in (60, 80))
+    >>> rf.plots.compatibility(rf.compatibility(rf.templates({"a": a, "b": b}))).get_title("left")
+    'Combined: 1'
+    """
     require(result, Compatibility)
     ax, common = row_axes(ax, [s.name for s in result.channels], margin=1.5, width=6.5), result.combined
     values, *bars = np.array([(s.value, s.error_down, s.error_up) for s in result.channels], float).T

@@ -24,9 +24,30 @@ _MAX_NAMED_CHANNELS = 40
 def goodness(
     result: GoodnessOfFit, channel: str | None = None, *, log: bool = False, ax: Sequence[Axes] | None = None
 ) -> Figure:
-    """The observed and fitted counts of all channels side by side, or of one, with the test's outcome.
+    """Draw the observed and the fitted counts above their pulls, with the deviance and its p-value.
 
-    ``ax`` is two axes.
+    Parameters
+    ----------
+    result
+        What `rooflow.goodness_of_fit` returned.
+    channel
+        The channel to draw. By default all stand side by side. The p-value is always that of all.
+    log
+        Whether the scale of the counts is logarithmic.
+    ax
+        Two matplotlib axes, for the counts and for the pulls. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The figure that holds the panels.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting([31, 18, 14], signal=[1, 2, 4], backgrounds=[30, 20, 10])
+    >>> rf.plots.goodness(rf.goodness_of_fit(model, toys=0)).axes[0].get_ylabel()
+    'Events per bin'
     """
     require(result, GoodnessOfFit)
     check.flag("log", log)

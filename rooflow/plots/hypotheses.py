@@ -20,10 +20,32 @@ from rooflow.stats import ExactTest
 
 @styled()
 def densities(null: Any, alt: Any, cut: float, *, ax: Axes | None = None) -> Axes:
-    """Two densities of a statistic, with the size and the error of the second kind shaded.
+    """Draw the densities of a statistic under two hypotheses, with both errors of a test shaded.
 
-    ``null`` and ``alt`` are continuous distributions of ``scipy.stats``. The test rejects on the
-    alternative's side of ``cut``.
+    The errors are the size, or the probability to reject a true null hypothesis, and the error of the
+    second kind, or the probability to keep a false one.
+
+    Parameters
+    ----------
+    null, alt
+        The distributions under the null hypothesis and under the alternative, as continuous distributions
+        of ``scipy.stats``.
+    cut
+        The critical value. The test rejects above it, or below it if the alternative has the lower median.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> from scipy.stats import norm
+    >>> rf.plots.densities(norm(0, 1), norm(3, 1), cut=1.645).get_xlabel()
+    'Test statistic'
     """
     if not all(hasattr(one, name) for one in (null, alt) for name in ("pdf", "ppf", "cdf", "sf")):
         raise ModelError("null and alt must be continuous distributions, such as scipy.stats.norm(0, 1)")
@@ -57,9 +79,33 @@ def critical_counts(
     sizes: Sequence[float] = (0.1, 0.05, 0.01),
     ax: Sequence[Axes] | None = None,
 ) -> Figure:
-    """The power of an exact test if ``truth`` holds and its critical count, for each of some sizes.
+    """Draw the critical count and the power of an exact test against the number of trials.
 
-    ``test`` is made from the array ``trials``, as ``binomial_test(trials)`` is. ``ax`` is two axes.
+    Parameters
+    ----------
+    trials
+        The numbers of trials, for the horizontal axis.
+    test
+        The tests for all those numbers, as ``stats.binomial_test(trials)`` makes them.
+    truth
+        The true success rate, odds ratio or Poisson mean, for which the power is drawn.
+    sizes
+        The significance levels, each of which gets a curve.
+    ax
+        Two matplotlib axes, for the critical count and for the power. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The figure that holds the panels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import rooflow as rf
+    >>> trials = np.arange(5, 21)
+    >>> rf.plots.critical_counts(trials, rf.stats.binomial_test(trials), 0.9).axes[1].get_ylabel()
+    'Power against 0.9'
     """
     require(test, ExactTest)
     truth = check.real_number("truth", truth, finite=False)
@@ -81,7 +127,28 @@ def critical_counts(
 
 @styled()
 def power(tests: HypothesisTest | Mapping[str, HypothesisTest], *, ax: Axes | None = None) -> Axes:
-    """Power against size with the toys' error, for one test or for several by name."""
+    """Draw the power of a test against its size, with a band for the statistical error of the toys.
+
+    Parameters
+    ----------
+    tests
+        What `Frequentist.test` returned, or a mapping of names to several such results.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=9, signal=5, backgrounds=4)
+    >>> test = rf.Frequentist(model, toys=100, workers=1).test({"mu": 0}, {"mu": 1})
+    >>> rf.plots.power(test).get_xscale()
+    'log'
+    """
     ax, least = axes(ax), 1.0
     for index, (name, test) in enumerate(named(tests, HypothesisTest).items()):
         curve, style = test.power_curve(), line_style(index)
@@ -107,10 +174,38 @@ def rejection_region(
     label: str = "Rejected",
     ax: Axes | None = None,
 ) -> Axes:
-    """Shade where ``statistic(x, y)``, a function of two arrays, is at or above ``critical``.
+    """Shade the region of a plane in which a test of two measured numbers rejects.
 
-    ``ranges`` gives the name and range of both axes, and ``points`` marks places such as the hypotheses.
     Call it again with the same ``ax`` to compare two tests.
+
+    Parameters
+    ----------
+    statistic
+        The test statistic, as a function of two arrays ``x`` and ``y``.
+    critical
+        The test rejects where the statistic is at or above this value.
+    ranges
+        A mapping from the name of each axis to its ``(low, high)``, with the horizontal one first.
+    observed
+        The measured ``(x, y)``, to mark with a star.
+    points
+        A mapping of names to further ``(x, y)`` to mark, such as those that the hypotheses predict.
+    label
+        The name of the region in the legend.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> ranges = {"first": (-3, 3), "second": (-3, 3)}
+    >>> rf.plots.rejection_region(lambda x, y: x + y, 2.33, ranges, observed=(1, 2)).get_xlabel()
+    'first'
     """
     if not isinstance(ranges, Mapping) or len(ranges) != 2:
         raise ModelError("ranges must name two axes, as in {'x': (0, 1), 'y': (0, 1)}")

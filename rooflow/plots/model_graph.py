@@ -40,9 +40,28 @@ class _Node(NamedTuple):
 
 @styled()
 def graph(model: Model, *, depth: int | None = None, ax: Axes | None = None) -> Axes:
-    """The workspace from its variables on the left to the likelihood on the right.
+    """Draw the nodes of a model's workspace, from its variables on the left to the likelihood on the right.
 
-    ``depth`` keeps to the nodes within that many steps of the likelihood.
+    Parameters
+    ----------
+    model
+        The model to draw. A graph of more than 150 nodes is refused.
+    depth
+        Only the nodes within this many steps of the likelihood are drawn. By default all are.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 0.5)", data=[4.8, 5.3])
+    >>> [text.get_text() for text in rf.plots.graph(model).get_legend().get_texts()]
+    ['Pdf', 'Observable', 'Parameter of interest', 'Constant']
     """
     require(model, Model)
     nodes = _nodes(model, None if depth is None else check.whole_number("depth", depth, 0))

@@ -106,6 +106,15 @@ def fit(
     Returns
     -------
     Figure
+        For each panel of the projection, it has the fit with the pulls beneath.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 1)", data=[3.9, 4.8, 5.3, 6.1])
+    >>> figure = rf.plots.fit(rf.projection(model), units={"x": "GeV"})  # doctest: +SKIP
+    >>> figure.axes[1].get_xlabel()  # doctest: +SKIP
+    'x [GeV]'
     """
     require(result, Projection)
     log, band, panels = check.flag("log", log), check.flag("band", band), result.panels
@@ -178,20 +187,41 @@ def asymmetry(
     colours: Mapping[str, Any] | None = None,
     ax: Sequence[Axes] | None = None,
 ) -> Figure:
-    """(N1 - N2) / (N1 + N2) of two states, with the fit's curve, its error band and the pulls.
+    """Draw the asymmetry (N1 - N2) / (N1 + N2) of two states, with the fitted curve and the pulls.
 
     Parameters
     ----------
     result
-        As from ``rooflow.projection(model, slices="mixing").asymmetry("unmixed", "mixed")``.
-    band, labels, units, colours
-        As for `fit`.
+        What `Projection.asymmetry` returned.
+    band
+        Whether to show one standard error around the curve.
+    labels
+        Text for the names of the observable and the states, and for "Data", "Fit" and "Blind".
+        TeX stands between dollar signs.
+    units
+        The unit of the observable, under its name, in the place of the workspace's.
+    colours
+        The colour of the curve, under the name "Fit".
     ax
-        Two axes.
+        Two matplotlib axes, for the asymmetry and for the pulls. By default a new figure is made.
 
     Returns
     -------
     Figure
+        The figure that holds the panels.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.parametric(
+    ...     "ExtendPdf::up(Gaussian(x[-3,3], shift[0.3,-1,1], 1), n_plus[100,0,500])",
+    ...     "ExtendPdf::down(Gaussian(x, 0, 1), n_minus[100,0,500])",
+    ...     "SIMUL::model(charge[plus,minus], plus=up, minus=down)",
+    ...     observables=["x", "charge"],
+    ... )  # doctest: +SKIP
+    >>> model = model.with_data(model.generate(200, seed=1))  # doctest: +SKIP
+    >>> sliced = rf.projection(model, slices="charge")  # doctest: +SKIP
+    >>> figure = rf.plots.asymmetry(sliced.asymmetry("plus", "minus"))  # doctest: +SKIP
     """
     require(result, Asymmetry)
     panel, band = result.panel, check.flag("band", band)

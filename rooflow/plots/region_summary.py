@@ -63,6 +63,16 @@ def regions(
     Returns
     -------
     Figure
+        It has a panel for the yields and one for the significances.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> table = {"region": ["CR", "SR"], "data": [52, 9], "signal": [1, 4], "top": ["50 +- 5", "6 +- 1"]}
+    >>> predicted = rf.yields(rf.from_table(table), fit=False)
+    >>> figure = rf.plots.regions(predicted, groups={"Control": "CR*", "Signal": "SR*"})
+    >>> [label.get_text() for label in figure.axes[1].get_xticklabels()]
+    ['CR', 'SR']
     """
     require(result, Yields)
     headings = _headings(chosen_regions(result, channels), groups)

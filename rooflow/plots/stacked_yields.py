@@ -70,6 +70,14 @@ def yields(
     Returns
     -------
     Figure
+        For each channel, it has a panel for the yields and one for the ratio.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting([31, 18, 14], signal=[1, 2, 4], backgrounds={"top": [30, 20, 10]})
+    >>> rf.plots.yields(rf.yields(model), signal="overlaid").axes[1].get_ylabel()
+    'Data / bkg.'
     """
     require(result, Yields)
     is_log = log is not None and check.flag("log", log)

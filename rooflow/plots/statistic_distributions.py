@@ -32,10 +32,34 @@ class _Hypothesis(NamedTuple):
 def distributions(
     result: Tested, *, asymptotic: Significance | CLs | None = None, bins: int = 40, ax: Axes | None = None
 ) -> Axes:
-    """The statistic under each hypothesis, with the observed value. For a goodness of fit, the deviance.
+    """Draw the distribution of a test statistic under each hypothesis, with its observed value.
 
-    Toys are histograms, and asymptotic distributions are curves through the same bins. ``asymptotic``
-    is the `Asymptotic` result of the same test, for the curves that depend on the model.
+    Toys are histograms, and asymptotic distributions are curves through the same bins.
+
+    Parameters
+    ----------
+    result
+        A significance, a CLs, a test of two hypotheses, or a goodness of fit, whose statistic is the
+        deviance.
+    asymptotic
+        For a significance or a CLs from toys, the `Asymptotic` result of the same test. It adds the curves
+        that depend on the model.
+    bins
+        The number of bins.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> excess = rf.Asymptotic(rf.on_off(on=57, off=447, tau=10, signal=15)).significance()
+    >>> rf.plots.distributions(excess).get_xlabel()
+    '$q_0$'
     """
     require(result, Significance, CLs, HypothesisTest, GoodnessOfFit)
     if asymptotic is not None:

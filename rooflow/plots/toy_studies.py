@@ -23,16 +23,28 @@ _NAMED = 30  # the most hypotheses whose names fit on an axis
 
 @styled()
 def toy_study(result: ToyStudy, parameter: str | None = None, *, ax: Sequence[Axes] | None = None) -> Figure:
-    """A parameter's fitted values, errors and pulls over the toys.
+    """Draw the distributions of a parameter's fitted value, error and pull over the toys.
 
     Parameters
     ----------
     result
         What `rooflow.toy_study` returned.
     parameter
-        A floating parameter; by default the POI, or else the first.
+        The name of a floating parameter; by default the POI, or else the first.
     ax
-        Three axes.
+        Three matplotlib axes, for the values, the errors and the pulls. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The figure that holds the panels.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> study = rf.toy_study(rf.on_off(on=500, off=4000, tau=10, signal=100), toys=50, workers=1)
+    >>> [ax.get_xlabel() for ax in rf.plots.toy_study(study).axes]
+    ['Fitted s', 'Error of s', 'Pull of s']
     """
     require(result, ToyStudy)
     names = [each.name for each in result.parameters]
@@ -74,7 +86,27 @@ def toy_study(result: ToyStudy, parameter: str | None = None, *, ax: Sequence[Ax
 
 @styled()
 def coverage(result: Coverage, *, ax: Sequence[Axes] | None = None) -> Figure:
-    """Coverage, bias and median significance against the injected signal. ``ax`` is three axes."""
+    """Draw the coverage, the bias and the median significance against the injected signal.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.coverage` returned.
+    ax
+        Three matplotlib axes, for the panels in that order. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The figure that holds the panels.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> study = rf.coverage(rf.on_off(on=57, off=447, tau=10), [10, 20], toys=50, workers=1)
+    >>> rf.plots.coverage(study).axes[0].get_xlabel()
+    'Injected s'
+    """
     require(result, Coverage)
     frame = result.to_pandas().sort_index()
     covering, bias, significance = panels = side_by_side(3, (12, 3.8), ax)
@@ -100,7 +132,28 @@ def coverage(result: Coverage, *, ax: Sequence[Axes] | None = None) -> Figure:
 
 @styled()
 def global_significance(result: GlobalSignificance, *, ax: Sequence[Axes] | None = None) -> Figure:
-    """The local significance of each hypothesis, and the toys' tail of the largest. ``ax`` is two axes."""
+    """Draw the local significance of each hypothesis, and the global p-value against the largest of them.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.global_significance` returned.
+    ax
+        Two matplotlib axes, for the panels in that order. By default a new figure is made.
+
+    Returns
+    -------
+    Figure
+        The figure that holds the panels.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting([36, 21], signal=[3, 3], backgrounds=[30, 20])
+    >>> study = rf.global_significance(model, {"light": [5, 1], "heavy": [1, 5]}, toys=100, workers=1)
+    >>> [ax.get_ylabel() for ax in rf.plots.global_significance(study).axes]
+    ['Local Z', 'Global p-value']
+    """
     require(result, GlobalSignificance)
     local, tail = side_by_side(2, (11, 4.5), ax)
     z = [test.z for test in result.hypotheses]
@@ -139,7 +192,29 @@ def global_significance(result: GlobalSignificance, *, ax: Sequence[Axes] | None
 
 @styled()
 def asymptotics(result: AsymptoticsCheck, *, ax: Axes | None = None) -> Axes:
-    """How far each asymptotic number is from the toys', over the band of the tolerance."""
+    """Draw by how many per cent each asymptotic number differs from that of the toys.
+
+    A band shows the tolerance, and the title gives the verdict.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.check_asymptotics` returned.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=0, signal=1, backgrounds=0.1)
+    >>> rf.plots.asymptotics(rf.check_asymptotics(model, toys=1000, workers=1)).get_title("right")
+    'The formulas do not hold'
+    """
     require(result, AsymptoticsCheck)
     ax = row_axes(ax, [check.quantity for check in result.checks], margin=1.5)
     shifts, errors = 100 * np.array([(check.difference, check.difference_error) for check in result.checks]).T
@@ -157,7 +232,27 @@ def asymptotics(result: AsymptoticsCheck, *, ax: Axes | None = None) -> Axes:
 
 @styled()
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Each method's interval and its observed and expected limit."""
+    """Draw a row for each method, with its one-sigma interval and its observed and expected upper limit.
+
+    Parameters
+    ----------
+    result
+        What `rooflow.compare_methods` returned.
+    ax
+        The matplotlib axes to draw into. By default a new figure is made.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn into.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> answers = rf.compare_methods(rf.on_off(on=57, off=447, tau=10), methods=["asymptotic", "profile"])
+    >>> [label.get_text() for label in rf.plots.comparison(answers).get_yticklabels()]
+    ['asymptotic', 'profile']
+    """
     require(result, Comparison)
     is_crossed = len({answer.engine for answer in result.answers}) > 1
     names = [

@@ -63,6 +63,15 @@ def systematic(
     Returns
     -------
     Figure
+        It has a panel for each channel.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> top = rf.Sample([50, 28], modifiers=[rf.Shape("jes", down=[48, 26], up=[52, 31])])
+    >>> model = rf.templates({"sr": rf.Channel([55, 36], signal=[4, 9], backgrounds={"top": top})})
+    >>> rf.plots.systematic(model, "jes").axes[0].get_title("left")
+    'sr, top'
     """
     specs = {label: model.require_spec() for label, model in named(models, Model).items()}
     if len(specs) > len(_EARLIER_DASHES) + 1:

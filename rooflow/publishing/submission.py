@@ -47,15 +47,15 @@ def hepdata(
     Parameters
     ----------
     folder
-        It is made if need be. An earlier submission of rooflow's is replaced, unless it has been edited.
-        No other file is touched.
+        The folder to write into, which is made if need be. An earlier submission of rooflow's is replaced,
+        unless it has been edited. No other file is touched.
     results
-        By the name of its table, a result or a pandas frame. `Yields` also give a table for each region
-        with several bins, and a `Fit` one of its correlations. A frame's independent variable is its index,
-        or its first column if the index only counts rows.
+        A mapping from the name of each table to a result or a pandas frame. `Yields` also give a table for
+        each region with several bins, and a `Fit` one of its correlations. A frame's independent variable
+        is its index, or its first column if the index only counts rows.
     model
-        It goes in as ``likelihood.json``, in pyhf's format, without its validation channels.
-        A blind model is refused.
+        The model to publish. It goes in as ``likelihood.json``, in pyhf's format, without its validation
+        channels. A blind model is refused.
     exact
         If False, likelihoods that pyhf cannot say exactly are written as the nearest, as in `export`.
     patchsets
@@ -64,11 +64,11 @@ def hepdata(
     abstract
         The text that heads the record.
     descriptions
-        By table, its caption.
+        Captions, by the name of their table.
     figures
-        By table, a matplotlib figure, its axes, or a PNG file.
+        Images, by the name of their table. Each is a matplotlib figure, its axes, or a PNG file.
     units
-        By the name of a column, such as a grid's coordinate, its unit.
+        Units, by the name of their column, such as a grid's coordinate.
     energy
         The centre-of-mass energy in TeV.
     inspire
@@ -80,6 +80,15 @@ def hepdata(
     -------
     Submission
         The tables and files, how far each likelihood is from its model, and all notes.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from rooflow import Asymptotic, on_off
+    >>> limit = Asymptotic(on_off(on=57, off=447, tau=10)).upper_limit()
+    >>> with TemporaryDirectory() as folder:  # doctest: +SKIP
+    ...     hepdata(folder, {"Limit": limit}, abstract="A search in one bin.", energy=13.6).tables
+    ('Limit',)
     """
     target = Path(check.file_path("the folder", folder))
     if not isinstance(results, Mapping) or not results:

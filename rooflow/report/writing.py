@@ -35,7 +35,9 @@ def write_report(
     workers: int | None = None,
     executor: Any = None,
 ) -> None:
-    """Write an HTML page that needs no other file. A section that has no answer says why.
+    """Write a report on a model, as an HTML page that needs no other file.
+
+    A section that has no answer says why, and does not stop the others.
 
     Parameters
     ----------
@@ -45,25 +47,35 @@ def write_report(
         The ``.html`` file to write.
     title
         The page's heading.
-    inputs, command
-        The files whose digests the page gives, and the command that reruns it. Of an absolute path
-        among the inputs, the page shows only the file's name.
+    inputs
+        The files that the model came from, whose checksums the page lists. Of an absolute path, the page
+        shows only the file's name.
+    command
+        The command that the page gives for making it again. By default it gives this call.
     cl
         The confidence level of the limit.
     toys
-        For each hypothesis in the check of the asymptotic formulas. By default 4000 for binned models
-        of up to 30 floating parameters, and otherwise none.
+        The number of toys for each hypothesis in the check of the asymptotic formulas. The default is 4000
+        for binned models of up to 30 floating parameters, and otherwise none.
     seed
-        Fixes the toys.
+        The seed of the toys. The same seed gives the same toys.
     poi
-        The parameter to test. By default each POI is, in turn.
+        The parameter to test. By default each POI is tested in turn.
     engine
-        The engine that makes the fits.
+        The engine that makes the fits: ``"newton"``, ``"roostats"``, or ``"auto"`` to choose for the model.
     cross_check
-        Add the RooStats calculators' answers beside Newton's, as `compare_methods` gives them. Their toys
-        are slow, so without ``toys`` only small binned models get any.
+        Whether to add the RooStats calculators' answers beside Newton's, as `compare_methods` gives them.
+        Their toys are slow, so without ``toys`` only small binned models get any.
     workers, executor
         How many cores, or which executor, share the fits.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from rooflow import on_off
+    >>> model = on_off(on=57, off=447, tau=10)
+    >>> with TemporaryDirectory() as folder:  # doctest: +SKIP
+    ...     write_report(model, f"{folder}/report.html", title="On/off search", toys=500, workers=1)
     """
     if Path(check.file_path("path", path)).suffix.lower() not in (".html", ".htm"):
         raise ModelError(f"{path}: not the name of a page; end it in .html")

@@ -32,9 +32,23 @@ _ROUNDING = 1 + 1e-12
 
 @dataclass(frozen=True, eq=False)
 class ExactTest:
-    """A test on one count, made by `binomial_test`, `hypergeometric_test` or `poisson_test`.
+    """An exact test on one count, made by `binomial_test`, `hypergeometric_test` or `poisson_test`.
 
-    The critical count, size and power are those of the test that rejects an excess.
+    The critical count, size and power are those of the test that rejects an excess. The methods take
+    numbers or arrays, and return a float if the test and all their arguments are single numbers.
+
+    Attributes
+    ----------
+    null
+        The success rate, odds ratio or Poisson mean under the null hypothesis.
+
+    Examples
+    --------
+    >>> test = poisson_test(3)
+    >>> round(test.p_value(7), 4), test.critical_count(0.05)
+    (0.0335, 7.0)
+    >>> round(test.size(0.05), 4), round(test.power(10, 0.05), 4)
+    (0.0335, 0.8699)
     """
 
     null: Array
@@ -46,7 +60,21 @@ class ExactTest:
     def p_value(
         self, count: ArrayLike, *, alternative: Literal["greater", "less", "two-sided"] = "greater"
     ) -> Values:
-        """The probability of ``count`` or a more extreme one. Two-sided, it is twice the smaller tail."""
+        """The probability of ``count`` or a more extreme one under the null hypothesis.
+
+        Parameters
+        ----------
+        count
+            The observed count.
+        alternative
+            Which counts are extreme: ``"greater"`` tests for an excess and ``"less"`` for a deficit.
+            ``"two-sided"`` gives twice the smaller of those two p-values, but at most 1.
+
+        Returns
+        -------
+        float or array
+            The p-value, which includes the probability of ``count`` itself.
+        """
         check.choice("alternative", alternative, ("greater", "less", "two-sided"))
         observed, highest = broadcast(COUNT("count", count), self._highest)
         if not self._unbounded and (impossible := observed > highest).any():
@@ -61,26 +89,86 @@ class ExactTest:
         return plain(np.minimum(1.0, 2 * np.minimum(lower, self._tail(observed, self.null, True))))
 
     def critical_count(self, alpha: ArrayLike = 0.05) -> Values:
-        """The least count with p <= ``alpha``. It is one above the largest possible if none rejects."""
+        """The least count that rejects the null hypothesis.
+
+        Parameters
+        ----------
+        alpha
+            The significance level. A count rejects if its p-value is at most this.
+
+        Returns
+        -------
+        float or array
+            The count. If none rejects, it is one above the largest possible.
+        """
         level, highest = broadcast(LEVEL("alpha", alpha), self._highest)
         return plain(first_count(lambda k: self._tail(k, self.null, True) <= level * _ROUNDING, highest + 1))
 
     def size(self, alpha: ArrayLike = 0.05) -> Values:
-        """The true rate of false rejections, which is at most ``alpha`` because counts are whole."""
+        """The probability to reject the null hypothesis although it is true.
+
+        Parameters
+        ----------
+        alpha
+            The significance level of the test.
+
+        Returns
+        -------
+        float or array
+            The probability. It is at most ``alpha``, and usually less because counts are whole.
+        """
         return self.power(self.null, alpha)
 
     def power(self, truth: ArrayLike, alpha: ArrayLike = 0.05) -> Values:
-        """The probability to reject if the success rate, odds ratio or Poisson mean is ``truth``."""
+        """The probability to reject the null hypothesis if ``truth`` holds.
+
+        Parameters
+        ----------
+        truth
+            The true success rate, odds ratio or Poisson mean.
+        alpha
+            The significance level of the test.
+
+        Returns
+        -------
+        float or array
+            The probability of the critical count or more.
+        """
         return self.at_least(self.critical_count(alpha), truth)
 
     def at_least(self, count: ArrayLike, truth: ArrayLike) -> Values:
-        """The probability of ``count`` or more if the success rate, odds ratio or mean is ``truth``."""
+        """The probability to reach a count if ``truth`` holds.
+
+        Parameters
+        ----------
+        count
+            The count to reach.
+        truth
+            The true success rate, odds ratio or Poisson mean.
+
+        Returns
+        -------
+        float or array
+            The probability of ``count`` or more.
+        """
         least, value, _ = broadcast(COUNT("count", count), self._domain("truth", truth), self._highest)
         return plain(self._tail(least, value, True))
 
 
 def binomial_test(trials: ArrayLike, rate: ArrayLike = 0.5) -> ExactTest:
-    """The test of the number of successes in ``trials``, each with the probability ``rate``.
+    """Make the exact test of the number of successes in independent trials.
+
+    Parameters
+    ----------
+    trials
+        The number of trials.
+    rate
+        The probability that one trial succeeds under the null hypothesis.
+
+    Returns
+    -------
+    ExactTest
+        It gives p-values and critical counts, and the power against a true rate.
 
     Examples
     --------
@@ -98,7 +186,17 @@ def binomial_test(trials: ArrayLike, rate: ArrayLike = 0.5) -> ExactTest:
 
 
 def poisson_test(mean: ArrayLike) -> ExactTest:
-    """The test of a count against a known Poisson ``mean``.
+    """Make the exact test of a count against a known Poisson mean.
+
+    Parameters
+    ----------
+    mean
+        The expected count under the null hypothesis, such as a background without uncertainty.
+
+    Returns
+    -------
+    ExactTest
+        It gives p-values and critical counts, and the power against a true mean.
 
     Examples
     --------
@@ -119,9 +217,24 @@ def beyond_all_counts(mean: Array) -> Array:
 
 
 def hypergeometric_test(population: ArrayLike, marked: ArrayLike, draws: ArrayLike) -> ExactTest:
-    """Fisher's test of how many of ``draws`` items, taken from ``population``, are among the ``marked``.
+    """Make Fisher's exact test of how many marked items are among those drawn from a population.
 
-    Its power is a function of the odds ratio, which is 1 for blind draws and infinite for perfect ones.
+    Under the null hypothesis the draws are blind to the marks.
+
+    Parameters
+    ----------
+    population
+        The number of all items, at most a million.
+    marked
+        How many of them are marked.
+    draws
+        How many are drawn, without replacement.
+
+    Returns
+    -------
+    ExactTest
+        It gives p-values and critical counts. Its power is a function of the odds ratio, which is 1 for
+        blind draws and infinite for perfect ones.
 
     Examples
     --------

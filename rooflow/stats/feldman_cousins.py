@@ -20,10 +20,24 @@ _TEETH = 16  # of the sawtooth that the upper edge makes as b grows; each is low
 
 
 def feldman_cousins_interval(n: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The unified interval for the signal, from ``n`` events over a known background ``b``.
+    """Feldman and Cousins' unified interval for a Poisson signal over a known background.
 
     As in the tables of Phys. Rev. D 57 (1998) 3873, the upper edge is raised where needed so that it
     never grows with the background.
+
+    Parameters
+    ----------
+    n
+        The observed count.
+    b
+        The expected background, in events.
+    cl
+        The confidence level. The default is one sigma, 68.27%.
+
+    Returns
+    -------
+    Interval
+        The ``lower`` and ``upper`` edge for the signal, in events. Neither is negative.
 
     Examples
     --------
@@ -37,7 +51,27 @@ def feldman_cousins_interval(n: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike 
 
 
 def feldman_cousins_belt(s: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The least and the greatest count that the unified ordering accepts for a signal ``s``."""
+    """The counts that Feldman and Cousins' ordering accepts for a true signal.
+
+    Parameters
+    ----------
+    s
+        The true signal, in events. An array gives the whole belt.
+    b
+        The expected background, in events.
+    cl
+        The confidence level. The default is one sigma, 68.27%.
+
+    Returns
+    -------
+    Interval
+        The least and the greatest accepted count, as ``lower`` and ``upper``.
+
+    Examples
+    --------
+    >>> feldman_cousins_belt(0.5, 3, cl=0.9)
+    Interval(lower=0.0, upper=6.0)
+    """
     arguments = broadcast(_MEAN("s", s), _MEAN("b", b), LEVEL("cl", cl))
     lower, upper = np.vectorize(_accepted_counts, otypes=[float, float])(*arguments)
     return Interval(plain(lower), plain(upper))

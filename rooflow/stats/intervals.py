@@ -17,21 +17,65 @@ ONE_SIGMA = math.erf(math.sqrt(0.5))
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """Two edges: floats, or arrays of one shape."""
+    """The two edges of an interval, as the functions of `rooflow.stats` return them.
+
+    Attributes
+    ----------
+    lower, upper
+        The edges. They are floats, or arrays of one shape if the function was given arrays.
+
+    Examples
+    --------
+    >>> neyman_interval([0, 4]).upper.round(2).tolist()
+    [1.84, 7.16]
+    """
 
     lower: Values
     upper: Values
 
 
 def gaussian_interval(estimate: ArrayLike, error: ArrayLike, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The central interval around an estimate with a Gaussian error."""
+    """The central interval around an estimate with a Gaussian error.
+
+    Parameters
+    ----------
+    estimate
+        The measured value.
+    error
+        Its standard deviation.
+    cl
+        The confidence level. The default is one sigma, 68.27%.
+
+    Returns
+    -------
+    Interval
+        The ``lower`` and ``upper`` edge, equally far from the estimate.
+
+    Examples
+    --------
+    >>> interval = gaussian_interval(10, 2, cl=0.95)
+    >>> round(interval.lower, 2), round(interval.upper, 2)
+    (6.08, 13.92)
+    """
     z = -special.ndtri((1 - LEVEL("cl", cl)) / 2)
     centre, sigma, z = broadcast(FINITE("estimate", estimate), NOT_NEGATIVE("error", error), z)
     return Interval(plain(centre - z * sigma), plain(centre + z * sigma))
 
 
 def neyman_interval(n: ArrayLike, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The central confidence interval (Garwood's) for the mean of a Poisson count ``n``.
+    """The central confidence interval (Garwood's) for the mean of a Poisson count.
+
+    Parameters
+    ----------
+    n
+        The observed count.
+    cl
+        The confidence level. The default is one sigma, 68.27%.
+
+    Returns
+    -------
+    Interval
+        The ``lower`` and ``upper`` edge for the mean. The lower one is 0 if no event was observed.
 
     Examples
     --------
@@ -49,7 +93,25 @@ def garwood_edges(count: Array, cl: Array | float = ONE_SIGMA) -> tuple[Array, A
 
 
 def neyman_belt(mean: ArrayLike, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The least and the greatest count whose `neyman_interval` holds ``mean``."""
+    """The counts whose `neyman_interval` holds a true Poisson mean.
+
+    Parameters
+    ----------
+    mean
+        The true mean. An array gives the whole belt.
+    cl
+        The confidence level. The default is one sigma, 68.27%.
+
+    Returns
+    -------
+    Interval
+        The least and the greatest such count, as ``lower`` and ``upper``.
+
+    Examples
+    --------
+    >>> neyman_belt(10)
+    Interval(lower=7.0, upper=13.0)
+    """
     mu, tail = broadcast(MEAN("mean", mean), (1 - LEVEL("cl", cl)) / 2)
     lower = first_count(lambda k: special.pdtr(k, mu) >= tail, beyond_all_counts(mu))
     upper = first_count(lambda k: special.pdtrc(k, mu) < tail, beyond_all_counts(mu))
@@ -57,21 +119,84 @@ def neyman_belt(mean: ArrayLike, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
 
 
 def poisson_posterior(s: ArrayLike, n: ArrayLike, b: ArrayLike = 0.0) -> Values:
-    """The density of a signal ``s``, for a flat prior on s >= 0 and ``n`` events over a known background."""
+    """The posterior density of a Poisson signal over a known background, for a flat prior on s >= 0.
+
+    Parameters
+    ----------
+    s
+        The signal at which to evaluate the density, in events.
+    n
+        The observed count.
+    b
+        The expected background, in events.
+
+    Returns
+    -------
+    float or array
+        The density, which is normalised to 1 and is 0 for a negative signal.
+
+    Examples
+    --------
+    >>> poisson_posterior([0, 1], n=0).round(3).tolist()
+    [1.0, 0.368]
+    """
     signal, count, background = broadcast(FINITE("s", s), COUNT("n", n), MEAN("b", b))
     log_density = _log_poisson(count, np.maximum(signal, 0) + background) - _log_at_most(count, background)
     return plain(np.where(signal >= 0, np.exp(log_density), 0.0))
 
 
 def bayesian_interval(n: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The central interval of `poisson_posterior`."""
+    """The central credible interval for a Poisson signal over a known background, for a flat prior.
+
+    Parameters
+    ----------
+    n
+        The observed count.
+    b
+        The expected background, in events.
+    cl
+        The probability that `poisson_posterior` has within the interval. The default is 68.27%.
+
+    Returns
+    -------
+    Interval
+        The ``lower`` and ``upper`` edge for the signal, in events, with equal probability beyond each.
+
+    Examples
+    --------
+    >>> interval = bayesian_interval(4)
+    >>> round(interval.lower, 2), round(interval.upper, 2)
+    (2.84, 7.16)
+    """
     count, background, level = _checked(n, b, cl)
     lower, upper = (_signal_with_tail(count, background, (1 + side * level) / 2) for side in (1, -1))
     return Interval(plain(lower), plain(upper))
 
 
 def shortest_interval(n: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike = ONE_SIGMA) -> Interval:
-    """The shortest interval of `poisson_posterior`. Its edges have equal density, unless one is 0."""
+    """The shortest credible interval for a Poisson signal over a known background, for a flat prior.
+
+    Parameters
+    ----------
+    n
+        The observed count.
+    b
+        The expected background, in events.
+    cl
+        The probability that `poisson_posterior` has within the interval. The default is 68.27%.
+
+    Returns
+    -------
+    Interval
+        The ``lower`` and ``upper`` edge for the signal, in events. The density is the same at both, unless
+        the lower one is 0.
+
+    Examples
+    --------
+    >>> interval = shortest_interval(4)
+    >>> round(interval.lower, 2), round(interval.upper, 2)
+    (2.29, 6.4)
+    """
     count, background, level = _checked(n, b, cl)
     log_total = _log_at_most(count, background)
 
@@ -91,6 +216,20 @@ def shortest_interval(n: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike = ONE_S
 
 def poisson_upper_limit(n: ArrayLike, b: ArrayLike = 0.0, *, cl: ArrayLike = 0.95) -> Values:
     """The exact CLs limit on a signal over a known background. It equals the flat-prior Bayesian limit.
+
+    Parameters
+    ----------
+    n
+        The observed count.
+    b
+        The expected background, in events.
+    cl
+        The confidence level.
+
+    Returns
+    -------
+    float or array
+        The upper limit on the signal, in events.
 
     Examples
     --------

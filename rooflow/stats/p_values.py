@@ -22,7 +22,20 @@ _LOG_PROBABILITY = Domain("the logarithm of a probability, at most 0", -math.inf
 
 
 def z_from_p(p: ArrayLike, *, two_sided: bool = False) -> Values:
-    """Convert a p-value to a significance. A two-sided p is shared between both tails.
+    """Convert a p-value to a significance.
+
+    Parameters
+    ----------
+    p
+        The p-value, from 0 to 1.
+    two_sided
+        Whether ``p`` is shared between both tails of the Gaussian. By default it is the upper tail alone,
+        as is usual in particle physics.
+
+    Returns
+    -------
+    float or array
+        The significance in standard deviations. It is negative for a one-sided p above 0.5.
 
     Examples
     --------
@@ -35,12 +48,40 @@ def z_from_p(p: ArrayLike, *, two_sided: bool = False) -> Values:
 
 
 def z_from_log_p(log_p: ArrayLike) -> Values:
-    """Convert ln p to a one-sided significance. It reaches beyond 38 sigma, where p underflows."""
+    """Convert the logarithm of a p-value to a significance, also beyond 38 sigma, where p underflows.
+
+    Parameters
+    ----------
+    log_p
+        The natural logarithm of the one-sided p-value.
+
+    Returns
+    -------
+    float or array
+        The significance in standard deviations.
+
+    Examples
+    --------
+    >>> round(z_from_log_p(-1000), 1)
+    44.6
+    """
     return plain(0.0 - special.ndtri_exp(_LOG_PROBABILITY("log_p", log_p)))
 
 
 def p_from_z(z: ArrayLike, *, two_sided: bool = False) -> Values:
-    """The probability above ``z`` standard deviations, or outside +-``z`` if two-sided.
+    """Convert a significance to a p-value.
+
+    Parameters
+    ----------
+    z
+        The significance in standard deviations.
+    two_sided
+        Whether to count both tails of the Gaussian. By default only the upper one counts.
+
+    Returns
+    -------
+    float or array
+        The probability above ``z``, or outside +-``z`` if two-sided.
 
     Examples
     --------
@@ -54,7 +95,19 @@ def p_from_z(z: ArrayLike, *, two_sided: bool = False) -> Values:
 
 
 def chi2_p_value(chi2: ArrayLike, ndf: ArrayLike) -> Values:
-    """The probability of a chi-square above ``chi2`` with ``ndf`` degrees of freedom.
+    """Convert a chi-square to a p-value.
+
+    Parameters
+    ----------
+    chi2
+        The observed chi-square, not divided by the degrees of freedom.
+    ndf
+        The number of degrees of freedom. It must be positive, but need not be whole.
+
+    Returns
+    -------
+    float or array
+        The probability of a chi-square above ``chi2``.
 
     Examples
     --------

@@ -28,9 +28,25 @@ _MAX_COUNT = 1e9
 def binomial_trials_needed(
     true_rate: ArrayLike, rate: ArrayLike = 0.5, *, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
 ) -> Values:
-    """The fewest trials that reject ``rate`` with the probability ``power`` if ``true_rate`` holds.
+    """The fewest trials with which `binomial_test` reaches a given power.
 
     Counts are whole, so a few more trials can have slightly less power.
+
+    Parameters
+    ----------
+    true_rate
+        The true probability that a trial succeeds. It must exceed ``rate``.
+    rate
+        That probability under the null hypothesis.
+    alpha
+        The significance level of the one-sided test.
+    power
+        The wanted probability to reject the null hypothesis if ``true_rate`` holds.
+
+    Returns
+    -------
+    float or array
+        The number of trials.
 
     Examples
     --------
@@ -52,9 +68,23 @@ def binomial_trials_needed(
 def hypergeometric_population_needed(
     odds: ArrayLike = np.inf, *, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
 ) -> Values:
-    """The fewest items, half marked and half drawn, that reject blind drawing with the probability ``power``.
+    """The fewest items with which `hypergeometric_test` reaches a given power.
 
-    ``odds`` is the true odds ratio. The default is a draw without mistakes.
+    Half of the items are marked, and half are drawn.
+
+    Parameters
+    ----------
+    odds
+        The true odds ratio, which must exceed 1. The default, infinity, is a draw without mistakes.
+    alpha
+        The significance level of the one-sided test.
+    power
+        The wanted probability to reject blind drawing if ``odds`` holds.
+
+    Returns
+    -------
+    float or array
+        The number of items, which is even.
 
     Examples
     --------
@@ -74,7 +104,21 @@ def hypergeometric_population_needed(
 def poisson_exposure_needed(
     s: ArrayLike, b: ArrayLike, *, alpha: ArrayLike = 0.05, power: ArrayLike = 0.8
 ) -> Values:
-    """The least factor on both ``s`` and ``b`` that rejects the background with the probability ``power``.
+    """The least exposure, such as a luminosity, with which `poisson_test` finds a signal.
+
+    Parameters
+    ----------
+    s, b
+        The expected signal and the known background, in events per unit of exposure.
+    alpha
+        The significance level of the one-sided test. For a discovery it is ``p_from_z(5)``.
+    power
+        The wanted probability to reject the background alone if the signal is there.
+
+    Returns
+    -------
+    float or array
+        The exposure, which is a factor on both ``s`` and ``b``.
 
     Examples
     --------

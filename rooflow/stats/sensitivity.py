@@ -28,9 +28,22 @@ _FAINT = 1e-8
 
 
 def expected_significance(s: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0) -> Values:
-    """The median discovery significance of ``s`` signal events over a background ``b`` +- ``db``.
+    """The median discovery significance that a signal would give in one counting bin.
 
-    It is the asymptotic Z of q0 for s + b observed events.
+    Parameters
+    ----------
+    s
+        The expected signal, in events.
+    b
+        The expected background, in events. It must be above 0.
+    db
+        The absolute uncertainty of the background, taken as measured by a Poisson count (b/db)^2.
+        By default the background is known exactly.
+
+    Returns
+    -------
+    float or array
+        The asymptotic significance of q0 for s + b observed events, in standard deviations.
 
     Examples
     --------
@@ -41,9 +54,22 @@ def expected_significance(s: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0) -> Va
 
 
 def observed_significance(n: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0) -> Values:
-    """The significance of a count ``n`` over a background ``b`` +- ``db``; negative for a deficit.
+    """The significance of a count over an uncertain background, by the formula of ATL-PHYS-PUB-2020-025.
 
-    This is the formula of ATL-PHYS-PUB-2020-025, in which a Poisson count measures the background.
+    Parameters
+    ----------
+    n
+        The observed count.
+    b
+        The expected background, in events. It must be above 0.
+    db
+        The absolute uncertainty of the background, taken as measured by a Poisson count (b/db)^2.
+        By default the background is known exactly.
+
+    Returns
+    -------
+    float or array
+        The asymptotic significance in standard deviations. It is negative for a deficit.
 
     Examples
     --------
@@ -60,10 +86,25 @@ def observed_significance(n: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0) -> Va
 
 
 def expected_cls(s: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0, *, band: ArrayLike = 0.0) -> Values:
-    """The asymptotic CLs of ``s`` signal events that is expected from a background ``b`` +- ``db`` alone.
+    """The asymptotic CLs of a signal in one counting bin that is expected if there is only background.
 
-    ``band`` is the fluctuation of the data in standard deviations: 0 for the median, -2 for the lowest
-    edge of the usual band.
+    Parameters
+    ----------
+    s
+        The signal to test, in events.
+    b
+        The expected background, in events. It must be above 0.
+    db
+        The absolute uncertainty of the background, taken as measured by a Poisson count (b/db)^2.
+        By default the background is known exactly.
+    band
+        The fluctuation of the data in standard deviations: 0 for the median, and -2 for the lowest edge of
+        the usual band.
+
+    Returns
+    -------
+    float or array
+        The expected CLs. Below 0.05, the signal would be excluded at 95% confidence.
 
     Examples
     --------
@@ -84,8 +125,17 @@ def expected_cls(s: ArrayLike, b: ArrayLike, db: ArrayLike = 0.0, *, band: Array
 def z_bi(on: ArrayLike, off: ArrayLike, tau: ArrayLike) -> Values:
     """The significance Z_Bi of the exact binomial test of an on/off experiment.
 
-    The off region expects ``tau`` times the background of the on region. Counts need not be whole.
-    A deficit gives a negative Z.
+    Parameters
+    ----------
+    on, off
+        The counts in the signal region and in the control region. They need not be whole.
+    tau
+        The background expected in the control region, over that in the signal region.
+
+    Returns
+    -------
+    float or array
+        The one-sided significance in standard deviations. It is negative for a deficit.
 
     Examples
     --------

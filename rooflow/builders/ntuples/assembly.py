@@ -62,6 +62,22 @@ def from_ntuples(
     -------
     Model
         Its ``notes`` count the events that lie outside the edges, or are not finite.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> import pandas as pd
+    >>> events = pd.DataFrame({"met": [120.0, 180.0, 250.0], "w": [4.0, 3.0, 2.0]})
+    >>> with TemporaryDirectory() as folder:  # doctest: +SKIP
+    ...     events.to_parquet(f"{folder}/top.parquet")
+    ...     model = from_ntuples(
+    ...         regions={"sr": {"cut": "met > 100", "variable": "met", "edges": [100, 200, 300]}},
+    ...         backgrounds={"top": {"files": "top.parquet", "weight": "w"}},
+    ...         systematics={"lumi": {"norm": 0.02}},
+    ...         folder=folder,
+    ...     )
+    >>> [parameter.name for parameter in model.parameters]  # doctest: +SKIP
+    ['stat_sr[0]', 'stat_sr[1]', 'lumi']
     """
     base, tree = Path(check.file_path("folder", folder)), None if tree is None else check.name("tree", tree)
     check.choice("stat_constraint", stat_constraint, ("normal", "poisson"))
