@@ -23,11 +23,23 @@ from rooflow.runners.low_counts import low_count_note
 
 
 class Asymptotic(DrivingRunner):
-    """Tests with the formulas of arXiv:1007.1727: q0 for discovery, q-tilde and CLs for exclusion.
+    """Significances, CLs and upper limits from the asymptotic formulas of arXiv:1007.1727.
 
-    Expected values use Asimov data at the nuisance parameters that fit the data, or with ``prefit``
-    at their stored values. On the RooStats engine the answers are AsymptoticCalculator's, and
-    HypoTestInverter's for limits and scans.
+    Discovery uses the statistic q0, and exclusion uses q-tilde with CLs. The formulas fail where only a few
+    events are expected; a note on the result then says so, and `Frequentist` gives the answer from toys.
+
+    Parameters
+    ----------
+    model
+        The model, with its data. Later changes to it do not reach the runner.
+    engine
+        ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``. With the latter the answers are those of
+        AsymptoticCalculator, and of HypoTestInverter for limits and scans, wherever they agree with Newton's.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    prefit
+        Build the Asimov data behind expected results from the stored values of the nuisance parameters. By
+        default they are built from the values that fit the data.
 
     Examples
     --------
@@ -63,7 +75,25 @@ class Asymptotic(DrivingRunner):
         return *bound_notes(stops), self._exclusion.other_side(), few
 
     def significance(self, signal: float | None = None) -> Significance:
-        """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
+        """Test the hypothesis of no signal, POI = 0, against a positive signal.
+
+        Parameters
+        ----------
+        signal
+            The value of the POI for which the expected significance is given. The default is the nominal
+            signal: the POI's stored value, or 1 if that is not positive.
+
+        Returns
+        -------
+        Significance
+            The observed Z with its one-sided p-value, and the median expected Z. A deficit has Z = 0.
+
+        Examples
+        --------
+        >>> from rooflow import on_off
+        >>> round(Asymptotic(on_off(on=57, off=447, tau=10)).significance().z, 1)
+        1.7
+        """
         name, signal, exclusion = self.poi.name, self.signal_value(signal), self._exclusion
         observed, stops = exclusion.observed.statistic(0.0), exclusion.observed.stops([0.0])
         try:
@@ -107,7 +137,26 @@ class Asymptotic(DrivingRunner):
         )
 
     def cls(self, value: float | None = None) -> CLs:
-        """Test the POI at a value, by default its nominal one."""
+        """Test whether the data exclude one value of the POI.
+
+        Parameters
+        ----------
+        value
+            The value to test. The default is the nominal signal: the POI's stored value, or 1 if that is not
+            positive.
+
+        Returns
+        -------
+        CLs
+            The observed CLs, and the band that is expected without signal. A CLs below 0.05 excludes the
+            value at 95%.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> round(Asymptotic(counting(observed=5, signal=7, backgrounds=(5, 2))).cls(1.0).observed, 3)
+        0.038
+        """
         if _arguments.is_number(value) and value == 0:
             return self._answer(self._scan([0.0]).points[0])
         value = self.signal_value(value)
@@ -118,7 +167,26 @@ class Asymptotic(DrivingRunner):
         )
 
     def scan(self, values: Any = None) -> CLsScan:
-        """CLs at each of some values of the POI; by default at 30 that span the limit and its band."""
+        """Compute CLs at several values of the POI.
+
+        Parameters
+        ----------
+        values
+            The values to test, which are sorted and taken once each. By default 30 values span the 95% limit
+            and its band.
+
+        Returns
+        -------
+        CLsScan
+            The observed and expected CLs at each value.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> scan = Asymptotic(counting(observed=5, signal=7, backgrounds=(5, 2))).scan([0.5, 1.0])
+        >>> [round(point.observed, 2) for point in scan.points]
+        [0.27, 0.04]
+        """
         if values is None:
             limits = self._exclusion.limits(0.95, self.signal_value(None))[0]
             reach = 1.2 * max((limit for limit in limits if limit < inf), default=self.signal_value(None))
@@ -134,9 +202,27 @@ class Asymptotic(DrivingRunner):
         return CLsScan(poi=self.poi.name, points=points, **self._about())
 
     def upper_limit(self, cl: float = 0.95, *, quantiles: Sequence[float] | None = None) -> Limit:
-        """The largest value of the POI whose CLs is at least 1 - ``cl``, observed and expected.
+        """Find the largest value of the POI that CLs does not exclude, observed and expected.
 
-        The band is at whole sigmas, or at five rising ``quantiles`` with 0.5 in the middle.
+        Parameters
+        ----------
+        cl
+            The confidence level. A value is excluded if its CLs is below 1 - ``cl``.
+        quantiles
+            Five rising probabilities with 0.5 in the middle, at which to put the edges of the expected band.
+            By default the edges are at -2, -1, 0, 1 and 2 sigma.
+
+        Returns
+        -------
+        Limit
+            The observed limit, and the band of limits that is expected without signal.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> limit = Asymptotic(counting(observed=5, signal=7, backgrounds=(5, 2))).upper_limit()
+        >>> round(limit.observed, 2), round(limit.expected.plus_1, 2)
+        (0.94, 1.39)
         """
         exclusion, quantiles = self._exclusion, check_quantiles(quantiles)
         limits, tested = exclusion.limits(cl, self.signal_value(None), quantiles)

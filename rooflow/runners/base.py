@@ -139,7 +139,7 @@ class Runner:
 
     @cached_property
     def poi(self) -> Parameter:
-        """The parameter that is tested."""
+        """The parameter of interest, with its name, stored value and range."""
         if self._poi is None:
             raise ModelError(
                 "the model has no parameter of interest; name one with poi= (--poi in a command)"
@@ -154,7 +154,25 @@ class Runner:
         return self.engine.parameters[self.engine.position(self._poi)]
 
     def signal_value(self, value: float | None) -> float:
-        """A value of the POI to test: the one given, else the model's nominal signal."""
+        """Check a value of the POI that is to be tested, or give the default one.
+
+        Parameters
+        ----------
+        value
+            A positive number that does not exceed the POI's upper bound, or None for the nominal signal.
+
+        Returns
+        -------
+        float
+            The value given, or else the nominal signal. That is the POI's stored value if it is positive, and
+            otherwise 1, or the upper bound if that is smaller.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> rf.Asymptotic(rf.on_off(on=57, off=447, tau=10, signal=15)).signal_value(None)
+        15.0
+        """
         self.engine.require_testable(self.poi.name)
         if value is None:
             value = self.poi.value if self.poi.value > 0 else min(1.0, self.poi.upper)

@@ -35,16 +35,32 @@ type Read = Callable[[Posterior], tuple[float, ...]]
 
 
 class Bayesian(DrivingRunner):
-    """The POI's marginal posterior, which does not depend on ranges that hold no probability.
+    """Credible intervals and upper limits from the marginal posterior of the POI.
 
-    Up to four nuisance parameters are integrated, on the RooStats engine by BayesianCalculator.
-    More are sampled, there by MCMCCalculator, until the chains agree and the result has the
-    relative error ``precision``.
+    Nuisance parameters have flat priors, times their constraints. Up to four of them are integrated out
+    numerically, and more are sampled with Markov chains. The result does not depend on parts of a parameter's
+    range that hold no probability.
 
     Parameters
     ----------
+    model
+        The model, with its data. Later changes to it do not reach the runner.
     prior
-        Of the POI: ``"flat"``, ``"1/sqrt"``, or a function of an array of its values.
+        The prior density of the POI: ``"flat"``, ``"1/sqrt"`` for one over its square root, or a function of
+        an array of its values, which need not be normalised.
+    precision
+        Where the posterior is sampled, the chains grow until they agree and the sampling error is this
+        fraction of the limit, or of the interval's width.
+    seed
+        The seed of the chains, which fixes a sampled result.
+    workers
+        How many cores share the chains; by default all.
+    engine
+        ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``. With the latter the answers are those of
+        BayesianCalculator, or beyond four nuisance parameters of MCMCCalculator, wherever they agree with
+        Newton's.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
 
     Examples
     --------
@@ -206,12 +222,43 @@ class Bayesian(DrivingRunner):
                 raise error
 
     def posterior(self) -> Posterior:
-        """The posterior over the POI's stored range."""
+        """Compute the marginal posterior over the POI's stored range.
+
+        Returns
+        -------
+        Posterior
+            The distribution, from which quantiles and intervals can be read.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> posterior = Bayesian(counting(observed=4, signal=1)).posterior()
+        >>> round(float(posterior.quantile(0.5)), 1)
+        4.7
+        """
         read = partial(Posterior.central, cl=ONE_SIGMA)
         return self._calculated(self._answer(self.poi.lower, read)[1], self.poi.lower, read)
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
-        """The quantile ``cl`` of the posterior, for a prior that vanishes below zero."""
+        """Find the credible upper limit on the POI, with the prior taken as zero below zero.
+
+        Parameters
+        ----------
+        cl
+            The posterior probability that lies below the limit.
+
+        Returns
+        -------
+        Limit
+            The limit is in ``observed``, with an ``observed_error`` if the posterior was sampled. There is no
+            expected band.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> round(Bayesian(counting(observed=0, signal=1)).upper_limit(0.9).observed, 1)
+        2.3
+        """
         check_level(cl)
         self.engine.require_testable(self.poi.name)
         if self.poi.upper <= 0:
@@ -226,7 +273,28 @@ class Bayesian(DrivingRunner):
         return self._calculated(Limit(poi=self.poi.name, cl=cl, **fields), lower, read)
 
     def interval(self, cl: float = ONE_SIGMA, *, shortest: bool = False) -> Interval:
-        """The central interval with probability ``cl``, or the shortest, which can have several pieces."""
+        """Find a credible interval for the POI, within its stored range.
+
+        Parameters
+        ----------
+        cl
+            The posterior probability that the interval holds; by default 68.27%, or one sigma.
+        shortest
+            Take the values of highest posterior density, which can form several pieces. By default the
+            interval is central: it leaves equal probability on both sides.
+
+        Returns
+        -------
+        Interval
+            Its ``best`` is the posterior's mode.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> interval = Bayesian(counting(observed=4, signal=1)).interval()
+        >>> round(interval.lower, 1), round(interval.upper, 1)
+        (2.8, 7.2)
+        """
         cl, shortest, modes = check_level(cl), _arguments.flag("shortest", shortest), []
 
         def read(posterior: Posterior) -> tuple[float, float]:

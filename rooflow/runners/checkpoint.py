@@ -164,9 +164,31 @@ class Checkpoint:
 
 
 def merge_checkpoints(paths: Iterable[FilePath], output: FilePath) -> int:
-    """Pool the checkpoints of runs with different seeds, and return the number of seeds.
+    """Pool the toys of runs with different seeds into one checkpoint file.
 
-    A runner or a study that is given ``output`` as its checkpoint uses all of their toys.
+    Parameters
+    ----------
+    paths
+        The checkpoint files. They must be of the same model, data and engine, and no two may share a seed.
+    output
+        The file to write. If it exists, it must be among ``paths``. A runner or a study that is given it as
+        its ``checkpoint`` uses the toys of all seeds.
+
+    Returns
+    -------
+    int
+        The number of seeds in the merged file.
+
+    Examples
+    --------
+    >>> import tempfile, rooflow as rf
+    >>> model = rf.counting(observed=6, signal=3, backgrounds=3)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     files = [f"{folder}/toys_{seed}.npz" for seed in (1, 2)]
+    ...     for seed, file in enumerate(files, 1):
+    ...         result = rf.Frequentist(model, toys=200, seed=seed, workers=1, checkpoint=file).cls()
+    ...     merge_checkpoints(files, f"{folder}/all.npz")
+    2
     """
     if isinstance(paths, str | PathLike) or not isinstance(paths, Iterable):
         raise _arguments.refused("paths", paths, "a list of checkpoint files")

@@ -44,16 +44,18 @@ def fit(
     model
         The model, with its data.
     engine
-        ``"roostats"`` has RooMinimizer make the fit.
+        ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``, which has RooMinimizer make the fit.
     fixed
         Parameters to hold, and their values. The index of a ``MultiPdf`` takes a function's name.
     minos
-        Also find the errors down and up from the profile likelihood: of all parameters, or of those named.
+        Also find the errors down and up from the profile likelihood, as MINOS does: with True for all
+        floating parameters, or else for those that these names or patterns match.
 
     Returns
     -------
     Fit
-        With weighted events, its errors allow for the weights.
+        The values that maximise the likelihood, with their errors and covariance. With weighted events, the
+        errors allow for the weights.
 
     Examples
     --------

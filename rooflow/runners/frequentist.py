@@ -41,27 +41,43 @@ _DEFICIT = 0.1  # the CLb below which the usual number of toys is too small
 
 
 class Frequentist(DrivingRunner):
-    """Tests with toys, which draw the global observables too, at the conditional fit to the data.
+    """Tests, upper limits and intervals from toy experiments, which hold at low counts too.
 
-    On the RooStats engine the answers are FrequentistCalculator's, and HypoTestInverter's for limits and
-    intervals.
+    Toys are drawn with the nuisance parameters at their fit to the data under the hypothesis in question, and
+    each toy has new global observables. Toys that tie with the data count in the tail.
 
     Parameters
     ----------
+    model
+        The model, with its data. Later changes to it do not reach the runner.
     toys
-        The number for each hypothesis and point. By default a test takes 10,000, and limits and
-        intervals add toys until they are precise to 2%.
+        The number of toys for each hypothesis and each tested point. By default a test takes 10,000, and
+        limits and intervals add toys until they are precise to 2%.
     precision
-        Add toys until the relative error of a p-value, CLs or limit is this small; for an interval,
-        the error of each edge over its half width.
+        Add toys until the relative error of a p-value, CLs or limit is this small. For an interval it is the
+        error of each edge over the half width.
     seed
-        Fixes the result, whatever the number of workers.
+        The seed of the toys. It fixes the result, whatever the number of workers.
     workers, executor
         How many cores to use, by default all; or a ``concurrent.futures`` executor or Dask client.
     checkpoint
         A file that keeps finished toys. A run that finds it resumes from it.
     hybrid
-        Draw the constrained parameters from their constraints instead (prior-predictive toys).
+        Draw the constrained parameters from their constraints for each toy (prior-predictive toys), instead
+        of drawing the global observables.
+    engine
+        ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``. With the latter the answers are those of
+        FrequentistCalculator, and of HypoTestInverter for limits and intervals, wherever they agree with
+        Newton's.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> runner = Frequentist(counting(observed=6, signal=3, backgrounds=3), toys=2000, seed=1, workers=1)
+    >>> round(runner.significance().p_value, 1)
+    0.1
     """
 
     method = "frequentist"
@@ -168,7 +184,27 @@ class Frequentist(DrivingRunner):
         return p_value, fields | points.totals() | self._about(note, *p_value.notes, *points.notes())
 
     def significance(self, signal: float | None = None) -> Significance:
-        """Test POI = 0. The expected Z is for the POI at ``signal``, by default its nominal value."""
+        """Test the hypothesis of no signal, POI = 0, with the statistic q0.
+
+        Parameters
+        ----------
+        signal
+            The value of the POI for which the expected significance is given. The default is the nominal
+            signal: the POI's stored value, or 1 if that is not positive.
+
+        Returns
+        -------
+        Significance
+            Z and the p-value with their Monte Carlo errors. If no toy lies beyond the data, ``is_bound`` is
+            true and the p-value is a 95% upper bound.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> runner = Frequentist(counting(observed=6, signal=3, backgrounds=3), toys=10**5, seed=1, workers=1)
+        >>> round(runner.significance().z, 1)
+        1.4
+        """
         return self._answer(partial(Frequentist._significance, signal=self.signal_value(signal)))
 
     def _significance(self, points: ToyPoints, signal: float) -> Significance:
@@ -201,10 +237,28 @@ class Frequentist(DrivingRunner):
         *,
         statistic: Callable[[Any], float] | None = None,
     ) -> HypothesisTest:
-        """Test one hypothesis against another. Parameters that they do not name are fitted.
+        """Test one hypothesis against another, with toys drawn under each.
 
-        The statistic is -ln(L_null / L_alt), or a function of the data as a frame. Large values
-        must speak against the null hypothesis.
+        Parameters
+        ----------
+        null, alt
+            The null and the alternative hypothesis, as values by name, such as ``{"mu": 0}``. Parameters that
+            they do not name are fitted.
+        statistic
+            A function that takes a data set as a pandas frame and returns a number. Large values must speak
+            against the null hypothesis. The default is -ln(L_null / L_alt).
+
+        Returns
+        -------
+        HypothesisTest
+            The p-value of the null hypothesis, and the toys from which it gives critical values and power.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> runner = Frequentist(counting(observed=6, signal=3, backgrounds=3), toys=10**5, seed=1, workers=1)
+        >>> round(runner.test(null={"mu": 0}, alt={"mu": 1}).p_value, 1)
+        0.1
         """
         for name, hypothesis in (("the null hypothesis", null), ("the alternative hypothesis", alt)):
             if not _arguments.numbers_by_name(name, hypothesis):
@@ -277,7 +331,26 @@ class Frequentist(DrivingRunner):
             toys *= 10
 
     def cls(self, value: float | None = None) -> CLs:
-        """Test the POI at a value, by default its nominal one."""
+        """Test whether the data exclude one value of the POI, with the statistic q-tilde.
+
+        Parameters
+        ----------
+        value
+            The value to test. The default is the nominal signal: the POI's stored value, or 1 if that is not
+            positive.
+
+        Returns
+        -------
+        CLs
+            The observed CLs and the band that is expected without signal, with their Monte Carlo errors.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> runner = Frequentist(counting(observed=3, signal=3, backgrounds=3), toys=10**5, seed=1, workers=1)
+        >>> round(runner.cls(1.0).observed, 1)
+        0.2
+        """
         return self._answer(partial(Frequentist._cls_at, value=self.signal_value(value)))
 
     def _cls_at(self, points: ToyPoints, value: float) -> CLs:
@@ -332,9 +405,29 @@ class Frequentist(DrivingRunner):
     def upper_limit(
         self, cl: float = 0.95, *, band: bool = True, quantiles: Sequence[float] | None = None
     ) -> Limit:
-        """The largest POI whose CLs is at least 1 - ``cl``: observed and, with ``band``, expected.
+        """Find the largest value of the POI that CLs does not exclude. The search places its own points.
 
-        The band is at whole sigmas, or at five rising ``quantiles`` with 0.5 in the middle.
+        Parameters
+        ----------
+        cl
+            The confidence level. A value is excluded if its CLs is below 1 - ``cl``.
+        band
+            Also find the band of limits that is expected without signal. False saves the toys for that.
+        quantiles
+            Five rising probabilities with 0.5 in the middle, at which to put the edges of the band. By
+            default the edges are at -2, -1, 0, 1 and 2 sigma.
+
+        Returns
+        -------
+        Limit
+            The observed limit and the expected band, with their Monte Carlo errors.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> runner = Frequentist(counting(observed=1, signal=1, backgrounds=1), toys=2000, seed=1, workers=1)
+        >>> round(runner.upper_limit(band=False).observed)
+        4
         """
         cl, band, quantiles = check_level(cl), _arguments.flag("band", band), check_quantiles(quantiles)
         if quantiles and not band:
@@ -405,7 +498,29 @@ class Frequentist(DrivingRunner):
     def interval(
         self, cl: float = ONE_SIGMA, *, ordering: Literal["feldman-cousins", "central"] = "feldman-cousins"
     ) -> Interval:
-        """Neyman's construction, ordered by the likelihood ratio or with equal tails."""
+        """Find a confidence interval for the POI by Neyman's construction.
+
+        Parameters
+        ----------
+        cl
+            The confidence level; by default 68.27%, or one sigma.
+        ordering
+            ``"feldman-cousins"`` orders the outcomes by their likelihood ratio, and ``"central"`` leaves
+            equal probability in both tails.
+
+        Returns
+        -------
+        Interval
+            Its edges are the outermost values that the toys accept, and have Monte Carlo errors.
+
+        Examples
+        --------
+        >>> from rooflow import counting
+        >>> runner = Frequentist(counting(observed=4, signal=1), toys=1000, seed=1, workers=1)
+        >>> interval = runner.interval()
+        >>> round(interval.lower), round(interval.upper)
+        (2, 7)
+        """
         _arguments.choice("ordering", ordering, ("feldman-cousins", "central"))
         return self._answer(
             partial(Frequentist._interval, cl=check_level(cl), is_central=ordering == "central")

@@ -70,9 +70,21 @@ def pieces_note(pieces: Sequence[tuple[float, float]]) -> str | None:
 
 
 class ProfileLikelihood(DrivingRunner):
-    """Intervals by Wilks' theorem. On the RooStats engine the answers are ProfileLikelihoodCalculator's.
+    """Intervals, limits and scans of the profile likelihood ratio lambda, by Wilks' theorem.
 
-    ``workers`` and ``executor`` share out the points of scans, as they do toys in `Frequentist`.
+    Parameters
+    ----------
+    model
+        The model, with its data. Later changes to it do not reach the runner.
+    engine
+        ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``. With the latter the answers are those of
+        ProfileLikelihoodCalculator, wherever they agree with Newton's.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    workers
+        How many cores share the fits of a scan or a bootstrap; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
 
     Examples
     --------
@@ -124,23 +136,31 @@ class ProfileLikelihood(DrivingRunner):
         return {stop for stop in self.engine.stops(self._profile.best.values) if stop.name == self.poi.name}
 
     def interval(self, cl: float = ONE_SIGMA, *, bootstrap: int | None = None, seed: int = 0) -> Interval:
-        """The values where -2 ln lambda is below the chi-square quantile of ``cl``.
+        """Find the values of the POI where -2 ln lambda is below the chi-square quantile of ``cl``.
 
-        For weighted events that does not hold, and the interval is that of the corrected covariance.
+        Wilks' theorem does not hold for weighted events. Their interval is symmetric, and comes from the
+        fit's error, which is corrected for the weights.
 
         Parameters
         ----------
         cl
-            The confidence level.
+            The confidence level; by default 68.27%, or one sigma.
         bootstrap
             Take the interval from the fits to this many resampled copies of the events instead.
         seed
-            Fixes those copies.
+            The seed with which those copies are drawn.
 
         Returns
         -------
         Interval
             Its ``method`` is ``"profile"``, ``"corrected covariance"`` or ``"bootstrap"``.
+
+        Examples
+        --------
+        >>> from rooflow import on_off
+        >>> interval = ProfileLikelihood(on_off(on=100, off=400, tau=10)).interval(cl=0.95)
+        >>> round(interval.lower), round(interval.upper)
+        (41, 81)
         """
         if self.engine.weighted or bootstrap is not None:
             return self._without_profile(check_level(cl), bootstrap, seed)
@@ -186,7 +206,27 @@ class ProfileLikelihood(DrivingRunner):
             )
 
     def upper_limit(self, cl: float = 0.95) -> Limit:
-        """The one-sided limit: the largest value in the interval at 2 ``cl`` - 1."""
+        """Find the one-sided limit: the largest value in the two-sided interval at 2 ``cl`` - 1.
+
+        This is not a CLs limit, so a deficit can make it exclude signals to which the data have no
+        sensitivity.
+
+        Parameters
+        ----------
+        cl
+            The one-sided confidence level, which must be above 0.5.
+
+        Returns
+        -------
+        Limit
+            The limit is in ``observed``. There is no expected band.
+
+        Examples
+        --------
+        >>> from rooflow import on_off
+        >>> round(ProfileLikelihood(on_off(on=57, off=447, tau=10)).upper_limit().observed)
+        26
+        """
         self._refuse_weights()
         if check_level(cl) <= 0.5:
             raise ModelError(f"a one-sided profile limit needs a confidence level above 0.5, not {cl:g}")
@@ -196,13 +236,28 @@ class ProfileLikelihood(DrivingRunner):
         return self._redone(Limit(poi=name, cl=cl, observed=observed, **notes))
 
     def scan(self, values: Any = None, *, points: int | None = None) -> ProfileScan:
-        """-2 ln lambda on a grid over one or two parameters.
+        """Compute -2 ln lambda on a grid over one or two parameters, fitting all others at each point.
 
         Parameters
         ----------
         values
-            Values of the POI; or a list of parameters' names; or a mapping of names to their values.
-            Where values are missing or None, ``points`` of them span a little over three sigma.
+            What to scan: values of the POI, a list of parameters' names, or a mapping of names to their
+            values. By default it is the POI. A parameter without values, or with None, is scanned to a little
+            over three sigma on each side.
+        points
+            The number of values for each parameter that is given none; by default 51 in a scan of one
+            parameter, and 31 in a scan of two.
+
+        Returns
+        -------
+        ProfileScan
+            The grid, and -2 ln lambda relative to the best fit.
+
+        Examples
+        --------
+        >>> from rooflow import on_off
+        >>> ProfileLikelihood(on_off(on=57, off=447, tau=10)).scan([0, 12.3]).statistic.round(1).tolist()
+        [2.8, 0.0]
         """
         self._refuse_weights()
         if isinstance(values, str):
