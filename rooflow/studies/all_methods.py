@@ -39,14 +39,48 @@ def compare_methods(
     executor: Any = None,
     checkpoint: FilePath | None = None,
 ) -> Comparison:
-    """The limit, the one-sigma interval and the significance by all four methods.
+    """Find the upper limit, the one-sigma interval and the significance by each method, side by side.
 
-    ``toys`` and ``checkpoint`` are as for `Frequentist`. The Bayesian prior is flat. ``methods`` chooses
-    among ``asymptotic``, ``frequentist``, ``profile`` and ``bayesian``.
+    Parameters
+    ----------
+    model
+        The model, with its data.
+    cl
+        The confidence level of the limits.
+    toys
+        The number of toys for each hypothesis and point of the frequentist method, with the default of
+        `Frequentist`.
+    seed
+        The seed of the toys and of the Bayesian method's chains.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    cross_check
+        Give each method a row for Newton and one for its RooStats calculator, whatever ``engine`` is. The
+        latter holds the calculator's own numbers, also where they differ, and none where it has no answer.
+    methods
+        One or more of ``"asymptotic"``, ``"frequentist"``, ``"profile"`` and ``"bayesian"``; by default all.
+        The Bayesian prior is flat.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that runs the toys instead of the local cores.
+    checkpoint
+        A file that keeps finished toys, in a cross-check those of the calculator. A run that finds it resumes
+        from it.
 
-    With ``cross_check``, each method has a row for Newton and one for its RooStats calculator. The latter
-    holds the calculator's own numbers, also where they differ, and none where it has no answer.
-    The checkpoint then keeps the calculator's toys.
+    Returns
+    -------
+    Comparison
+        A row for each method. Where a method has no answer, its ``remark`` says why.
+
+    Examples
+    --------
+    >>> from rooflow import on_off
+    >>> result = compare_methods(on_off(on=57, off=447, tau=10), methods=["asymptotic", "profile"])
+    >>> [(answer.method, round(answer.limit)) for answer in result.answers]
+    [('asymptotic', 26), ('profile', 26)]
     """
     cl, cross_check = check_level(cl), flag("cross_check", cross_check)
     check_engine(engine)

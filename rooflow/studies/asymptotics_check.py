@@ -31,11 +31,39 @@ def check_asymptotics(
     executor: Any = None,
     checkpoint: FilePath | None = None,
 ) -> AsymptoticsCheck:
-    """Compare the asymptotic limits and significance with those from ``toys`` for each hypothesis.
+    """Check the asymptotic formulas against toys, for the observed and expected limit and a significance.
 
-    The formulas hold if every difference is within the relative ``tolerance`` by two Monte Carlo
-    errors, and do not if one is beyond it by as much. Otherwise more toys are needed. ``checkpoint`` is as
-    for `Frequentist`.
+    The formulas hold if every difference is within the tolerance by two Monte Carlo errors, and do not if one
+    is beyond it by as much. Otherwise more toys are needed. The significance is the data's if that is above 2
+    and the toys resolve it, and otherwise that of a toy near 2.
+
+    Parameters
+    ----------
+    model
+        The model, with its data.
+    toys
+        The number of toys for each hypothesis and each tested point.
+    tolerance
+        The relative difference between formulas and toys that is still acceptable.
+    cl
+        The confidence level of the limits.
+    seed
+        The seed of the toys. It fixes the result, whatever the number of workers.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
+    checkpoint
+        A file that keeps finished toys. A run that finds it resumes from it.
+
+    Returns
+    -------
+    AsymptoticsCheck
+        Its ``verdict`` is ``"hold"``, ``"do not hold"`` or ``"undecided"``, and ``checks`` has the numbers.
 
     Examples
     --------

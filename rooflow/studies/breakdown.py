@@ -39,10 +39,27 @@ def breakdown(
 
     Parameters
     ----------
+    model
+        The model, with its data.
     groups
         The parameters of each group, as names or patterns such as ``"jes_*"``; by default the model's own.
     refit
-        False takes symmetric errors from the covariance instead of from profiles.
+        True finds each error down and up from the profile likelihood. False takes symmetric errors from the
+        covariance, with no further fit.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
+
+    Returns
+    -------
+    Breakdown
+        The total error and its parts, in the POI's unit. A POI within three errors of a lower bound at zero
+        is allowed to go negative for this, and a note says so.
 
     Examples
     --------

@@ -31,8 +31,20 @@ def compatibility(
 
     Parameters
     ----------
+    model
+        A model in which at least two channels depend on the POI, and none is blind.
     groups
-        Channels that are to share a POI, by the group's name. The others have one each.
+        Channels that are to share a POI, as names or patterns by the name of their group. The others have one
+        each.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+
+    Returns
+    -------
+    Compatibility
+        The POI of each channel and of all together, and the p-value of their agreement.
 
     Examples
     --------

@@ -53,18 +53,42 @@ def coverage(
     executor: Any = None,
     checkpoint: FilePath | None = None,
 ) -> Coverage:
-    """Inject signals into toys, and see what fits, profile intervals and asymptotic limits make of them.
+    """Measure the coverage of profile intervals and asymptotic limits, and the fit's bias, with toys.
 
     Parameters
     ----------
+    model
+        The model that draws and fits the toys.
     injected
-        True values of the POI; by default 0, 1 and 2 times the nominal signal.
+        The true values of the POI at which toys are drawn; by default 0, 1 and 2 times the nominal signal.
+    toys
+        The number of toys for each injected value.
+    cl
+        The confidence level of the profile intervals; by default 68.27%, or one sigma.
+    limit_cl
+        The confidence level of the asymptotic CLs limits.
     truth
         Other parameters' true values. Giving a fixed parameter another value tests a wrong model.
     prefit
         Draw at the stored nuisance parameters, instead of at their fit to the data for each signal.
+    seed
+        The seed of the toys. It fixes the result, whatever the number of workers.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
     checkpoint
         A file that keeps finished toys. A run that finds it resumes from it.
+
+    Returns
+    -------
+    Coverage
+        For each injected value: both coverages, the bias, the pull's mean and width, the median significance
+        and the chance of five sigma.
 
     Examples
     --------

@@ -31,7 +31,7 @@ def f_test(models: Sequence[Model], *, alpha: float = 0.05, engine: EngineName =
     Returns
     -------
     FTest
-        ``chosen`` is a place in ``models``.
+        Its ``chosen`` is the index in ``models`` of the first one that the next does not improve.
 
     Examples
     --------

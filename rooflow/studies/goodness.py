@@ -53,6 +53,8 @@ def goodness_of_fit(
 
     Parameters
     ----------
+    model
+        The model, with binned data that have no weights.
     toys
         How many toys give the p-values; 0 takes them from the chi-square. By default 1000 are drawn
         where the chi-square is unsafe: counts are low, or a parameter is fitted at a bound.
@@ -60,8 +62,20 @@ def goodness_of_fit(
         Fixes the toys, whatever ``workers`` and ``executor`` are.
     fixed
         Parameters to hold, such as ``{"mu": 0}`` to test the background alone.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
     checkpoint
         A file that keeps finished toys. A run that finds it resumes from it.
+
+    Returns
+    -------
+    GoodnessOfFit
+        Pearson's statistic and the deviance from the saturated model, each with its p-value, and the residual
+        of each bin.
 
     Examples
     --------

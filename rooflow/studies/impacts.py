@@ -30,16 +30,35 @@ def impacts(
     workers: int | None = None,
     executor: Any = None,
 ) -> Impacts:
-    """The shift of the POI when each nuisance parameter is held one error away from its best fit.
+    """Rank the nuisance parameters by how far each moves the POI.
+
+    Each is held one error below and above its best fit, and the other parameters are fitted again. That is
+    done with its post-fit error and, if it has a constraint, with its pre-fit error too.
 
     Parameters
     ----------
+    model
+        The model, with its data.
     refit
         False takes the shifts from the covariance, to first order, with no further fit.
     asymmetric
         Move each parameter by its profile errors, not by the Hessian's, and find the POI's too.
     top
         Keep only this many parameters: those that the covariance ranks first.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
+
+    Returns
+    -------
+    Impacts
+        The shifts of the POI, from the largest down. A POI within three errors of a lower bound at zero is
+        allowed to go negative for this, and a note says so.
 
     Examples
     --------

@@ -20,6 +20,16 @@ from rooflow.studies.yields import signals_of
 def inspect(model: Model) -> Inspection:
     """List a model's channels, samples and parameters, and find templates that look like mistakes.
 
+    Parameters
+    ----------
+    model
+        The model to look at. It is not fitted, and needs no data.
+
+    Returns
+    -------
+    Inspection
+        Its ``findings`` name templates that are empty, negative, one-sided or duplicated.
+
     Examples
     --------
     >>> import rooflow as rf

@@ -57,14 +57,41 @@ def global_significance(
 
     Parameters
     ----------
+    model
+        The model with its data, none of which may be blind.
     signals
         For a binned model, the hypotheses by name: signal yields as `grid` takes them, or whole
         models with the same background and data.
     scan
-        Instead, values for parameters of the signal, such as ``{"mass": [120, 121, 122]}``.
-        Several parameters make a grid.
+        Instead of ``signals``, values for parameters of the signal that have no constraint, such as
+        ``{"mass": [120, 121, 122]}``. Several parameters make a grid.
+    toys
+        The number of background-only toys.
+    seed
+        The seed of the toys. It fixes the result, whatever the number of workers.
+    poi
+        The name of the parameter of interest (POI); by default the model's first.
+    engine
+        Which engine makes the fits: ``"newton"``, which ``"auto"`` chooses, or ``"roostats"``.
+    workers
+        How many cores share the work; by default all.
+    executor
+        A ``concurrent.futures`` executor or a Dask client that does the work instead of the local cores.
     checkpoint
         A file that keeps finished toys. A run that finds it resumes from it.
+
+    Returns
+    -------
+    GlobalSignificance
+        The asymptotic local significance of each hypothesis, and the global one of the largest excess.
+
+    Examples
+    --------
+    >>> from rooflow import counting
+    >>> model = counting(observed=[31, 19], signal=[1, 1], backgrounds=[20, 20])
+    >>> result = global_significance(model, {"low": [5, 0], "high": [0, 5]}, toys=100, seed=1, workers=1)
+    >>> result.largest, round(result.local_z, 1), result.z < result.local_z
+    ('low', 2.3, True)
     """
     check_model(model)
     toys = check_toys(toys)

@@ -49,7 +49,7 @@ def projection(
         A model with data. Its blind channels are left out. In a blind window, and in any gap of the fit
         range, the curve goes on and there are no data.
     observable
-        By default each in turn.
+        The name of the observable to project on; by default each in turn.
     bins
         For single events: a number, edges, or either for each observable by name. The default has a round
         width that follows the number of events and resolves a peak. Binned data keep their bins.
@@ -66,6 +66,14 @@ def projection(
     -------
     Projection
         A panel for each slice and observable. Errors are propagated linearly from the fit's covariance.
+
+    Examples
+    --------
+    >>> import numpy as np, rooflow as rf
+    >>> model = rf.parametric("Gaussian::peak(x[-4,4], mean[0,-1,1], 1)", data=np.linspace(-1.5, 1.5, 40))
+    >>> panel = projection(model, bins=2).panels[0]
+    >>> panel.observed.tolist(), panel.expected.round(1).tolist()
+    ([20.0, 20.0], [20.0, 20.0])
     """
     if observable is not None:
         check.name("observable", observable)

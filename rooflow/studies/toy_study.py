@@ -42,14 +42,14 @@ def toy_study(
     model
         The model that draws and fits the toys. A pdf without a yield draws as many events as the data have.
     toys
-        How many.
+        The number of toys to draw and fit.
     truth
         The values to draw at, in the place of the stored ones: a `Fit`, or a mapping. Giving a fixed
         parameter another value, or a fixed index another function, tests a wrong model.
     seed
         Fixes the toys, whatever the number of workers.
     engine
-        The engine. Toys are fitted by Newton on both.
+        ``"auto"``, ``"newton"`` or ``"roostats"``. The toys are fitted by Newton whichever is chosen.
     workers, executor
         How many cores, or which executor, share the toys.
     checkpoint
