@@ -16,11 +16,39 @@ _TAIL = erfc(1 / sqrt(2)) / 2  # beyond one sigma
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Asymmetry(Result):
-    """(N1 - N2) / (N1 + N2) of two ``states``.
+    """The asymmetry (N1 - N2) / (N1 + N2) between two slices, as `Projection.asymmetry` returns it.
 
-    ``observed``, the ends ``lower`` and ``upper`` of its 68.3% interval, and ``pulls`` are per bin, and NaN
-    without events. ``expected`` is the fit's in each bin, and ``curve`` at the points ``x``.
-    ``panel`` is that of the first state.
+    Attributes
+    ----------
+    states
+        The names of the states that have N1 and N2 events.
+    edges
+        The edges of the bins.
+    observed
+        The asymmetry of the data in each bin. It is NaN in a bin without events, as are ``lower``, ``upper``
+        and ``pulls``.
+    lower, upper
+        The ends of the 68.3% interval around ``observed``.
+    expected, expected_errors
+        The asymmetry of the fitted model in each bin, and its error.
+    pulls
+        How far the data lie above the fit in each bin, in standard deviations.
+    x
+        The values of the observable at which the curve is given.
+    curve, curve_errors
+        The asymmetry of the fitted model at ``x``, and its error.
+    panel
+        The projection of the first state, which has the observable's name, title and unit.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> data = {"x": [0.5] * 40, "charge": ["plus"] * 30 + ["minus"] * 10}
+    >>> terms = "plus=ExtendPdf(Uniform::flat(x[0,1]), p[9,0,99]), minus=ExtendPdf(flat, m[9,0,99])"
+    >>> model = rf.parametric(f"SIMUL::model(charge[plus,minus], {terms})", data=data)
+    >>> asymmetry = rf.projection(model, bins=1, slices="charge").asymmetry("plus", "minus")
+    >>> asymmetry.observed.tolist(), asymmetry.expected.round(2).tolist()
+    ([0.5], [0.5])
     """
 
     states: tuple[str, str]

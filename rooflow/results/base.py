@@ -13,7 +13,26 @@ from rooflow.results.rounding import figure
 
 
 class Band(NamedTuple):
-    """Expected values under background only, from -2 to +2 sigma."""
+    """The values of a limit or of CLs that are expected without signal, as a tuple of five rising numbers.
+
+    A limit that was asked for at other ``quantiles`` has its values at those, under the same names.
+
+    Attributes
+    ----------
+    minus_2, minus_1
+        The lower edges of the two-sigma and one-sigma bands.
+    median
+        The median expected value.
+    plus_1, plus_2
+        The upper edges of the one-sigma and two-sigma bands.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> band = rf.Asymptotic(rf.counting(observed=5, signal=7, backgrounds=(5, 2))).upper_limit().expected
+    >>> round(band.median, 2), round(band.plus_1, 2)
+    (0.94, 1.39)
+    """
 
     minus_2: float
     minus_1: float
@@ -81,7 +100,28 @@ class Original:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    """``source`` names what produced the numbers, and ``notes`` say what their reader should know."""
+    """What all results share. A result is frozen, prints as a table, and converts to pandas, JSON and LaTeX.
+
+    Attributes
+    ----------
+    method
+        The statistical method, such as ``"asymptotic"`` or ``"toys"``.
+    engine
+        The engine that was used, ``"newton"`` or ``"roostats"``; ``"none"`` if the result needed no fit.
+    source
+        What produced the numbers, such as ``"newton"`` or the name of a RooStats calculator.
+    notes
+        What a reader of the numbers should know, such as that a parameter is at its bound.
+    original
+        Holds the object that RooStats returned, if any, for ``to_root``. A pickled result goes without it.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.Asymptotic(rf.on_off(on=57, off=447, tau=10)).significance()
+    >>> result.method, result.engine, result.notes
+    ('asymptotic', 'newton', ())
+    """
 
     method: str
     engine: str
@@ -96,6 +136,7 @@ class Result:
             object.__setattr__(self, "source", self.engine.replace("roostats", "RooMinimizer and newton"))
 
     def title(self) -> str:
+        """The title that heads the printed table."""
         return type(self).__name__
 
     def rows(self) -> Sequence[Sequence[str]]:

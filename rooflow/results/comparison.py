@@ -36,7 +36,28 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Comparison(Result):
-    """The upper limit at ``cl``, the one-sigma interval and the significance by each method."""
+    """The answers of several methods side by side, as `rooflow.compare_methods` returns them.
+
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    cl
+        The confidence level of the limits.
+    answers
+        One for each method, or two in a cross-check. Each has the ``limit``, the median ``expected_limit``,
+        the one-sigma interval from ``lower`` to ``upper`` and the significance ``z``. Where one of these is
+        None, the method has no such answer, and ``remark`` gives any reason.
+    seed
+        The seed of the toys and chains.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.compare_methods(rf.on_off(on=57, off=447, tau=10), methods="asymptotic")
+    >>> round(result.answers[0].z, 1)
+    1.7
+    """
 
     poi: str
     cl: float

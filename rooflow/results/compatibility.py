@@ -20,7 +20,32 @@ class Strength:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Compatibility(Result):
-    """One POI for all channels against one for each. ``statistic`` is -2 ln of their likelihood ratio."""
+    """A test of one POI for all channels against one for each, as `rooflow.compatibility` returns it.
+
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    combined
+        The common POI: its ``value``, and its profile errors ``error_down``, which is negative, and
+        ``error_up``.
+    channels
+        The same for each channel or group, with its ``name``.
+    statistic
+        -2 ln of the likelihood ratio of the common fit to the separate one.
+    ndf
+        The degrees of freedom, one fewer than there are channels or groups.
+    p_value
+        The chi-square probability of so large a statistic. A small one says that the channels disagree.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> a, b = (rf.Channel([count], signal=[20], backgrounds={"bkg": [50]}) for count in (60, 80))
+    >>> result = rf.compatibility(rf.templates({"a": a, "b": b}))
+    >>> round(result.combined.value, 2), round(result.p_value, 2)
+    (1.0, 0.09)
+    """
 
     poi: str
     combined: Strength

@@ -19,9 +19,26 @@ def binomial(count: SupportsInt, size: int) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class ToyDistribution:
-    """Rising ``values``, the number of toys at each, and the number whose fit ``failed``.
+    """The distribution of a test statistic over toys, such as the ``null_toys`` of a result.
 
-    Values within ``resolution`` of each other are ties, whatever noise the minimiser left in them.
+    Attributes
+    ----------
+    values
+        The distinct values of the statistic, in rising order.
+    counts
+        The number of toys at each value.
+    failed
+        The number of toys whose fit failed. They are not among the ``counts``.
+    resolution
+        Values within this distance are ties, whatever noise the minimiser left in them.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> runner = rf.Frequentist(rf.counting(observed=6, signal=3, backgrounds=3), toys=2000, workers=1)
+    >>> result = runner.significance()
+    >>> result.null_toys.size, round(result.null_toys.tail(result.statistic)[0], 1)
+    (2000, 0.1)
     """
 
     values: Array
@@ -31,7 +48,20 @@ class ToyDistribution:
 
     @classmethod
     def of(cls, batches: Iterable[tuple[Array, NDArray[np.int64]]], resolution: float) -> Self:
-        """Pool batches of (values, counts), in which NaN marks a failure."""
+        """Pool batches of toys into one distribution.
+
+        Parameters
+        ----------
+        batches
+            Pairs of arrays: values of the statistic, and the number of toys at each. NaN marks failed toys.
+        resolution
+            The distance within which values are ties.
+
+        Returns
+        -------
+        ToyDistribution
+            The toys of all batches.
+        """
         values, counts = (np.concatenate(parts) for parts in zip(*batches, strict=True))
         good = ~np.isnan(values)
         distinct, index = np.unique(values[good], return_inverse=True)
@@ -44,18 +74,52 @@ class ToyDistribution:
         return int(self.counts.sum())
 
     def beyond(self, value: ArrayLike) -> Any:
-        """The number of toys at or above a value, ties included."""
+        """Count the toys at or above a value, ties included.
+
+        Parameters
+        ----------
+        value
+            A value of the statistic, or an array of them.
+
+        Returns
+        -------
+        int or array
+            The number of toys for each value.
+        """
         tails = np.append(np.cumsum(self.counts[::-1])[::-1], 0)
         return tails[np.searchsorted(self.values, np.subtract(value, self.resolution))]
 
     def tail(self, value: float) -> tuple[float, float]:
-        """The fraction at or above a value, and its binomial error."""
+        """Give the fraction of the toys at or above a value, ties included.
+
+        Parameters
+        ----------
+        value
+            A value of the statistic. For the observed one, the fraction is the p-value.
+
+        Returns
+        -------
+        tuple of float
+            The fraction and its binomial error, which is never zero.
+        """
         return binomial(self.beyond(value), self.size)
 
     def quantile(self, probability: float) -> float:
-        """The least value with at least that fraction of the toys at or below it."""
+        """Give a quantile of the statistic, without interpolating between toys.
+
+        Parameters
+        ----------
+        probability
+            A fraction of the toys, from 0 to 1.
+
+        Returns
+        -------
+        float
+            The least value with at least that fraction of the toys at or below it.
+        """
         index = np.searchsorted(np.cumsum(self.counts), probability * self.size)
         return float(self.values[min(int(index), len(self.values) - 1)])
 
     def to_pandas(self) -> Any:
+        """A row for each distinct value of the ``statistic``, with the number of ``toys`` at it."""
         return data_frame({"statistic": self.values, "toys": self.counts})

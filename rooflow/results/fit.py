@@ -30,7 +30,24 @@ class DataDigest(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Derived(Result):
-    """A function of a fit's parameters, with its error."""
+    """A function of a fit's parameters with its error, as `Fit.derived` returns it.
+
+    Attributes
+    ----------
+    formula
+        The function, as it was given.
+    value
+        Its value at the best fit.
+    error
+        Its error, propagated to first order from the fit's covariance.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> ratio = rf.fit(rf.on_off(on=57, off=447, tau=10)).derived("s / b")
+    >>> round(ratio.value, 2), round(ratio.error, 2)
+    (0.28, 0.18)
+    """
 
     formula: str
     value: float
@@ -42,15 +59,48 @@ class Derived(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Fit(Result):
-    """Maximum-likelihood estimates, with errors from the Hessian.
+    """Maximum-likelihood estimates with errors from the Hessian, as `rooflow.fit` returns them.
 
-    ``values`` holds all parameters and ``errors`` the floating ones, in the order of ``covariance``.
-    The constant in ``nll`` depends on the engine; on Newton, 2 nll is the deviance.
-    ``channels`` has a digest of the data of each channel that was fitted, and ``has_stand_ins`` says
-    whether any were blind. The values of ``hidden`` parameters have an offset. ``choices`` names, for the
-    index of each ``MultiPdf``, the function that fits best, and ``unused`` the parameters of the others.
-    With ``minos``, ``errors_down`` (which are negative) and ``errors_up`` hold the shifts at which
-    -2 ln lambda reaches 1.
+    Attributes
+    ----------
+    values
+        The values of all parameters by name, the fixed ones too.
+    errors
+        The errors of the floating parameters by name, in the order of `covariance`.
+    nll
+        The negative log-likelihood at the minimum. Its constant depends on the model's form and on the
+        engine; for a binned model on Newton, twice it is the deviance.
+    converged
+        Whether the minimiser converged. `rooflow.fit` raises an error rather than return a fit that did not.
+    at_bound
+        The names of the floating parameters that ended at a bound.
+    covariance_parts
+        The covariance in the compact form from which `covariance` is made.
+    channels
+        A digest of the data of each fitted channel, by which other functions check that the fit belongs to
+        their model.
+    has_stand_ins
+        Whether any channel was blind, so that its expected background stood in for its data.
+    hidden
+        The names of the parameters whose values are shown with a secret offset.
+    offsets
+        For each hidden parameter, a label that tells whether a model hides it in the same way.
+    choices
+        For the index of each ``MultiPdf``, the name of the function that fits best.
+    unused
+        The names of the parameters of the functions that were not chosen.
+    errors_down, errors_up
+        The shifts at which -2 ln lambda reaches 1, by name; those down are negative. Both are None unless the
+        fit was made with ``minos``.
+    deriver
+        The function that does the work of `derived`.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.fit(rf.on_off(on=57, off=447, tau=10))
+    >>> round(result.values["s"], 1), round(result.errors["s"], 1)
+    (12.3, 7.8)
     """
 
     values: dict[str, float]
@@ -71,7 +121,7 @@ class Fit(Result):
 
     @cached_property
     def covariance(self) -> Array:
-        """That of the floating parameters, in the order of ``errors``.
+        """The covariance matrix of the floating parameters, in the order of ``errors``.
 
         The matrix is made on first use. With thousands of parameters, take that of a `subset`.
         """
@@ -162,5 +212,5 @@ class Fit(Result):
         )
 
     def to_root(self) -> RootObject:
-        """As a RooFitResult."""
+        """Convert the fit to a RooFitResult."""
         return self.original.root_object or fit_result(self.values, self.errors, self.covariance, self.nll)

@@ -30,10 +30,36 @@ class Residual(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GoodnessOfFit(Result):
-    """Pearson's statistic and the deviance at the best fit, both with the constraint terms.
+    """How well a fit describes binned data, as `rooflow.goodness_of_fit` returns it.
 
-    The p-values are from ``toys`` if there are any, and else equal the chi-square ones. Where no toy
-    lay beyond the data, ``..._is_bound`` is true and the p-value is a 95% upper bound.
+    Attributes
+    ----------
+    pearson, deviance
+        Pearson's chi-square and the deviance from the saturated model, at the best fit. Both include the
+        constraint terms.
+    ndf
+        The number of degrees of freedom.
+    pearson_p_value, deviance_p_value
+        The p-values, from toys if there are any, and otherwise from the chi-square distribution.
+    pearson_chi2_p_value, deviance_chi2_p_value
+        The p-values from the chi-square distribution, whether or not there are toys.
+    pearson_p_value_error, deviance_p_value_error
+        The Monte Carlo errors of p-values from toys; None without toys, and for a bound.
+    pearson_is_bound, deviance_is_bound
+        Whether no toy lay beyond the data, so that the p-value is a 95% upper bound.
+    toys, failed
+        The number of toys, and of those whose fit failed; None without toys.
+    residuals
+        For each bin and each constraint, what is observed and expected, and its share of both statistics.
+    pearson_toys, deviance_toys
+        The distributions of the statistics over the toys, if there are any.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.goodness_of_fit(rf.counting(observed=[24, 16], signal=[1, 1]))
+    >>> round(result.pearson, 1), result.ndf, round(result.pearson_p_value, 2)
+    (1.6, 1, 0.21)
     """
 
     pearson: float
@@ -68,7 +94,18 @@ class GoodnessOfFit(Result):
         return [*rows, *toy_rows(self.toys, self.failed)]
 
     def to_pandas(self, *, constraints: bool = False) -> Any:
-        """A row for each bin, or with ``constraints`` for each constraint. Both add to the totals."""
+        """Give the residuals as a table.
+
+        Parameters
+        ----------
+        constraints
+            List the constraint terms instead of the bins. The two tables together add up to the statistics.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each bin or constraint. Its ``pull`` is the signed root of its share of the deviance.
+        """
         rows = [row for row in self.residuals if (row.bin is None) == constraints]
         frame = data_frame(rows, columns=list(Residual._fields)).drop(columns="observable")
         if constraints:

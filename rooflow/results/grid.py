@@ -23,10 +23,33 @@ def spreadsheet_text(cell: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Grid(Result):
-    """A row for each signal: ``name``, its ``coordinates``, the results, and ``error`` if it failed.
+    """CLs and limits for many signals, as `rooflow.grid` returns them.
 
-    The results are ``cls_observed``, ``cls_expected`` and its band (``cls_expected_minus_2`` to
-    ``cls_expected_plus_2``) for the nominal signal, and on request the same for ``limit``.
+    Attributes
+    ----------
+    points
+        A row for each signal, with its ``name``, its coordinates, its ``notes``, and an ``error`` if it
+        failed. The results for the nominal signal are ``cls_observed``, ``cls_expected`` and the band from
+        ``cls_expected_minus_2`` to ``cls_expected_plus_2``. If limits were asked for, they have the same
+        columns with ``limit`` for ``cls``.
+    coordinates
+        The names of the columns that place a signal, such as masses.
+    cl
+        The confidence level of the limits, and of contours that are drawn from the grid.
+    strengths
+        For each point of a grid with limits, the POI's value for the nominal signal; NaN if the signal is not
+        in proportion to the POI.
+    builders
+        For each point, the function that makes its model for `model`.
+    unpatched
+        For a grid of patches, the function that makes the model to which they apply.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.grid(rf.counting(observed=5, signal=1, backgrounds=(5, 2)), {"low": [3], "high": [7]})
+    >>> [point["name"] for point in result.points if point["cls_observed"] < 0.05]
+    ['high']
     """
 
     points: tuple[dict[str, Any], ...]
@@ -65,6 +88,7 @@ class Grid(Result):
 
     @property
     def failures(self) -> int:
+        """The number of points that failed. Each has its reason in the column ``error``."""
         return sum(point["error"] is not None for point in self.points)
 
     def title(self) -> str:
@@ -77,10 +101,23 @@ class Grid(Result):
         return rows if len(rows) <= 31 else [*rows[:16], ["..."], *rows[-15:]]
 
     def to_pandas(self) -> Any:
+        """A row for each signal, with the columns of ``points``."""
         return data_frame(list(self.points))
 
     def to_csv(self, path: FilePath | None = None) -> str:
-        """The table as CSV text, which is also written to ``path`` if there is one."""
+        """Give the table as CSV text.
+
+        Parameters
+        ----------
+        path
+            A file to which the text is written as well.
+
+        Returns
+        -------
+        str
+            A header and a line for each signal. A name that a spreadsheet would run as a formula gets a
+            leading apostrophe.
+        """
         text = io.StringIO()
         rows = [list(self.points[0]), *(list(point.values()) for point in self.points)]
         csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in rows)

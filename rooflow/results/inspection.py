@@ -53,7 +53,31 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Inspection(Result):
-    """A model before any fit. Expected events are at the pre-fit values of the parameters."""
+    """What a model consists of before any fit, as `rooflow.inspect` returns it.
+
+    Expected events are at the pre-fit values of the parameters.
+
+    Attributes
+    ----------
+    pois
+        The names of the parameters of interest.
+    channels
+        For each channel, its number of bins and its observed and expected events.
+    samples
+        For each sample in each channel, its expected events and whether it is signal.
+    parameters
+        For each parameter, its role, value, range and the width of any constraint.
+    findings
+        The templates that look like mistakes. Each has a ``message``, and a ``kind``: ``"empty"``,
+        ``"negative"``, ``"one-sided"`` or ``"duplicated"``.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.inspect(rf.on_off(on=57, off=447, tau=10))
+    >>> [(parameter.name, parameter.role) for parameter in result.parameters]
+    [('s', 'POI'), ('b', 'constrained')]
+    """
 
     pois: tuple[str, ...]
     channels: tuple[ChannelSummary, ...]
@@ -62,7 +86,18 @@ class Inspection(Result):
     findings: tuple[Finding, ...]
 
     def to_pandas(self, table: str = "findings") -> Any:
-        """One of ``"findings"``, ``"channels"``, ``"samples"`` and ``"parameters"``."""
+        """Give one of the four tables as a frame.
+
+        Parameters
+        ----------
+        table
+            ``"findings"``, ``"channels"``, ``"samples"`` or ``"parameters"``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each entry of the attribute of that name.
+        """
         kinds = {
             "findings": Finding,
             "channels": ChannelSummary,
@@ -73,7 +108,19 @@ class Inspection(Result):
         return data_frame(map(asdict, getattr(self, table)), columns=list(kinds[table].__annotations__))
 
     def tables(self, *, findings: int | None = None) -> dict[str, list[Sequence[str]]]:
-        """The four tables as text, each with its header, and at most so many ``findings`` of a kind."""
+        """Give the four tables as cells of text.
+
+        Parameters
+        ----------
+        findings
+            List at most this many findings of each kind; by default all.
+
+        Returns
+        -------
+        dict
+            The rows of ``"Channels"``, ``"Samples"``, ``"Parameters"`` and ``"Findings"``, each with its
+            header first.
+        """
         found: list[Sequence[str]] = []
         for kind in sorted({finding.kind for finding in self.findings}):
             alike = [f for f in self.findings if f.kind == kind]

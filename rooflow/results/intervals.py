@@ -15,7 +15,22 @@ from rooflow.results.rounding import asymmetric, figure
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CLsScan(Result):
-    """CLs at rising values of the POI."""
+    """CLs at several values of the POI, as `rooflow.Asymptotic.scan` returns it and a `Limit` holds it.
+
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    points
+        The test at each value, in rising order of the values.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> scan = rf.Asymptotic(rf.counting(observed=5, signal=7, backgrounds=(5, 2))).scan([0.5, 1.0, 1.5])
+    >>> [point.value for point in scan.points if point.observed < 0.05]
+    [1.0, 1.5]
+    """
 
     poi: str
     points: tuple[CLs, ...]
@@ -37,7 +52,19 @@ class CLsScan(Result):
         )
 
     def to_root(self, cl: float = 0.95) -> RootObject:
-        """As a HypoTestInverterResult."""
+        """Convert the scan for use with RooStats.
+
+        Parameters
+        ----------
+        cl
+            The confidence level at which the converted result gives its limits.
+
+        Returns
+        -------
+        RooStats.HypoTestInverterResult
+            The inverter's own result if it made the scan at this level, and otherwise one made from the
+            points.
+        """
         own = self.original.root_object
         if own and abs(own.ConfidenceLevel() - cl) < 1e-12:
             return own
@@ -46,9 +73,33 @@ class CLsScan(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Limit(Result):
-    """An upper limit. The errors are those of toys or of sampling; ``scan`` holds the points tested.
+    """An upper limit on the POI, as a runner's ``upper_limit`` returns it.
 
-    The edges of ``expected`` are at ``quantiles`` if there are any. Those of the scan stay at whole sigmas.
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    cl
+        The confidence level, or for a Bayesian limit the posterior probability below it.
+    observed
+        The limit from the data, in the POI's unit. For a CLs limit it is None if channels are blind.
+    expected
+        The band of limits that is expected without signal. Only CLs limits have one.
+    observed_error, expected_error
+        The Monte Carlo errors, for a limit from toys or from sampling.
+    quantiles
+        The probabilities at which the edges of ``expected`` lie, or None if they are at whole sigmas.
+    toys, failed
+        The number of toys in all, and of those whose fit failed; None without toys.
+    scan
+        For a CLs limit, the points that were tested. Their bands are always at whole sigmas.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> limit = rf.Asymptotic(rf.on_off(on=57, off=447, tau=10)).upper_limit()
+    >>> round(limit.observed), round(limit.expected.median)
+    (26, 15)
     """
 
     poi: str
@@ -81,11 +132,32 @@ class Limit(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Interval(Result):
-    """A two-sided interval around ``best``, the best fit or the posterior's mode.
+    """A two-sided interval for the POI, as a runner's ``interval`` returns it.
 
-    An edge is exactly 0 where the interval reaches a parameter's physical bound there. Where the
-    likelihood has several minima, the values that are allowed can have gaps. ``pieces`` then holds all
-    their (lower, upper) stretches, and ``lower`` and ``upper`` are the one with the best fit.
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    cl
+        The confidence level, or for a Bayesian interval the posterior probability in it.
+    lower, upper
+        The edges. One is exactly 0 where the interval reaches the parameter's physical bound there.
+    best
+        The best fit, or the posterior's mode.
+    pieces
+        All (lower, upper) stretches of allowed values. There can be several if the likelihood has several
+        minima, and ``lower`` and ``upper`` are then those of the stretch with ``best``.
+    lower_error, upper_error
+        The Monte Carlo errors of the edges, for an interval from toys, a bootstrap or sampling.
+    toys, failed
+        The number of toys in all, and of those whose fit failed; None without toys.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> interval = rf.ProfileLikelihood(rf.on_off(on=57, off=447, tau=10)).interval()
+    >>> round(interval.lower), round(interval.best), round(interval.upper)
+    (5, 12, 20)
     """
 
     poi: str
@@ -118,7 +190,25 @@ class Interval(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ProfileScan(Result):
-    """-2 ln lambda on a grid. ``statistic`` has one axis for each of ``axes``, and NaN for failed fits."""
+    """The profile likelihood ratio lambda on a grid, as `rooflow.ProfileLikelihood.scan` returns it.
+
+    Attributes
+    ----------
+    axes
+        The values of each scanned parameter, by name.
+    statistic
+        -2 ln lambda relative to the best fit, with one axis for each of ``axes``. It is NaN where a fit
+        failed.
+    best
+        The values of the scanned parameters at the best fit, which need not be a point of the grid.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> scan = rf.ProfileLikelihood(rf.on_off(on=57, off=447, tau=10)).scan([0, 10, 20])
+    >>> scan.statistic.round(1).tolist(), round(scan.best["s"], 1)
+    ([2.8, 0.1, 0.9], 12.3)
+    """
 
     axes: dict[str, Array]
     statistic: Array

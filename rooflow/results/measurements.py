@@ -27,7 +27,29 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class FTest(Result):
-    """``chosen`` is the place in the list of the first model that the next does not improve at ``alpha``."""
+    """The choice among nested models, as `rooflow.f_test` returns it.
+
+    Attributes
+    ----------
+    chosen
+        The index of the first model that the next does not improve, or of the last if each improves on the
+        one before.
+    alpha
+        The p-value below which a model counts as an improvement.
+    candidates
+        For each model, its number of floating ``parameters`` and its ``nll``. From the second on,
+        ``statistic`` is -2 ln lambda against the one before, and ``p_value`` its chi-square probability.
+    fits
+        The fit of each model.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=70, signal=10, backgrounds=50)
+    >>> result = rf.f_test([model.fixed(mu=0), model])
+    >>> result.chosen, round(result.candidates[1].p_value, 3)
+    (1, 0.008)
+    """
 
     chosen: int
     alpha: float
@@ -69,7 +91,30 @@ class PullSummary:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ToyStudy(Result):
-    """Fits to toys. ``values`` and ``errors`` have a row for each toy, all NaN if its fit ``failed``."""
+    """The fits to many toys, as `rooflow.toy_study` returns them.
+
+    Attributes
+    ----------
+    poi
+        The name of the model's first parameter of interest, or None if it has none that floats.
+    parameters
+        For each floating parameter, its ``truth``, the ``mean`` and ``spread`` of its fits, and the
+        ``pull_mean`` and ``pull_width`` with their errors. A pull is (fit - truth) / error.
+    toys, failed
+        The number of toys, and of those whose fit failed.
+    seed
+        The seed of the toys.
+    values, errors
+        The fitted values and their errors, with a row for each toy and a column for each of ``parameters``.
+        The row of a failed toy is all NaN.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> study = rf.toy_study(rf.on_off(on=500, off=4000, tau=10, signal=100), toys=20, workers=1)
+    >>> study.values.shape, study.parameters[0].truth
+    ((20, 2), 100.0)
+    """
 
     poi: str | None
     parameters: tuple[PullSummary, ...]
@@ -113,7 +158,27 @@ class ToyStudy(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SWeights(Result):
-    """For each yield, a weight for each event in the order of the data. ``result["n_sig"]`` gives one's."""
+    """The weights that single out each species of events, as `rooflow.sweights` returns them.
+
+    ``result["n_sig"]`` gives a copy of the weights for the yield ``n_sig``.
+
+    Attributes
+    ----------
+    yields
+        The sum of the weights for each yield, by name; NaN if the model has a hidden parameter.
+    errors
+        The error of each yield, with the shapes held at their fitted values.
+    weights
+        For each yield, an array with a weight for each event, in the order of the data.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> text = "SUM::model(s[9,0,99]*Gaussian(x[0,10], 5, 0.4), b[9,0,99]*Uniform(x))"
+    >>> result = rf.sweights(rf.parametric(text, data=[1, 2, 3, 5, 5, 5, 5, 8]))
+    >>> result["s"].round(1).tolist()
+    [-0.1, -0.1, -0.1, 1.0, 1.0, 1.0, 1.0, -0.1]
+    """
 
     yields: dict[str, float]
     errors: dict[str, float]

@@ -31,7 +31,23 @@ class Pull:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Pulls(Result):
-    """The floating parameters, in the model's order."""
+    """What the fit does to each floating parameter, as `rooflow.pulls` returns it.
+
+    Attributes
+    ----------
+    parameters
+        The floating parameters in the model's order, each with its ``name``, ``value`` and ``error``. For one
+        that is constrained to ``prefit`` +- ``prefit_error``, ``pull`` is (value - prefit) / prefit_error,
+        and ``constraint`` is error / prefit_error. Both are None for a free one.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=120, signal=1, backgrounds=(100, 10), constraint="normal")
+    >>> background = rf.pulls(model.fixed(mu=0)).parameters[0]
+    >>> round(background.pull, 1), round(background.constraint, 1)
+    (1.0, 0.7)
+    """
 
     parameters: tuple[Pull, ...]
 
@@ -79,9 +95,30 @@ class Impact:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Impacts(Result):
-    """Nuisance parameters from the largest impact down. ``failed`` counts fits that did not converge.
+    """How far each nuisance parameter moves the POI, as `rooflow.impacts` returns it.
 
-    ``error_down`` and ``error_up`` are the POI's profile errors, if those were asked for.
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    best, error
+        The POI's fitted value, and its error from the Hessian.
+    parameters
+        The nuisance parameters, from the largest impact down. ``postfit_down`` and ``postfit_up`` of each are
+        the POI's shifts when it is held one post-fit error below and above its fit, and ``prefit_down`` and
+        ``prefit_up`` the same for the width of its constraint.
+    failed
+        The number of fits that did not converge. Their shifts are None.
+    error_down, error_up
+        The POI's profile errors, of which the first is negative; None without ``asymmetric``.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=150, signal=50, backgrounds=(100, 10), constraint="normal")
+    >>> first = rf.impacts(model).parameters[0]
+    >>> first.name, round(first.postfit_down, 2), round(first.postfit_up, 2)
+    ('background', 0.2, -0.2)
     """
 
     poi: str
@@ -124,7 +161,34 @@ class Component:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Breakdown(Result):
-    """The POI's error by source. Statistical and systematic add up in quadrature; ``groups`` need not."""
+    """The POI's error by source, as `rooflow.breakdown` returns it.
+
+    Each part has a ``name``, the errors ``down``, which is not positive, and ``up``, and the number of
+    ``parameters`` behind it.
+
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    best
+        Its fitted value.
+    total
+        Its whole error.
+    statistical
+        The error that remains with all constrained parameters held at their best fit.
+    systematic
+        The rest of the total, in quadrature.
+    groups
+        What holding each group's parameters removes from the total in quadrature, from the largest down. The
+        fit correlates the groups, so they need not add up to ``systematic``.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=100, signal=50, backgrounds=(50, 5), constraint="normal")
+    >>> [(part.name, round(part.up, 2)) for part in rf.breakdown(model, refit=False).components]
+    [('total', 0.22), ('statistical', 0.2), ('systematic', 0.1)]
+    """
 
     poi: str
     best: float
@@ -135,6 +199,7 @@ class Breakdown(Result):
 
     @property
     def components(self) -> tuple[Component, ...]:
+        """All parts in one tuple: the total, the statistical, the systematic, and then the groups."""
         return (self.total, self.statistical, self.systematic, *self.groups)
 
     def title(self) -> str:

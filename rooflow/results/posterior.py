@@ -14,9 +14,31 @@ from rooflow.results.rounding import figure
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Posterior(Result):
-    """The cumulative probability at rising ``edges``. A sampled one also says how well it converged.
+    """The marginal posterior of the POI, as `rooflow.Bayesian.posterior` returns it.
 
-    ``ridges`` are the values that part its peaks, if it has several.
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    prior
+        The name of its prior.
+    edges
+        The rising values of the POI at which the posterior is tabulated.
+    cumulative
+        The probability below each of ``edges``.
+    samples
+        The number of samples in the Markov chains, or None if the posterior was integrated.
+    r_hat
+        The Gelman-Rubin statistic of those chains, which is near 1 if they agree; None without chains.
+    ridges
+        The values of the POI that separate the posterior's peaks, if it has several.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> posterior = rf.Bayesian(rf.counting(observed=4, signal=1)).posterior()
+    >>> round(posterior.mode), [round(edge, 1) for edge in posterior.central(0.9)]
+    (4, [2.0, 9.2])
     """
 
     poi: str
@@ -28,6 +50,18 @@ class Posterior(Result):
     ridges: tuple[float, ...] = ()
 
     def quantile(self, probability: ArrayLike) -> Any:
+        """Find the value of the POI below which the posterior holds a given probability.
+
+        Parameters
+        ----------
+        probability
+            A number from 0 to 1, or an array of them.
+
+        Returns
+        -------
+        float or array
+            The value for each probability.
+        """
         return np.interp(np.asarray(probability, float), self.cumulative, self.edges)
 
     @property
@@ -37,11 +71,33 @@ class Posterior(Result):
         return lower if lower == self.edges[0] else (lower + upper) / 2
 
     def central(self, cl: float) -> tuple[float, float]:
-        """The interval that leaves equal probability on both sides."""
+        """Find the interval that leaves equal probability on both sides.
+
+        Parameters
+        ----------
+        cl
+            The probability that the interval holds.
+
+        Returns
+        -------
+        tuple of float
+            Its lower and upper edge.
+        """
         return float(self.quantile((1 - cl) / 2)), float(self.quantile((1 + cl) / 2))
 
     def shortest(self, cl: float) -> tuple[float, float]:
-        """The shortest single interval that holds the probability ``cl``."""
+        """Find the shortest single interval that holds a given probability.
+
+        Parameters
+        ----------
+        cl
+            The probability that the interval holds.
+
+        Returns
+        -------
+        tuple of float
+            Its lower and upper edge. For a posterior with several peaks, see `pieces`.
+        """
         return self._shortest_within(0.0, 1.0, cl)
 
     def _shortest_within(self, start: float, end: float, probability: float) -> tuple[float, float]:
@@ -54,7 +110,18 @@ class Posterior(Result):
         return float(lower[best]), float(upper[best])
 
     def pieces(self, cl: float) -> tuple[tuple[float, float], ...]:
-        """The densest stretches that together hold the probability ``cl``: at most one for each peak."""
+        """Find the stretches of highest density that together hold a given probability.
+
+        Parameters
+        ----------
+        cl
+            The probability that they hold.
+
+        Returns
+        -------
+        tuple
+            The (lower, upper) edges of each stretch in rising order, with at most one for each peak.
+        """
         if not self.ridges:
             return (self.shortest(cl),)
         cuts = np.searchsorted(self.edges, self.ridges)

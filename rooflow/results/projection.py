@@ -19,7 +19,24 @@ _COLUMNS = ("category", "observable", "low", "high", "observed", "expected", "ex
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Projection(Result):
-    """A `Panel` for each slice and observable, at the parameters of ``fit``."""
+    """A fitted model and its data along observables, as `rooflow.projection` returns them.
+
+    Attributes
+    ----------
+    panels
+        One for each slice and observable. A panel has the bins' ``edges``, the ``observed`` and ``expected``
+        events and ``pulls`` in them, and the fitted ``curve`` and its ``components`` at the points ``x``, in
+        events per unit of the observable.
+    fit
+        The fit at whose parameters the model is shown.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.parametric("Gaussian::peak(x[-4,4], mean[0,-1,1], 1)", data=[-1, -0.5, 0.5, 1])
+    >>> rf.projection(model, bins=2).to_pandas()["expected"].round(1).tolist()
+    [2.0, 2.0]
+    """
 
     panels: tuple[Panel, ...] = field(metadata=NOT_IN_JSON)
     fit: Fit = field(metadata=NOT_IN_JSON)
@@ -37,6 +54,7 @@ class Projection(Result):
         return rows
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes as JSON can hold them, with the numbers of each panel under ``panels``."""
         names = [item.name for item in fields(Panel) if item.name != "prediction"]
         panels = [{name: for_json(getattr(panel, name)) for name in names} for panel in self.panels]
         return super().to_dict() | {"panels": panels}

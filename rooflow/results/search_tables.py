@@ -30,7 +30,22 @@ class RegionCount:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RegionSummary(Result):
-    """Each region alone, with the significance of ATL-PHYS-PUB-2020-025."""
+    """Each channel's count against its background, as `Yields.regions` returns it.
+
+    Attributes
+    ----------
+    regions
+        For each channel, its ``name``, the ``observed`` count, the ``background`` with its ``error``, and the
+        significance ``z`` of their difference by the formula of ATL-PHYS-PUB-2020-025. That is negative for a
+        deficit, and None for a blind channel.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> region = rf.yields(rf.on_off(on=57, off=447, tau=10), fit=False).regions().regions[0]
+    >>> region.observed, round(region.background, 1), round(region.z, 1)
+    (57.0, 44.7, 1.7)
+    """
 
     regions: tuple[RegionCount, ...]
 
@@ -56,9 +71,26 @@ class RegionSummary(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Uncertainties(Result):
-    """By region, the ``totals`` and their ``errors``; and by source, the error that each alone gives them.
+    """The error of each channel's expected events by source, as `Yields.uncertainties` returns it.
 
     After a fit the sources are correlated, so they need not add up to the whole error in quadrature.
+
+    Attributes
+    ----------
+    totals
+        The expected events of the chosen samples, by channel.
+    errors
+        Their whole error in events, by channel.
+    sources
+        By source and then by channel, the error in events that this source alone gives. The largest sources
+        come first.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=50, signal=5, backgrounds=(50, 4), constraint="normal")
+    >>> round(rf.yields(model, fit=False).uncertainties().sources["background"]["sr"], 1)
+    4.0
     """
 
     totals: dict[str, float]
@@ -114,7 +146,28 @@ class DiscoveryRegion:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DiscoveryTable(Result):
-    """For each region, limits on a signal that is there alone, and the p-value of the background."""
+    """Model-independent limits and p-values for signal regions, as `rooflow.discovery_table` returns them.
+
+    Attributes
+    ----------
+    regions
+        For each region, the ``observed`` count and the ``background`` with its ``error``; the observed
+        ``limit`` and its ``expected`` band in events; the limit on the visible ``cross_section`` in
+        femtobarns; ``clb`` at the limit; and the background's ``p_value``, which is at most 0.5, with its
+        ``z``.
+    luminosity
+        The integrated luminosity in inverse femtobarns. If it is None, so are the cross sections.
+    cl
+        The confidence level of the limits.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=50, signal=1, backgrounds=(50, 5), constraint="normal")
+    >>> region = rf.discovery_table(model, "sr", luminosity=139).regions[0]
+    >>> round(region.limit), round(region.cross_section, 2)
+    (18, 0.13)
+    """
 
     regions: tuple[DiscoveryRegion, ...]
     luminosity: float | None

@@ -41,7 +41,33 @@ class Injection:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Coverage(Result):
-    """Coverage, bias and sensitivity at each injected signal. ``estimates`` are the toys' fitted POIs."""
+    """Coverage, bias and sensitivity at each injected signal, as `rooflow.coverage` returns them.
+
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    cl, limit_cl
+        The confidence levels of the profile intervals and of the asymptotic CLs limits.
+    points
+        For each ``injected`` value, the fractions of toys whose interval and limit hold it
+        (``interval_coverage`` and ``limit_coverage``), the ``bias`` of the fit, its ``pull_mean`` and
+        ``pull_width``, the ``median_z``, and the fraction that reach five sigma (``discovery``). Each has its
+        Monte Carlo error, under its name with ``_error``.
+    toys
+        The number of toys for each injected value.
+    seed
+        The seed of the toys.
+    estimates
+        For each injected value, an array of the POI as fitted to each toy.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.coverage(rf.on_off(on=57, off=447, tau=10), injected=30, toys=20, workers=1)
+    >>> result.points[0].injected, len(result.estimates[0])
+    (30.0, 20)
+    """
 
     poi: str
     cl: float
@@ -89,10 +115,47 @@ class LocalTest:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class GlobalSignificance(Result):
-    """How often the background gives, at any of the hypotheses, an excess as large as the data's largest.
+    """The largest excess with the look-elsewhere effect, as `rooflow.global_significance` returns it.
 
-    With ``is_bound`` no toy did, and ``p_value`` is a 95% upper bound. ``extrapolated_p_value`` is the bound
-    of Gross and Vitells from the toys' upcrossings, for a scan along one ``parameter`` with these ``values``.
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    hypotheses
+        For each signal hypothesis, its ``name``, its fitted POI ``best``, and its local ``z`` and
+        ``p_value``.
+    largest
+        The name of the hypothesis with the largest excess.
+    local_z, local_p_value
+        The asymptotic significance and p-value of that hypothesis alone.
+    z, p_value
+        The global significance and p-value: how often background toys give so large an excess at any
+        hypothesis.
+    z_error, p_value_error
+        Their Monte Carlo errors; None for a bound.
+    is_bound
+        Whether no toy reached the data, so that ``p_value`` is a 95% upper bound and ``z`` a lower one.
+    trials_factor
+        The global p-value over the local one; None for a bound.
+    extrapolated_p_value, extrapolated_p_value_error
+        The bound of Gross and Vitells on the global p-value, from the toys' upcrossings of q0 = 1, and its
+        error. They are None unless one parameter was scanned and ``local_z`` is above 2.
+    parameter, values
+        The name and the values of the scanned parameter, if there is exactly one.
+    toys, failed
+        The number of toys, and of those whose fit failed.
+    seed
+        The seed of the toys.
+    null_toys
+        The distribution of each toy's largest q0.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=[26, 19], signal=[1, 1], backgrounds=[20, 20])
+    >>> result = rf.global_significance(model, {"low": [5, 0], "high": [0, 5]}, toys=50, workers=1)
+    >>> result.largest, round(result.local_p_value, 2)
+    ('low', 0.1)
     """
 
     poi: str
@@ -157,7 +220,34 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class AsymptoticsCheck(Result):
-    """Whether the asymptotic formulas are within ``tolerance`` of toys. ``difference`` is the largest."""
+    """Whether the asymptotic formulas agree with toys, as `rooflow.check_asymptotics` returns it.
+
+    Attributes
+    ----------
+    poi
+        The name of the parameter of interest.
+    verdict
+        ``"hold"``, ``"do not hold"``, or ``"undecided"`` if more toys are needed.
+    difference, difference_error
+        The relative difference, asymptotic / toys - 1, that is largest in size, and its Monte Carlo error.
+    tolerance
+        The relative difference that is still acceptable.
+    checks
+        For each ``quantity`` that was compared, its ``asymptotic`` value, that from ``toys``, their
+        ``difference`` and its own ``verdict``.
+    toys, failed
+        The number of toys in all, and of those whose fit failed.
+    seed
+        The seed of the toys.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> model = rf.counting(observed=0, signal=1, backgrounds=0.1)
+    >>> check = rf.check_asymptotics(model, toys=2000, workers=1).checks[0]
+    >>> check.quantity, round(check.asymptotic), round(check.toys)
+    ('observed limit', 2, 3)
+    """
 
     poi: str
     verdict: Verdict

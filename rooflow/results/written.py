@@ -10,10 +10,25 @@ from rooflow.results.intervals import Limit
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Export(Result):
-    """``changes`` say how a file differs from its model; an exact one has none.
+    """How a written file differs from its model, as `rooflow.export` returns it.
 
-    With changes, ``model_limit`` and ``file_limit`` are the asymptotic 95% upper limits of the two.
-    They are None if there is no limit to compare, and ``notes`` then say why.
+    Attributes
+    ----------
+    format
+        The name of the file's format, such as ``"pyhf"``.
+    changes
+        What had to be changed to write the model. An exact file has none.
+    model_limit, file_limit
+        The asymptotic 95% upper limits of the model and of the file, if there are changes. Where they cannot
+        be found they are None, and ``notes`` say why.
+
+    Examples
+    --------
+    >>> import tempfile, rooflow as rf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     result = rf.export(rf.counting(observed=5, signal=3, backgrounds=4), f"{folder}/model.json")
+    >>> result.format, result.exact
+    ('pyhf', True)
     """
 
     format: str
@@ -64,9 +79,27 @@ class Export(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Submission(Result):
-    """The ``tables`` and ``files`` of a HEPData submission. ``notes`` say what was changed or left out.
+    """What a HEPData submission holds, as `rooflow.hepdata` returns it.
 
-    ``likelihood`` is the `Export` of the model, and ``patches`` has that of each patch, by table and name.
+    Its ``notes`` say what was changed or left out.
+
+    Attributes
+    ----------
+    tables
+        The names of the tables.
+    files
+        The names of the files that were written into the folder.
+    likelihood
+        How the published likelihood differs from the model, or None if no model was given.
+    patches
+        The same for each signal patch, by the name of its grid's table and then by its own.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> limit = rf.Asymptotic(rf.on_off(on=57, off=447, tau=10)).upper_limit()
+    >>> rf.hepdata("submission", {"Limit": limit}).tables  # doctest: +SKIP
+    ('Limit',)
     """
 
     tables: tuple[str, ...]

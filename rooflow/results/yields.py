@@ -77,11 +77,34 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Yields(Result):
-    """Expected events, with errors that are propagated to first order from the full covariance.
+    """Expected events by channel, sample and bin, as `rooflow.yields` returns them.
 
-    Pre-fit errors come from the constraints alone, at one sigma of each.
-    An error is infinite if the yield depends on a free parameter that no fitted channel measures.
-    ``signals`` are the samples that a POI changes.
+    Errors are propagated to first order from the full covariance. Pre-fit errors come from the constraints
+    alone, at one sigma of each. An error is infinite if the yield depends on a free parameter that no fitted
+    channel measures.
+
+    Attributes
+    ----------
+    channels
+        For each channel, its ``name``, the names of its ``samples``, its number of ``bins``, their ``edges``
+        and the ``observed`` counts.
+    signals
+        The names of the samples that a POI changes.
+    lasting
+        The names of the samples that have events even without signal.
+    groups
+        The model's named groups of parameters, which `uncertainties` accepts in the place of their members.
+    predictions
+        The yields and their derivatives for ``"prefit"`` and, after a fit, ``"postfit"``. Read them with
+        `total`, `bins` or `to_pandas`.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> result = rf.yields(rf.on_off(on=57, off=447, tau=10))
+    >>> value, error = result.total("background")
+    >>> round(value, 1), round(error, 1)
+    (44.7, 2.1)
     """
 
     channels: tuple[Region, ...]
@@ -97,9 +120,23 @@ class Yields(Result):
 
     @property
     def last_stage(self) -> Stage:
+        """The stage that methods use by default: ``"postfit"`` if there was a fit, else ``"prefit"``."""
         return "postfit" if "postfit" in self.predictions else "prefit"
 
     def channel(self, name: str) -> Region:
+        """Look up a channel.
+
+        Parameters
+        ----------
+        name
+            The channel's name.
+
+        Returns
+        -------
+        Region
+            Its ``samples``, ``bins``, ``edges`` and ``observed`` counts. The last are None if it is blind or
+            has no data.
+        """
         for region in self.channels:
             if region.name == name:
                 return region
@@ -123,9 +160,21 @@ class Yields(Result):
         return [check.choice("sample", name, known) for name in check.names("samples", samples)]
 
     def total(self, samples: Names = None, channels: Names = None, *, stage: Stage | None = None) -> Estimate:
-        """The sum over some samples in some channels, by default all, with its error.
+        """Sum the expected events over samples, channels and bins.
 
-        ``stage`` is ``"prefit"`` or ``"postfit"``; the default is the latter if there was a fit.
+        Parameters
+        ----------
+        samples
+            The name of a sample, or several; by default all, the signal included.
+        channels
+            The name of a channel, or several; by default all.
+        stage
+            ``"prefit"`` or ``"postfit"``. The default is the latter if there was a fit.
+
+        Returns
+        -------
+        Estimate
+            The pair of ``value`` and ``error``. The error allows for the correlations among the terms.
         """
         names = None if channels is None else check.names("channels", channels)
         regions = self.channels if names is None else [self.channel(name) for name in dict.fromkeys(names)]
@@ -136,7 +185,22 @@ class Yields(Result):
         return Estimate(*(part.item() for part in self._prediction(stage).sums([rows])))
 
     def bins(self, channel: str, samples: Names = None, *, stage: Stage | None = None) -> Estimate:
-        """As `total`, for each bin of one channel."""
+        """Give the expected events in each bin of one channel.
+
+        Parameters
+        ----------
+        channel
+            The channel's name.
+        samples
+            The name of a sample, or several to sum; by default all, the signal included.
+        stage
+            ``"prefit"`` or ``"postfit"``. The default is the latter if there was a fit.
+
+        Returns
+        -------
+        Estimate
+            The pair of ``value`` and ``error``, each an array with an entry for each bin.
+        """
         return Estimate(
             *self._prediction(stage).sums(self._places(self.channel(channel), self._samples(samples)).T)
         )
@@ -277,7 +341,18 @@ class Yields(Result):
         return columns | {"observed": observed}
 
     def to_pandas(self, *, per_bin: bool = False) -> Any:
-        """A row for each sample in each channel, and one with no ``sample`` for the total and the data."""
+        """Give the yields of each stage and their errors as a table.
+
+        Parameters
+        ----------
+        per_bin
+            Give a row for each bin, instead of summing over a channel's bins.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each sample in each channel, and one with no ``sample`` for the total and the data.
+        """
         return data_frame(self._table(check.flag("per_bin", per_bin))).astype({"observed": float})
 
     def _records(self) -> list[dict[str, Any]]:
