@@ -52,6 +52,26 @@ def _named_text(text: str) -> tuple[str, str]:
     return name, rest
 
 
+def _flag(option: registry.Option) -> str:
+    return option.flag or f"--{option.name.replace('_', '-')}"
+
+
+# Combine's map=PATTERN:FACTOR. The colons of (?:...) and of expr::f(...) do not divide the two.
+_COMBINE_MAP = re.compile(r"(.+?)(?<!\(\?)(?<!:):(?!:)(.+)")
+
+
+def _by_key(option: registry.Option, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """A repeat is refused, since a mapping would lose the first text and the place of the second."""
+    texts: dict[str, str] = {}
+    for key, text in pairs:
+        if option.name == "poi_map" and key == "map" and (parts := _COMBINE_MAP.fullmatch(text)):
+            key, text = parts.groups()
+        if key in texts:
+            raise ModelError(f"{_flag(option)} has the key {key!r} twice; give each key once")
+        texts[key] = text
+    return texts
+
+
 # How the command line takes each kind of a format's option.
 _SETTINGS: dict[type, dict[str, Any]] = {
     str: {"metavar": "NAME"},
@@ -76,8 +96,7 @@ def add_model_options(parser: ArgumentParser, *, positional: bool = True) -> Non
         settings: dict[str, Any] = _SETTINGS[option.kind] | {"help": words.replace("%", "%%")}
         if option.metavar or option.choices:
             settings |= {"metavar": option.metavar, "choices": option.choices}
-        flag = option.flag or f"--{option.name.replace('_', '-')}"
-        group.add_argument(flag, dest=option.name, **settings)
+        group.add_argument(_flag(option), dest=option.name, **settings)
     group.add_argument(
         "--range",
         action="append",
@@ -106,7 +125,7 @@ def load_model(arguments: Namespace, path: str | None = None, *, holding: bool =
     given: dict[str, Any] = {}
     for name, option in registry.options().items():
         value = getattr(arguments, name)
-        given[name] = dict(value) if value and option.kind is dict else value
+        given[name] = _by_key(option, value) if value and option.kind is dict else value
     model = load(model_files(path or arguments.model), **given)
     for name, *ends in arguments.range:
         model = model.with_range(
