@@ -6,7 +6,7 @@ from dataclasses import replace
 from rooflow._arguments import flag, names
 from rooflow.errors import ModelError
 from rooflow.model import Model
-from rooflow.spec import BinnedSpec, combination
+from rooflow.spec import BinnedSpec, Parameter, combination
 from rooflow.spec.negative_bins import EMPTY_BIN
 
 
@@ -58,7 +58,7 @@ def combine(
     members = {
         name: combination.Member(
             # In a workspace, constraints are compared as the pdfs that they are.
-            [p if is_binned else replace(p, constraint=None) for p in model.parameters],
+            [p if is_binned else replace(p, constraint=None) for p in _parameters(model)],
             model.pois,
             model.channels,
             model.groups,
@@ -72,6 +72,15 @@ def combine(
     from rooflow.workspace.edits.combination import combined
 
     return Model(combined({name: model.root_model for name, model in models.items()}, plan))
+
+
+def _parameters(model: Model) -> Sequence[Parameter]:
+    """The indices that choose among functions are shared or kept apart as the parameters are."""
+    if model.spec:
+        return model.parameters
+    from rooflow.workspace.edits.choices import index_parameters
+
+    return [*model.parameters, *index_parameters(model.root_model)]
 
 
 def _local(spec: BinnedSpec) -> set[str]:

@@ -459,17 +459,28 @@ class Model(TemplateEdits):
         ['mu']
         """
         editor, source = editing(self)
-        indices, chosen, wanted = self._indices(), dict[str, object](), list[Any]()
+        known, indices = _by_name(source), self._indices()
+        every, groups = dict.fromkeys([*known, *indices]), self.groups
+        chosen, wanted = dict[str, object](), list[Any]()
         for each in (*names, values):
             if isinstance(each, Mapping):
-                chosen |= {name: choice for name, choice in each.items() if name in indices}
-                numbers = {name: value for name, value in each.items() if name not in indices}
+                meant = {
+                    name: value
+                    for pattern, value in each.items()
+                    for name in matching(
+                        "parameter", check.name("a parameter to fix", pattern), every, groups, self.pois
+                    )
+                }
+                chosen |= {name: choice for name, choice in meant.items() if name in indices}
+                numbers = {name: value for name, value in meant.items() if name not in indices}
                 wanted.append(check.numbers_by_name("the values to fix", numbers))
             else:
-                listed = check.names("a parameter to fix", each)
-                chosen |= {name: None for name in listed if name in indices}
+                listed = matching(
+                    "parameter", check.names("a parameter to fix", each), every, groups, self.pois
+                )
+                chosen = {name: None for name in listed if name in indices} | chosen
                 wanted.append([name for name in listed if name not in indices])
-        changed = edits.fixed_parameters(_by_name(source), wanted, self.groups, self.pois)
+        changed = edits.fixed_parameters(known, wanted, groups, self.pois)
         pois = [poi for poi in self.pois if poi not in changed]
         return Model(editor.with_parameters(source, changed, pois))._with_choices(chosen, fixed=True)
 
@@ -478,7 +489,7 @@ class Model(TemplateEdits):
         editor, source = editing(self)
         parameters, channels, samples = new_names(
             mapping,
-            parameter=dict.fromkeys([*_by_name(source), *self.pois]),
+            parameter=dict.fromkeys([*_by_name(source), *self.pois, *self._indices()]),
             channel=source.channel_names,
             sample=edits.sample_names(source) if isinstance(source, BinnedSpec) else (),
         )

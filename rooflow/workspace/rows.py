@@ -8,7 +8,7 @@ import numpy as np
 
 from rooflow._root import as_set, label, owned, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import set_observable, states, variables_of
+from rooflow._variables import at_centres, bin_edges, set_observable, states, variables_of
 from rooflow.converters.data import WEIGHT, datahist_frame, dataset_arrays, dataset_frame, shown
 from rooflow.errors import ModelError
 from rooflow.workspace.structure import ChannelPdf
@@ -86,6 +86,20 @@ class Rows:
         rows = self.chosen(channel.state)
         columns = np.array([self.column(node)[rows] for node in channel.observables])
         return Events(columns, self.weights[rows], None if self.variances is None else self.variances[rows])
+
+    def edges(self, channel: ChannelPdf) -> list[Array] | None:
+        """The bins of data that are a histogram, or weights at the centres of the observables' bins."""
+        if self.is_histogram:
+            return [bin_edges(self.dataset.get()[node.GetName()]) for node in channel.observables]
+        if not self.dataset.isWeighted():
+            return None
+        columns, weights, _ = self.events(channel)
+        edges = [bin_edges(node) for node in channel.observables]
+        if not all(map(at_centres, columns, edges, strict=False)):
+            return None
+        # Weighted events of whole numbers can lie there too, but they repeat.
+        repeats = np.unique(columns, axis=1).shape[1] < len(weights)
+        return None if repeats and (weights != np.rint(weights)).any() else edges
 
     def frame(self, channel: ChannelPdf) -> pd.DataFrame:
         """A column for each of the channel's observables, then the weights."""

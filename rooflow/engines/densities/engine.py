@@ -193,7 +193,8 @@ class DensityEngine(Engine):
                 for channel, what in objective.lowest_densities()
             ]
             for pdf in self.likelihood.choices:
-                notes.append(f"of the functions in {label(pdf)!r}, {label(pdf.getCurrentPdf())!r} is fitted")
+                index, function = label(pdf.indexCategory().arg()), label(pdf.getCurrentPdf())
+                notes.append(f"of the functions in {label(pdf)!r} (index {index!r}), {function!r} is fitted")
         return tuple(notes)
 
     def nll(self, data: Data, points: Array) -> Array:

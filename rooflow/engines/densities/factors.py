@@ -23,7 +23,7 @@ from rooflow.engines.densities.guards import Keeper
 from rooflow.engines.densities.quadrature import steps_of
 from rooflow.engines.densities.terms import CommonTerm, CorrelatedTerm, Term
 from rooflow.errors import ModelError
-from rooflow.workspace.attributes import EXPECTED
+from rooflow.workspace.attributes import COUNTS, EXPECTED
 from rooflow.workspace.constraint_forms import form_of
 from rooflow.workspace.root_model import RootModel
 from rooflow.workspace.rows import Events, Rows
@@ -105,17 +105,17 @@ class Factors:
                 term = CommonTerm(self._keep, factor.pdf, form, self._keep.node("RooRealVar", "value", 0.0))
                 self.readings.append(Reading(term, factor))
         else:
-            self.channels.append(self._channel(source, rows, events))
+            self.channels.append(self._channel(source, rows))
 
-    def _channel(self, source: ChannelPdf, rows: Rows | None, events: Events | None) -> Channel:
+    def _channel(self, source: ChannelPdf, rows: Rows | None) -> Channel:
         pdf, own = source.pdf, source.observables
         unbinned = UnbinnedChannel(self._keep, source, self._conditional)
         if unbinned.conditional or not unbinned.is_continuous:
             if rows and rows.is_histogram:
                 _require_flat_bins(source)
             return unbinned
-        edges = None if rows is None or events is None else _data_edges(rows, events, own)
-        if pdf.getAttribute("BinnedLikelihood") or source.is_template:
+        edges = None if rows is None else rows.edges(source)
+        if pdf.getAttribute(COUNTS) or source.is_template:
             steps = [bin_edges(o) if (found := steps_of(pdf, o)) is None else found for o in own]
             in_histogram = rows is not None and rows.is_histogram
             if not (
@@ -159,20 +159,6 @@ def _is_sum_of_functions(pdf: RootObject) -> bool:
     return len(pdfs) == 1 and len(pdf.coefList()) == len(pdf.funcList())
 
 
-def _data_edges(rows: Rows, events: Events, own: list[RootObject]) -> list[Array] | None:
-    """The bins of data that are a histogram, or weights at the centres of the observables' bins."""
-    if rows.is_histogram:
-        return [bin_edges(rows.dataset.get()[node.GetName()]) for node in own]
-    if not rows.dataset.isWeighted():
-        return None
-    edges = [bin_edges(node) for node in own]
-    if not all(map(at_centres, events.columns, edges, strict=False)):
-        return None
-    # Weighted events of whole numbers can lie there too, but they repeat.
-    weights, repeats = events.weights, np.unique(events.columns, axis=1).shape[1] < len(events.weights)
-    return None if repeats and (weights != np.rint(weights)).any() else edges
-
-
 def _fitted_part(channel: Channel, events: Events, *, are_counts: bool) -> Events:
     """The events as the channel fits them: in its range, in its bins, and marked if they are weighted."""
     columns, weights, variances = events
@@ -184,6 +170,7 @@ def _fitted_part(channel: Channel, events: Events, *, are_counts: bool) -> Event
                 f"the data have values of {label(node)!r} outside its range [{node.getMin():g}, "
                 f"{node.getMax():g}]; widen the range or remove those rows"
             )
+    are_counts |= channel.source.pdf.getAttribute(COUNTS)
     are_counts |= any(node.getAttribute(EXPECTED) for node in channel.observables)
     are_counts |= isinstance(channel, BinnedChannel) and all(
         map(at_centres, columns, channel.edges, strict=False)

@@ -37,6 +37,11 @@ class Column:
     signal: bool
     rate: float
 
+    @property
+    def title(self) -> str:
+        """What the keys of a `poi_map` match."""
+        return f"{self.channel}/{self.process}"
+
     def __str__(self) -> str:
         return f"process {self.process!r} in channel {self.channel!r}"
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from rooflow._root import label, owned
 from rooflow._types import RootObject
 from rooflow._variables import set_anywhere
-from rooflow.errors import ModelError
+from rooflow.errors import ModelError, first_few
 from rooflow.formats.datacard import default_ranges
 from rooflow.formats.datacard.card import LINEAR_TYPES, LOG_TYPES, Card, Entry, Imported, Line, Row
 from rooflow.formats.datacard.formulas import expanded_formulas
 from rooflow.formats.datacard.scaling import Scaling
 from rooflow.formats.datacard.shapes import ShapeFiles
-from rooflow.formats.datacard.stored import Stored, check_same_constant, check_splines
+from rooflow.formats.datacard.stored import Stored, check_same_constant, checked_splines
 from rooflow.formats.datacard.stored_formulas import StoredFormulas
 from rooflow.spec import Expression, Factor, FormulaFactor, Modifier, Normal, NormShift, Parameter, Poisson
 from rooflow.spec.expression import number, variable
@@ -32,6 +32,8 @@ class Terms:
         self.card, self.scaling = card, scaling
         self.signals = {column.process for column in card.columns if column.signal}
         self.functions: dict[str, Stored] = {}  # imported, and not as formulas
+        self.constants: dict[str, Stored] = {}  # imported functions that are taken as numbers
+        self._first_rows: dict[str, Row] = {}
         self.cells: list[list[Cell]] = [[] for _ in card.columns]
         self.parameters = dict(scaling.pois)
         self.adopted: set[str] = set()  # the parameters that only a workspace defines
@@ -55,6 +57,11 @@ class Terms:
                     imported[name] = formula
         for name in card.frozen & self.parameters.keys():
             self.parameters[name] = replace(self.parameters[name], fixed=True)
+        if mass is not None and not self.parameters[MASS].fixed:
+            card.notes.append(
+                f"as in Combine, {MASS!r} floats although mass={mass:g} is given, since it has a param line "
+                f"or is a POI; fixed({MASS}={mass:g}) holds it"
+            )
         self._formulas = expanded_formulas(card, self.parameters.keys() | self.functions.keys(), imported)
         for name in card.frozen & (self._formulas.keys() | self.functions.keys()):
             with card.at(card.definitions[name].line):
@@ -65,6 +72,7 @@ class Terms:
             self.cells[index].append((row, cell))
         if row.entries:
             with self.card.at(row.line):
+                _check_same_gamma(self._first_rows.setdefault(row.name, row), row)
                 self._add(row.line, _parameter_of(row))
 
     def _add(self, line: Line | None, parameter: Parameter) -> None:
@@ -108,7 +116,25 @@ class Terms:
             self.functions[stored.name] = stored
         else:
             self.parameters[stored.name] = Parameter(stored.name, value, fixed=True)
+            self.constants[stored.name] = stored
         return None
+
+    def keep_functions(self) -> None:
+        """Take no function as a number. In a workspace each can follow an edit of the mass."""
+        for name in self.constants:
+            del self.parameters[name]
+        self.functions |= self.constants
+        self.constants = {}
+
+    def note_constants(self, present: Container[str]) -> None:
+        """Say which functions became numbers, although their variables stay in the model."""
+        for name, stored in self.constants.items():
+            read = [label(leaf) for leaf in owned(stored.node.getVariables()) if label(leaf) in present]
+            if read and name in present:
+                self.card.notes.append(
+                    f"{name!r} is taken as a number, and does not follow an edit of {first_few(read)}; "
+                    "load the card again for another value"
+                )
 
     def _constant_value(self, function: RootObject) -> float | None:
         """The value of a function, such as a spline in the mass, if no fit can change it."""
@@ -120,7 +146,7 @@ class Terms:
         for leaf in leaves:
             if own := self.parameters.get(leaf.GetName()):
                 set_anywhere(leaf, own.value)
-        check_splines(function)
+        checked_splines(function, {})
         return float(function.getVal())
 
     def _adopt(self, variable: RootObject) -> str:
@@ -135,6 +161,13 @@ class Terms:
 
     def pois(self, present: Container[str]) -> tuple[str, ...]:
         """Those that act on something."""
+        if self.scaling.is_mapped and (idle := [name for name in self.scaling.pois if name not in present]):
+            titles = [column.title for column in self.card.columns]
+            raise ModelError(
+                f"poi_map declares {first_few(idle)}, but scales nothing by that. A key must match the start "
+                f"of CHANNEL/PROCESS, such as {first_few(titles)}, and the last that matches decides; "
+                "correct the keys or their order"
+            )
         if not (found := tuple(name for name in self.scaling.pois if name in present)):
             raise ModelError("poi_map gives no process a POI; declare one, as in 'r_ggH[1,0,10]'")
         return found
@@ -184,6 +217,15 @@ class Terms:
         names = set(present)
         kept = {group: [m for m in members if m in names] for group, members in self.card.groups.items()}
         return {group: tuple(dict.fromkeys(members)) for group, members in kept.items() if members}
+
+
+def _check_same_gamma(first: Row, row: Row) -> None:
+    if first.kind == row.kind in ("gmN", "gmM") and _parameter_of(first) != _parameter_of(row):
+        what = "count" if row.kind == "gmN" else "width"
+        raise ModelError(
+            f"the {row.kind} {row.name!r} has another {what} in {first.line.path}, line {first.line}; "
+            "make them agree, or rename one"
+        )
 
 
 def _parameter_of(row: Row) -> Parameter:

@@ -22,9 +22,11 @@ def with_norms(card: Card, shapes: Mapping[int, Shape | None]) -> dict[int, Shap
     in_file = Counter((id(shape.workspace), norm.GetName()) for shape, norm in found.values())
     named = {*card.params, *card.definitions, *card.flat_params, *(row.name for row in card.rows)}
     result = dict(shapes)
+    for name in dict.fromkeys(shape.name for shape, _ in found.values()):
+        columns = [card.columns[index] for index, (shape, _) in found.items() if shape.name == name]
+        _refuse_lost_meaning(card, f"{name}_norm", columns)
     for index, (shape, norm) in found.items():
         name, own = f"{shape.name}_norm", _name_in_combine(card.columns[index])
-        _refuse_lost_meaning(card, name, own)
         if norm.isFundamental() and (uses[name] > 1 or own in named or name in named - card.flat_params):
             with quiet():
                 if in_file[id(shape.workspace), name] == 1:
@@ -51,11 +53,15 @@ def _name_in_combine(column: Column) -> str:
     return f"shape{'Sig' if column.signal else 'Bkg'}_{column.process}_{column.channel}__norm"
 
 
-def _refuse_lost_meaning(card: Card, name: str, own: str) -> None:
+def _refuse_lost_meaning(card: Card, name: str, columns: list[Column]) -> None:
     definition = card.params.get(name) or card.definitions.get(name)
     if definition and (
         name in card.params or (isinstance(definition.meaning, Imported) and _is_used(card, name))
     ):
+        # Of several cards, the line means the channels of its own.
+        path = definition.line.path if definition.line else None
+        meant = [c for c in columns if (line := card.header_line("rate", c.channel)) and line.path == path]
+        own = " or ".join(map(_name_in_combine, (meant or columns)[:4]))
         with card.at(definition.line):
             raise ModelError(f"Combine renames {name!r}, so this line would miss it; write {own}")
 

@@ -36,7 +36,7 @@ def read_datacard(
         The card. Its shape files are sought in the working directory, then beside it. Several cards,
         by label or in a list, become one model, as by ``combineCards.py``.
     mass
-        Replaces ``$MASS``, and is the fixed value of ``MH``.
+        Replaces ``$MASS``, and is the fixed value of ``MH``, unless that has a ``param`` line.
     poi_per_signal
         Give each signal process its own POI ``r_PROCESS``, in place of one ``r`` for all.
     poi_map
@@ -71,6 +71,7 @@ def read_datacard(
             return Model(replace(spec, notes=(*card.notes, *files.notes)))
         from rooflow.formats.datacard.to_workspace import parametric_model
 
+        terms.keep_functions()
         model = parametric_model(binned, parametric, terms)
         set_notes(model.pdf, [*card.notes, *files.notes])
         return Model(model)

@@ -25,6 +25,7 @@ class Scaling:
     pois: dict[str, Parameter] = field(default_factory=dict)
     factors: dict[int, str] = field(default_factory=dict)
     dropped: set[int] = field(default_factory=set)
+    is_mapped: bool = False
 
 
 def signal_strengths(card: Card, *, per_signal: bool) -> Scaling:
@@ -36,7 +37,7 @@ def signal_strengths(card: Card, *, per_signal: bool) -> Scaling:
 
 def mapped(card: Card, poi_map: Mapping[str, object]) -> Scaling:
     """The last pattern that matches the start of CHANNEL/PROCESS decides. Formulas join the card's own."""
-    scaling, titles = Scaling(), [f"{column.channel}/{column.process}" for column in card.columns]
+    scaling, titles = Scaling(is_mapped=True), [column.title for column in card.columns]
     targets: dict[str, str] = {}
     for patterns, given in poi_map.items():
         with naming(f"poi_map[{patterns!r}]"):

@@ -4,7 +4,7 @@ ROOT crashes on a class that it lacks, and declaring one under Combine's name wo
 Combine's library. So the stored bytes are given the name of a stand-in before ROOT reads them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +23,7 @@ def read_shapes(path: Path, content: bytes, key_size: int) -> RootObject:
     """The workspace in a record of a file, with stock nodes in place of those of Combine's classes."""
     with opened(path) as (file, log):
         layouts = owned(file.GetStreamerInfoList())
+        _check_multi_pdf(layouts or ())
         foreign = {each.GetName(): (each, kind) for each in layouts or () if (kind := _class_of(each))}
         check_classes(file, but=foreign, remedy="build the workspace from ROOT's own")
         names = {name: _stand_in(*found) for name, found in foreign.items()}
@@ -31,6 +32,23 @@ def read_shapes(path: Path, content: bytes, key_size: int) -> RootObject:
         check_read(workspace, log)
         put_stock_nodes(workspace, {names[name]: kind for name, (_, kind) in foreign.items()})
         return workspace
+
+
+def _check_multi_pdf(layouts: Iterable[RootObject]) -> None:
+    """ROOT has taken this class over from Combine, and crashes on any other version of it."""
+    for layout in (each for each in layouts if each.GetName() == "RooMultiPdf"):
+        members = root().TClass.GetClass("RooMultiPdf").GetListOfDataMembers()
+        own = [
+            each.GetName()
+            for each in members
+            if each.IsPersistent() and not each.Property() & root().kIsStatic
+        ]
+        stored = [each.GetName() for each in layout.GetElements() if not each.IsBase()]
+        if stored != own:
+            raise ModelError(
+                f"its RooMultiPdf has the members {', '.join(stored):.200}, but ROOT's has {', '.join(own)}; "
+                "write the workspace again with ROOT's class"
+            )
 
 
 def _class_of(layout: RootObject) -> CombineClass | None:

@@ -1,6 +1,7 @@
 """Histograms, and the objects of RooFit workspaces, as a card's files hold them."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,16 +94,20 @@ def nodes_below(node: RootObject) -> list[RootObject]:
     return list(found)
 
 
-def check_splines(top: RootObject) -> None:
-    """Refuse a spline that is read beyond its points, where Combine's has no value."""
-    nodes = {node.GetName(): node for node in nodes_below(top)}
+def checked_splines(top: RootObject, renamed: Mapping[str, str]) -> list[tuple[RootObject, float, float]]:
+    """The argument of each spline, and its first and last point. Beyond those, Combine's has no value."""
+    nodes, found = {node.GetName(): node for node in nodes_below(top)}, []
     for name, node in nodes.items():
-        argument, low, high = json.loads(node.getStringAttribute(SPLINE_RANGE) or "[null, 0, 0]")
-        if argument in nodes and not low <= (value := nodes[argument].getVal()) <= high:
+        stored, low, high = json.loads(node.getStringAttribute(SPLINE_RANGE) or "[null, 0, 0]")
+        if (argument := renamed.get(stored, stored)) not in nodes:
+            continue
+        if not low <= (value := nodes[argument].getVal()) <= high:
             raise ModelError(
                 f"the spline {name!r} has points from {low:g} to {high:g}, but {argument} is {value:g}; "
                 "choose a value between them"
             )
+        found.append((nodes[argument], low, high))
+    return found
 
 
 def binned_like(data: Stored, template: Histogram) -> Array:

@@ -64,6 +64,7 @@ def binned_spec(channels: Sequence[ChannelSpec], terms: Terms) -> BinnedSpec:
     used = {name for channel in channels for name in channel.pooled_errors if name}
     parameters = used_parameters((s for channel in channels for s in channel.samples), used, terms)
     check_discrete(terms.card, ())
+    terms.note_constants(parameters)
     return BinnedSpec(
         tuple(channels), tuple(parameters.values()), terms.pois(parameters), terms.groups(parameters)
     )
@@ -85,12 +86,12 @@ def used_parameters(
     used.update(others)
     known = used | terms.card.definitions.keys() | {row.name for row in terms.card.rows}
     if idle := [name for name in terms.card.params if name not in known]:
-        warnings.warn(
+        note = (
             f"{terms.card.params[idle[0]].place}: the model has no parameter "
-            f"{', '.join(map(repr, idle)):.300} for param to constrain; correct or remove the line",
-            RooflowWarning,
-            stacklevel=2,
+            f"{', '.join(map(repr, idle)):.300} for param to constrain; correct or remove the line"
         )
+        terms.card.notes.append(note)
+        warnings.warn(note, RooflowWarning, stacklevel=2)
     return {name: parameter for name, parameter in terms.parameters.items() if name in used}
 
 

@@ -21,16 +21,17 @@ from rooflow.formats.datacard.imports import (
     shared_observables,
     template_pdf,
 )
-from rooflow.formats.datacard.stored import Stored, check_splines, is_histogram, nodes_below
+from rooflow.formats.datacard.stored import Stored, checked_splines, is_histogram, nodes_below
 from rooflow.formats.datacard.to_spec import ParametricChannel, check_discrete, used_parameters
 from rooflow.spec import BinnedSpec, ChannelSpec, Normal, Parameter, SampleSpec, ShapeShift
 from rooflow.spec.validation import validate
 from rooflow.workspace import build
-from rooflow.workspace.attributes import CHANNEL_POSITION
+from rooflow.workspace.attributes import CHANNEL_POSITION, COUNTS
+from rooflow.workspace.edits.parameters import keep_within_spline
 from rooflow.workspace.names import Names
 from rooflow.workspace.ranges import Range, finite_ranges
 from rooflow.workspace.recipe import Recipe
-from rooflow.workspace.root_model import OBSERVED_DATA, RootModel, set_label
+from rooflow.workspace.root_model import OBSERVED_DATA, RootModel, set_label, set_roles
 from rooflow.workspace.rows import stacked_rows
 from rooflow.workspace.yield_nodes import Yields
 
@@ -128,12 +129,13 @@ class _Assembly:
     def build(self, channels: Sequence[ChannelSpec | ParametricChannel]) -> None:
         recipe, pdfs, frames, category = self.recipe, {}, {}, None
         prefixes = Names().new_for_all(channel.name for channel in channels)
+        is_weighted = any(isinstance(c, ChannelSpec) or c.data.node.isWeighted() for c in channels)
         for position, channel in enumerate(channels):
             prefix = prefixes[channel.name]
             if isinstance(channel, ChannelSpec):
                 total, frames[prefix] = self._binned(channel, position, prefix)
             else:
-                total, frames[prefix] = self._parametric(channel, position, prefix)
+                total, frames[prefix] = self._parametric(channel, position, prefix, is_weighted=is_weighted)
             pdfs[prefix] = recipe.combined("PROD", f"model_{prefix}", [*self._constraints, total])
         observables, (pdf, *_) = list(self._observables.values()), pdfs.values()
         if len(pdfs) > 1 or isinstance(channels[0], ChannelSpec):
@@ -144,9 +146,8 @@ class _Assembly:
         observables = [recipe.finish(node) for node in observables]
         rows = stacked_rows(frames, observables, category)
         recipe.workspace.Import(to_dataset(rows, observables, name=OBSERVED_DATA))
-        self._configure(pdf, observables)
-        self._hold_indices(pdf)
-        check_splines(pdf)
+        self._bound_by_splines(pdf)
+        self._configure(pdf, observables, self._held_indices(pdf))
         recipe.release()
 
     def _binned(self, channel: ChannelSpec, position: int, prefix: str) -> tuple[RootObject, pd.DataFrame]:
@@ -159,7 +160,7 @@ class _Assembly:
         return total, pd.DataFrame({name: np.arange(bins) + 0.5, WEIGHT: channel.observed})
 
     def _parametric(
-        self, channel: ParametricChannel, position: int, prefix: str
+        self, channel: ParametricChannel, position: int, prefix: str, *, is_weighted: bool
     ) -> tuple[RootObject, pd.DataFrame]:
         rates = ChannelSpec(channel.name, np.zeros(1), tuple(_integrated(s) for s, _ in channel.processes))
         shapes, yields = [], []
@@ -181,12 +182,18 @@ class _Assembly:
         total.setStringAttribute(CHANNEL_POSITION, str(position))
         rows = to_pandas(channel.data.node)
         # Combine evaluates a pdf at the centres of binned data. This keeps fits from integrating the bins.
-        total.setAttribute("BinnedLikelihood", WEIGHT in rows)
+        # Beside weighted data events get weights too, and those at the centres would pass for bins.
+        total.setAttribute(COUNTS, WEIGHT in rows or (is_weighted and len(rows) > 0))
         columns = [label(node) for node in observables_of(channel)]
         return total, rows[[*columns, WEIGHT] if WEIGHT in rows else columns]
 
-    def _hold_indices(self, pdf: RootObject) -> None:
-        """Combine profiles only those that the card declares."""
+    def _bound_by_splines(self, pdf: RootObject) -> None:
+        for node, low, high in checked_splines(pdf, self._terms.card.renamed_params):
+            if isinstance(node, root().RooRealVar) and node.GetName() not in self._observables:
+                keep_within_spline(node, low, high)
+
+    def _held_indices(self, pdf: RootObject) -> dict[str, RootObject]:
+        """The indices of all RooMultiPdfs. Combine profiles only those that the card declares."""
         card, workspace = self._terms.card, self.recipe.workspace
         choices = [node for node in nodes_below(pdf) if node.ClassName() == "RooMultiPdf"]
         names = list(dict.fromkeys(node.indexCategory().arg().GetName() for node in choices))
@@ -199,8 +206,11 @@ class _Assembly:
             card.notes.append(
                 f"no discrete line names {first_few(held)}, so as in Combine each keeps its function"
             )
+        return {name: workspace.cat(name) for name in names}
 
-    def _configure(self, pdf: RootObject, observables: list[RootObject]) -> None:
+    def _configure(
+        self, pdf: RootObject, observables: list[RootObject], indices: Mapping[str, RootObject]
+    ) -> None:
         others = {
             node.GetName() for node in (*observables, *self.recipe.measurements, *self._variables.values())
         }
@@ -211,5 +221,7 @@ class _Assembly:
                 if label(node) in self._terms.card.frozen:
                     node.setConstant(True)
         parameters = tuple(Parameter(name, v.getVal(), fixed=v.isConstant()) for name, v in variables.items())
-        spec = replace(self._spec, parameters=parameters, groups=self._terms.groups(variables))
+        spec = replace(self._spec, parameters=parameters)
         build.configure(self.recipe, spec, pdf, variables, observables)
+        members = {**variables, **indices}
+        set_roles(self.recipe.workspace, pdf, members, spec.pois, self._terms.groups(members))

@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike
 
 from rooflow._root import label, owned, quiet, root
 from rooflow._types import Array, RootObject
-from rooflow._variables import bin_edges, nearest_edges, set_bin_edges, states
+from rooflow._variables import bin_edges, is_interval, nearest_edges, set_bin_edges, states
 from rooflow.converters import to_datahist, to_dataset, to_pandas
-from rooflow.converters.data import MAX_BINS, WEIGHT, Weights
+from rooflow.converters.data import MAX_BINS, VARIANCE, WEIGHT, Weights
 from rooflow.errors import ModelError, unknown
-from rooflow.workspace.attributes import BLIND, EXPECTED
+from rooflow.workspace.attributes import BLIND, COUNTS, EXPECTED
 from rooflow.workspace.datasets.columns import as_columns, is_table_of_bins
 from rooflow.workspace.fit_ranges import blind_window, fit_intervals, has_fit_range, set_fit_intervals
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import OBSERVED_DATA, RootModel
 from rooflow.workspace.rows import Rows, stacked_rows
+from rooflow.workspace.structure import ChannelPdf
 
 type Bins = int | ArrayLike
 
@@ -118,7 +119,7 @@ def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
             "its events into them with model.with_data(model.data)"
         )
     require_events(model)
-    if not model.data:
+    if not (rows := model.rows):
         raise ModelError("the model has no data to bin; give it some with with_data first")
     for node in edited.config.GetConditionalObservables() or ():
         if not node.isCategory():
@@ -130,18 +131,57 @@ def binned(model: RootModel, bins: Bins | Mapping[str, Bins]) -> RootModel:
     for name in chosen:
         if name not in reals:
             raise unknown("observable", name, reals)
-    frame = to_pandas(model.data)
+    frame, old_bins = to_pandas(model.data), _bins_of_counts(model, rows)
+    if WEIGHT in frame and not rows.is_histogram:
+        frame[VARIANCE] = _variances(model, rows)
     for name, node in reals.items():
         if name not in chosen:
             raise ModelError(f"no bins are given for observable {name!r}; add them")
         edges = _edges(node, chosen[name])
-        if isinstance(model.data, root().RooDataHist):
-            edges = _among(
-                edges, bin_edges(node), f"the data are binned in {name!r} already, and the new edges"
-            )
+        if name in old_bins:
+            subject = f"the data are binned in {name!r} already, and the new edges"
+            edges = _among(edges, old_bins[name], subject)
+        if rows.is_histogram:
             frame = frame.drop(columns=[f"{name}_low", f"{name}_high"])
+        if name not in old_bins or len(edges) < len(old_bins[name]):
+            _integrate_bins(edited, node)
         set_bin_edges(node, edges)
     return set_data(edited, dict(frame), None, binned=True)
+
+
+def _counted_edges(rows: Rows, channel: ChannelPdf) -> list[Array] | None:
+    """The bins in which a channel's data are counts. Events beside weighted channels are not."""
+    if not all(map(is_interval, channel.observables)) or (rows.events(channel).weights == 1).all():
+        return None
+    return rows.edges(channel)
+
+
+def _bins_of_counts(model: RootModel, rows: Rows) -> dict[str, Array]:
+    """The edges of each observable in which the data are binned already."""
+    if rows.is_histogram:
+        return {label(node): bin_edges(node) for node in model.structure.observables if not node.isCategory()}
+    return {
+        label(node): edges
+        for channel in model.structure.by_state
+        for node, edges in zip(channel.observables, _counted_edges(rows, channel) or (), strict=False)
+    }
+
+
+def _variances(model: RootModel, rows: Rows) -> Array:
+    """A count is its own variance, and the weight of an event has its square."""
+    variances = rows.weights**2
+    for channel in model.structure.by_state:
+        if channel.pdf.getAttribute(COUNTS) or _counted_edges(rows, channel):
+            own = rows.chosen(channel.state)
+            variances[own] = rows.weights[own]
+    return variances
+
+
+def _integrate_bins(model: RootModel, observable: RootObject) -> None:
+    """The value at the centre may do for a datacard's own bins, but not for wider ones."""
+    for channel in model.structure.by_state:
+        if not channel.is_template and channel.pdf.dependsOn(observable):
+            channel.pdf.setAttribute(COUNTS, False)
 
 
 def _is_made_of_templates(model: RootModel) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rooflow import _arguments as check
 from rooflow._root import label
 from rooflow._types import RootObject
+from rooflow.spec import Parameter
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.root_model import RootModel
 
@@ -18,6 +19,19 @@ def choices(model: RootModel) -> dict[str, tuple[RootObject, list[str]]]:
             index = model.workspace.cat(pdf.indexCategory().arg().GetName())
             found.setdefault(label(index), (index, [label(pdf.getPdf(i)) for i in range(pdf.getNumPdfs())]))
     return found
+
+
+def indices(model: RootModel) -> dict[str, RootObject]:
+    """The categories that choose among functions, by name."""
+    return {name: index for name, (index, _) in choices(model).items()}
+
+
+def index_parameters(model: RootModel) -> list[Parameter]:
+    """The indices as parameters, whose values are the numbers of their present functions."""
+    return [
+        Parameter(name, index.getCurrentIndex(), fixed=index.isConstant())
+        for name, index in indices(model).items()
+    ]
 
 
 def with_choices(model: RootModel, chosen: Mapping[str, object], *, fixed: bool) -> RootModel:

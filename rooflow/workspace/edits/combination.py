@@ -12,6 +12,7 @@ from rooflow.errors import ModelError
 from rooflow.spec.combination import Plan, cannot_share
 from rooflow.spec.comparison import departure
 from rooflow.workspace.edits.channels import joined, take_apart
+from rooflow.workspace.edits.choices import indices
 from rooflow.workspace.edits.parameters import rename, set_state
 from rooflow.workspace.hiding import share_marks
 from rooflow.workspace.macros import checked_copy
@@ -24,9 +25,13 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
     sources = {name: checked_copy(model) for name, model in models.items()}
     with quiet():
         variables = {
-            model: {plan.parameter_names[model][name]: node for name, node in source.variables().items()}
+            model: {
+                plan.parameter_names[model][name]: node
+                for name, node in (source.variables() | indices(source)).items()
+            }
             for model, source in sources.items()
         }
+        _check_indices(variables)
         channels, first = {}, 0
         for model, source in sources.items():
             for name, piece in take_apart(source).items():
@@ -37,7 +42,10 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
         constraints = {model: source.structure.outer_constraints for model, source in sources.items()}
         for own in variables.values():
             for name, variable in own.items():
-                set_state(variable, plan.parameters[name])
+                if variable.isCategory():
+                    variable.setIndex(int(plan.parameters[name].value))
+                else:
+                    set_state(variable, plan.parameters[name])
         share_marks(variables.values())
         repeats = _repeated_constraints(sources, variables)
         _name_apart(sources, variables, plan)
@@ -47,6 +55,14 @@ def combined(models: Mapping[str, RootModel], plan: Plan) -> RootModel:
         every = [pdf for pdf in every if not any(pdf is repeat for repeat, _ in repeats)]
         notes = [note for model in models.values() for note in model.notes]
         return joined(list(sources.values()), channels, every, plan.pois, plan.groups, notes)
+
+
+def _check_indices(variables: Mapping[str, Mapping[str, RootObject]]) -> None:
+    """An index that is shared must choose among equally many functions everywhere."""
+    for name in [name for own in variables.values() for name, node in own.items() if node.isCategory()]:
+        nodes = {model: own[name] for model, own in variables.items() if name in own}
+        if len({node.size() if node.isCategory() else None for node in nodes.values()}) > 1:
+            raise cannot_share(name, nodes, "it is not the index of equally many functions in each")
 
 
 def _name_apart(

@@ -1,5 +1,6 @@
 """Edits of a workspace's parameters."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -7,6 +8,8 @@ from rooflow._root import LABEL_ATTRIBUTE, as_set, label, owned, quiet, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.spec import Parameter
+from rooflow.workspace.attributes import SPLINE_BOUNDS
+from rooflow.workspace.edits.choices import indices
 from rooflow.workspace.edits.new_workspace import in_new_workspace
 from rooflow.workspace.macros import checked_copy
 from rooflow.workspace.model_configs import nuisance_parameters
@@ -43,12 +46,28 @@ def set_value(variable: RootObject, value: float) -> None:
     set_state(variable, replace(parameter, value=value))
 
 
+def keep_within_spline(variable: RootObject, low: float, high: float) -> None:
+    """Bound a variable by the first and last point of a spline. No edit can widen it beyond them."""
+    parameter, (first, last) = as_parameter(label(variable), variable), _spline_bounds(variable)
+    set_state(variable, replace(parameter, lower=max(parameter.lower, low), upper=min(parameter.upper, high)))
+    variable.setStringAttribute(SPLINE_BOUNDS, json.dumps([max(first, low), min(last, high)]))
+
+
+def _spline_bounds(variable: RootObject) -> list[float]:
+    return list(json.loads(variable.getStringAttribute(SPLINE_BOUNDS) or "[-Infinity, Infinity]"))
+
+
 def with_parameters(model: RootModel, changed: Mapping[str, Parameter], pois: Sequence[str]) -> RootModel:
     """The model with some parameters in another state, and these POIs."""
     edited = checked_copy(model)
     variables = edited.variables()
     with quiet():
         for name, parameter in changed.items():
+            low, high = _spline_bounds(variables[name])
+            if parameter.lower < low or parameter.upper > high:
+                raise ModelError(
+                    f"a spline in {name!r} has points only from {low:g} to {high:g}; stay between them"
+                )
             set_state(variables[name], parameter)
         if tuple(pois) != model.pois:
             return in_new_workspace([edited], edited.pdf, edited.data, pois, edited.groups, model.notes)
@@ -71,7 +90,7 @@ def node_names(model: RootModel, without: Collection[RootObject] = ()) -> set[st
 def with_names(model: RootModel, names: Mapping[str, str]) -> RootModel:
     """The model with other names for some parameters."""
     edited = checked_copy(model)
-    variables = edited.variables()
+    variables = edited.variables() | indices(edited)
     pois = [names.get(name, name) for name in model.pois]
     groups = {group: tuple(names.get(n, n) for n in members) for group, members in model.groups.items()}
     with quiet():

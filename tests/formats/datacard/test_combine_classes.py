@@ -114,12 +114,29 @@ def test_splines(card, name, curve):
     assert_same_likelihood(card(text), lambda MH: mixture(3 * curve(MH), 0.1 + 0 * EVENTS), masses)
 
 
+@pytest.mark.parametrize("more", ["", "MH param 5 1", "MH extArg 5 [0,9]"])
+def test_edits_stay_within_a_spline(card, more):
+    model = card(over_flat("pdfs.root w:fast") + more, mass=5)
+    assert [(p.lower, p.upper) for p in model.with_poi("MH").parameters if p.name == "MH"] == [(3, 7)]
+    with pytest.raises(ModelError, match=r"outside its bounds \[3, 7\]"):
+        model.fixed(MH=8)
+    with pytest.raises(ModelError, match="has points only from 3 to 7"):
+        model.with_range("MH", 3, 8)
+
+
+def test_a_spline_beside_pdfs_follows_an_edit_of_the_mass(card):
+    model = card(over_flat("pdfs.root w:flat") + "many rateParam a sig DIR/pdfs.root:w", mass=5).fixed(MH=4)
+    assert_same_likelihood(model, lambda r: mixture(3 * r * MANY(4), 0.1 + 0 * EVENTS), points(r=1))
+
+
 COUNTING = "bin a\nobservation 9\nbin a a\nprocess sig bkg\nprocess 0 1\nrate 2 7\n"
 
 
 def test_a_spline_at_a_given_mass_is_a_number(card):
     model = card(COUNTING + "many rateParam a sig DIR/pdfs.root:w", mass=4.2)
     assert_same_compiled_likelihood(model, lambda r: counts_nll(9, 2 * r * MANY(4.2) + 7), points(r=1))
+    model = card(COUNTING + "many rateParam a sig DIR/pdfs.root:w\nk rateParam a bkg @0/4 MH", mass=4.2)
+    assert "does not follow an edit of 'MH'" in model.notes[0]
 
 
 @pytest.mark.parametrize(

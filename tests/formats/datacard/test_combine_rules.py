@@ -99,10 +99,10 @@ def test_the_mass_floats_unless_it_is_given(card):
         assert {p.name for p in model.parameters if not p.fixed} == {"r", "slope", "bkg_norm", *free}
         assert_same_likelihood(model, by_hand, points(r=1, **free))
     constrained = card(ONE + "MH param 4 0.5", mass=4.5)
+    assert "'MH' floats although mass=4.5" in constrained.notes[0]
     assert_same_likelihood(constrained, lambda r, MH: by_hand(r, MH) + 2 * (MH - 4) ** 2, points(r=1, MH=5))
 
 
-@pytest.mark.xfail(strict=True, reason="the densities engine takes weights off the bin centres for sWeights")
 def test_weights_are_counts(card):
     def by_hand(point):
         return channel_nll(2 * point[0], *point[1:], weights=WEIGHTS)
@@ -138,6 +138,42 @@ def test_weights_are_counts(card):
     assert limit == pytest.approx(
         brentq(lambda r: cls(r) - 0.05, 0.95 * limit, 1.05 * limit, xtol=0.01), rel=0.02
     )
+
+
+def test_weights_stay_counts_beside_events(card, tmp_path):
+    def by_hand(r, **norms):
+        first, other = norms.values()
+        return channel_nll(2 * r, first, weights=WEIGHTS) + channel_nll(3 * r, other)
+
+    model = card("shapes data_obs a DIR/a.root w:weighted" + TWO, mass=5).fixed("slope")
+    assert_same_likelihood(model, by_hand, points(r=1, **dict.fromkeys(NORMS, 7)))
+    model.save(tmp_path / "saved.root")
+    fit = rf.fit(model, fixed={"r": 0})
+    for same in (model, rf.load(tmp_path / "saved.root"), model.asimov(fit=fit), model.binned(4)):
+        errors = rf.fit(same, fixed={"r": 0}).errors
+        assert [errors[name] ** 2 for name in NORMS] == pytest.approx([WEIGHTS.sum(), 9], rel=0.01)
+
+
+def test_counts_in_bins_are_merged(card):
+    edges = [0, 4, 6, 10]
+    model = card(ONE.replace("w:events", "w:counts"), mass=5).fixed("slope")
+    events = card(ONE, mass=5).fixed("slope").with_data(np.repeat([1, 3, 5, 7, 9], COUNTS.astype(int)))
+    merged, expected = rf.fit(model.binned(edges)), rf.fit(events.binned(edges))
+    assert merged.values == pytest.approx(expected.values, rel=1e-4)
+    assert merged.errors == pytest.approx(expected.errors, rel=1e-3)
+    with pytest.raises(ModelError, match="binned in 'x' already, and the new edges cut a bin at 5"):
+        model.binned(2)
+
+
+def test_a_param_on_a_norm_of_one_of_several_cards(folder, tmp_path):
+    cards, text = {"x": tmp_path / "x.txt", "y": tmp_path / "y.txt"}, ONE.replace("DIR", str(folder))
+    cards["x"].write_text(text)
+    cards["y"].write_text(text + "bkg_norm param 8 1")
+    with pytest.raises(ModelError, match=r"y\.txt, line 10: .* write shapeBkg_bkg_y__norm$"):
+        rf.load(cards)
+    cards["y"].write_text(text + f"{NORMS[0]} param 8 1")
+    with pytest.warns(rf.RooflowWarning, match="for param to constrain"):
+        assert NORMS[0] in rf.load(cards).notes[0]
 
 
 COUNTING = "bin a\nobservation 9\nbin a a\nprocess sig bkg\nprocess 0 1\nrate 2 7\n"

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 import rooflow as rf
 from rooflow._root import root
+from rooflow.workspace.edits.choices import index_parameters
 
 X, GRID = np.arange(0.25, 10, 0.5), np.linspace(0, 3, 7)
 U, SIGNAL = X / 5 - 1, 40 * peak(X, 4, 0.8) / 2
@@ -91,3 +92,34 @@ def test_the_best_of_all_combinations(card, channels, discrete):
 def test_a_discrete_line_needs_an_index(card):
     with pytest.raises(rf.ModelError, match=r"line 9: unknown index .*'index3'"):
         card(text(1, [3]))
+
+
+def held(model):
+    return {p.name: p.value for p in index_parameters(model.root_model) if p.fixed}
+
+
+def test_globs_groups_and_new_names_reach_indices(card):
+    model = card(text(2, [0, 1]) + "\nsecond group = index1")
+    assert held(model.fixed("index*")) == {"index0": 0, "index1": 0}
+    assert held(model.fixed({"index?": 2})) == {"index0": 2, "index1": 2}
+    assert held(model.renamed({"index1": "other"}).fixed("second")) == {"other": 0}
+
+
+def test_combined_models_share_an_index(card):
+    both, r = card(text(2, [0, 1])), np.linspace(0, 3, 3001)
+    parts = {"a": both.selected("c0"), "b": both.selected("c1").renamed({"index1": "index0"})}
+    with pytest.raises(rf.ModelError, match="several models have parameters named 'index0'"):
+        rf.combine(parts)
+    assert held(rf.combine(parts, separate="*").fixed("*index0")).keys() == {"a_index0", "b_index0"}
+    heights = {name: profile(0, name)(r) + profile(1, name)(r) for name in FUNCTIONS}
+    best, fit = min(heights, key=lambda name: heights[name].min()), rf.fit(rf.combine(parts, shared="*"))
+    assert fit.choices == {"index0": f"{best}0"}
+    assert fit.values["r"] == pytest.approx(r[heights[best].argmin()], abs=0.005)
+    assert sum("(index 'index0')" in note for note in fit.notes) == 2
+
+
+def test_another_version_of_the_class_is_refused(card, folder):
+    whole = (folder / "all.root").read_bytes()
+    (folder / "other.root").write_bytes(whole.replace(b"cFactor", b"penalty"))
+    with pytest.raises(rf.ModelError, match=r"other\.root: its RooMultiPdf has the members .*penalty"):
+        card(text(1, [0]).replace("all.root", "other.root"))

@@ -112,8 +112,10 @@ def test_a_signal_that_no_key_matches_keeps_its_rate():
         ({".*/ggH": 1}, "gives no process a POI"),
         ({".*/ggH": None}, "give texts"),
         ({"(": "a[1,0,5]"}, r"poi_map\['\('\]"),
+        ({".*/ggH": "a[1,0,5]", "qqH": "b[1,0,5]"}, "declares 'b', but scales nothing .* CHANNEL/PROCESS"),
+        ({".*/ggH": "a[1,0,5]", ".*H": "b[1,0,5]"}, "declares 'a', but scales nothing"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_faulty_poi_maps(poi_map, words):
     with pytest.raises(ModelError, match=words):
@@ -159,8 +161,24 @@ def test_cards_that_disagree():
         rf.load(["sr.txt", "cr.txt"])
 
 
+@pytest.mark.parametrize(
+    ("first", "other", "words"),
+    [("gmM - - 0.1 - - -", "gmM 0.2", "width"), ("gmN 8 - - 1 - - -", "gmN 50 2", "count")],
+)
+def test_gamma_rows_that_disagree(first, other, words):
+    Path("sr.txt").write_text(f"{SR}side {first}")
+    Path("cr.txt").write_text(f"{CR}side {other}")
+    with pytest.raises(ModelError, match=rf"cr\.txt, line 11: .* another {words} in sr\.txt, line 10"):
+        rf.load(["sr.txt", "cr.txt"])
+
+
+def test_a_repeated_key_is_refused(capsys):
+    assert main(["fit", "sr.txt", "--poi-map", ".*H=a[1,0,5]", "--poi-map", "map=.*H:a"]) == 2
+    assert "--poi-map has the key '.*H' twice" in capsys.readouterr().err
+
+
 def test_fit_on_the_command_line(capsys):
-    maps = ["--poi-map", ".*/ggH=a[1,-5,5]", "--poi-map", "none=b[1,0,5]"]
+    maps = ["--poi-map", "map=.*/(?:gg)H:a[1,-5,5]", "--poi-map", "none=b[1,0,5]"]
     assert main(["fit", BOTH, *maps, "--poi-map", '.*/qqH=f=expr;;f("@0*@0",b)', "--json"]) == 0
     values = json.loads(capsys.readouterr().out)["values"]
     best = minimize(lambda x: both_regions(*x[:3], qqH=x[3] ** 2), [1, 0, 1, 1]).x
