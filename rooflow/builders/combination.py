@@ -17,24 +17,29 @@ def combine(
     separate: str | Sequence[str] = (),
     share_poi: bool = True,
 ) -> Model:
-    """The product of the likelihoods of independent data sets. A shared constraint counts once.
+    """Combine models of independent data by multiplying their likelihoods. A shared constraint counts once.
 
     Parameters
     ----------
     models
         Models of any kind, by name. Those of a list are called ``model1``, ``model2``, ...
         A channel or a separate parameter whose name occurs twice gets its model's name in front.
-    shared, separate
-        Names, groups or globs. A floating parameter that several models have must be under one of them.
-        A name outranks a glob, and otherwise ``shared`` wins. Constrained per-bin parameters are
-        separate unless they are named.
+    shared
+        The parameters that are one quantity in all the models that have them, as names, groups or globs.
+        A floating parameter that several models have must be listed here or under ``separate``, and so
+        must the index of a ``MultiPdf``.
+    separate
+        The parameters that stay independent, although several models have their name. A name outranks a
+        glob, and otherwise ``shared`` wins. Constrained parameters of single bins, such as statistical
+        errors, are separate unless they are named.
     share_poi
-        Make POIs of one name one parameter. So are lone POIs of different names and equal nominal values.
+        Whether POIs of one name become one parameter. If each model has one POI and their nominal values
+        are equal, they become one even if their names differ.
 
     Returns
     -------
     Model
-        It is binned if all the models are.
+        A model with the channels of all. It is binned if all the models are.
 
     Examples
     --------

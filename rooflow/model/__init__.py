@@ -79,7 +79,31 @@ class Model(TemplateEdits):
 
     @classmethod
     def from_workspace(cls, workspace: RootObject, *, config: Any = None, data: Any = None) -> Self:
-        """The model in a copy of a RooWorkspace. Name the ModelConfig or data if there are several."""
+        """Make a model of a copy of a RooWorkspace that was built elsewhere.
+
+        Parameters
+        ----------
+        workspace
+            A RooWorkspace with a ModelConfig, or at least a pdf.
+        config
+            The ModelConfig to use, or its name; in a workspace without one, the pdf. It is needed only if
+            there are several and none has a usual name.
+        data
+            The name of one of the workspace's data sets, or data in any form that `parametric` takes. By
+            default the workspace's observed data are used.
+
+        Returns
+        -------
+        Model
+            The model that the ModelConfig describes.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 1)", data=[4.2, 4.8, 6.3])
+        >>> rf.Model.from_workspace(model.workspace).pois
+        ('mean',)
+        """
         from rooflow.workspace.datasets import adopt
 
         return cls(adopt(workspace, config, data))
@@ -90,9 +114,29 @@ class Model(TemplateEdits):
         return replace(self._source) if self._is_handed_out else self._source
 
     def require_spec(self, refusal: str = "{}") -> BinnedSpec:
-        """The binned description of the present likelihood.
+        """Give the model's description as channels, samples and modifiers, or raise if it is not binned.
 
-        Raises `ModelError` if it has none, with the reason in the place of the braces in ``refusal``.
+        Parameters
+        ----------
+        refusal
+            The text of the error. The reason why there is no such description takes the place of its braces.
+
+        Returns
+        -------
+        BinnedSpec
+            The description, which cannot be changed.
+
+        Raises
+        ------
+        ModelError
+            If the likelihood is not one of counts in bins.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.counting([12, 5, 1], signal=[4, 3, 2], backgrounds=[8, 2, 1])
+        >>> model.require_spec().channels[0].observed.tolist()
+        [12.0, 5.0, 1.0]
         """
         if isinstance(source := self._present, BinnedSpec):
             return source
@@ -105,13 +149,26 @@ class Model(TemplateEdits):
 
     @property
     def spec(self) -> BinnedSpec | None:
-        """The binned description of the present likelihood, if it has one."""
+        """The model's description as channels, samples and modifiers, or None if it is not binned."""
         with suppress(ModelError):
             return self.require_spec()
         return None
 
     def binned_spec(self) -> BinnedSpec | str:
-        """The binned description of the present likelihood, or the reason why it has none."""
+        """Give the model's description as channels, samples and modifiers, or say why it has none.
+
+        Returns
+        -------
+        BinnedSpec or str
+            The description if the likelihood is one of counts in bins, and otherwise the reason.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.counting([12, 5, 1], signal=[4, 3, 2], backgrounds=[8, 2, 1])
+        >>> model.binned_spec().channel_names
+        ('sr',)
+        """
         try:
             return self.require_spec()
         except ModelError as error:
@@ -137,17 +194,17 @@ class Model(TemplateEdits):
 
     @property
     def workspace(self) -> RootObject:
-        """The RooWorkspace."""
+        """The RooWorkspace of the model. Changes made to it count in all later fits."""
         return self._hand_out().workspace
 
     @property
     def model_config(self) -> RootObject:
-        """The ModelConfig of signal plus background."""
+        """The RooStats ModelConfig of the hypothesis of signal plus background."""
         return self._hand_out().config
 
     @property
     def data(self) -> RootObject:
-        """The observed RooDataSet or RooDataHist, or None."""
+        """The observed data as a RooDataSet or RooDataHist, or None if the model has none."""
         return self._hand_out().data
 
     @property
@@ -167,22 +224,22 @@ class Model(TemplateEdits):
 
     @property
     def poi(self) -> str | None:
-        """The parameter that runners test unless told otherwise."""
+        """The first parameter of interest, which is tested by default, or None if there is none."""
         return next(iter(self.pois), None)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        """All parameters in their stored state."""
+        """All parameters, each with its stored value, its bounds, its constraint and whether it is fixed."""
         return self._present.parameters
 
     @property
     def groups(self) -> Mapping[str, tuple[str, ...]]:
-        """The named groups of parameters."""
+        """The names of the parameters in each group. Edits take a group's name for all its members."""
         return self._source.groups
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """How the input was read, where that was not plain. Every result repeats these."""
+        """Remarks on how the input was read, where that was not obvious. Every result repeats them."""
         return self._source.notes
 
     @property
@@ -212,7 +269,25 @@ class Model(TemplateEdits):
         return f"<Model with {floating} floating parameters, POI {self.poi!r}>"
 
     def save(self, path: FilePath) -> None:
-        """Write a ROOT file with the workspace, its data and both ModelConfigs."""
+        """Write a ROOT file with the workspace, its data, and ModelConfigs with and without signal.
+
+        The file opens in plain ROOT, and `load` reads it back. `export` writes other formats.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import rooflow as rf
+        >>> model = rf.on_off(on=57, off=447, tau=10)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/model.root")
+        ...     rf.load(f"{folder}/model.root").pois
+        ('s',)
+        """
         from rooflow.workspace.storage import save_workspace
 
         save_workspace(self.root_model, check.file_path("path", path))
@@ -226,12 +301,19 @@ class Model(TemplateEdits):
             For a binned model, the counts of all bins in order, a mapping of channels to counts or
             histograms, or a frame as `generate` gives. Others take events as `parametric` does.
         weights
-            For single events, the name of a column or an array.
+            The weights of single events, as an array or as the name of a column of the data.
 
         Returns
         -------
         Model
             A new model, in which the channels that were given data are not blind.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.counting([12, 5, 1], signal=[4, 3, 2], backgrounds=[8, 2, 1])
+        >>> round(rf.fit(model.with_data([16, 8, 5])).values["mu"], 2)
+        2.0
         """
         if any(note.startswith(EXPECTED_DATA) for note in self.notes):
             raise ModelError(
@@ -251,9 +333,29 @@ class Model(TemplateEdits):
     def generate(
         self, events: int | None = None, *, seed: int | None = None, values: Mapping[str, float] | None = None
     ) -> Any:
-        """Pseudo-data as a frame, at the stored parameters except for ``values``.
+        """Draw one set of pseudo-data from the model. `with_data` takes it as it is.
 
-        Without ``events``, their number is Poisson around the model's expectation.
+        Parameters
+        ----------
+        events
+            How many events to draw. By default their number is Poisson around the model's expectation.
+        seed
+            The seed of the random numbers. The same seed gives the same data.
+        values
+            The true values of some parameters, by name. The others have their stored values.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each event or, if the model is binned, for each bin.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.counting([12, 5, 1], signal=[4, 3, 2], backgrounds=[8, 2, 1])
+        >>> toy = model.with_data(model.generate(100, seed=1))
+        >>> float(toy.spec.channels[0].observed.sum())
+        100.0
         """
         events = None if events is None else check.whole_number("events", events, 0)
         seed = None if seed is None else check.whole_number("seed", seed, 0)
@@ -277,7 +379,7 @@ class Model(TemplateEdits):
         values, **more
             The true values of some parameters, such as ``mu=1``.
         fit
-            A fit that gives the others. By default they have their stored values.
+            A fit that gives the true values of the others. By default they have their stored values.
 
         Returns
         -------
@@ -304,7 +406,29 @@ class Model(TemplateEdits):
         return with_expected_data(self, truth.with_values(given), given)
 
     def binned(self, bins: Any) -> Model:
-        """The model with its events in bins: a number, edges, or either for each observable by name."""
+        """The model with its events counted in bins, over which the pdf is then integrated.
+
+        Counts that are in bins already are merged, so the new edges must be among the old ones. For a model
+        of templates, use `rebinned`.
+
+        Parameters
+        ----------
+        bins
+            The number of equal bins, or their edges from one end of the range to the other; or a mapping that
+            gives either for each observable.
+
+        Returns
+        -------
+        Model
+            A new model, whose data are a histogram.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 1)", data=[4.2, 4.8, 6.3])
+        >>> rf.to_pandas(model.binned(2).data)["weight"].tolist()
+        [2.0, 1.0]
+        """
         from rooflow.workspace.datasets import binned
 
         for each in bins.values() if isinstance(bins, Mapping) else [bins]:
@@ -312,7 +436,27 @@ class Model(TemplateEdits):
         return Model(binned(self.root_model, bins))
 
     def with_range(self, name: str, lower: float | None = None, upper: float | None = None) -> Model:
-        """The model with other bounds on a parameter. None is no bound."""
+        """The model with other bounds on a parameter. A stored value outside them moves to the nearer one.
+
+        Parameters
+        ----------
+        name
+            The name of the parameter.
+        lower, upper
+            The new bounds. None leaves that side open, whatever bound it had before.
+
+        Returns
+        -------
+        Model
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.counting(6, signal=4, backgrounds=8).with_range("mu", -1, 5)
+        >>> round(rf.fit(model).values["mu"], 2)
+        -0.5
+        """
         editor, source = editing(self)
         known = _by_name(source)
         check.choice("parameter", name, known)
@@ -335,7 +479,14 @@ class Model(TemplateEdits):
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 1)", data=[4.2, 4.8, 6.3])
+        >>> round(rf.fit(model.with_fit_range((3, 6))).values["mean"], 2)
+        4.5
         """
         from rooflow.workspace.edits.fit_range import with_fit_range
 
@@ -411,7 +562,7 @@ class Model(TemplateEdits):
         Parameters
         ----------
         name
-            A floating parameter without a constraint.
+            The name of the parameter to hide. It must float, and have no constraint.
         key
             A phrase. It fixes the offset, and `revealed` needs it. The model does not store it.
         scale
@@ -421,7 +572,14 @@ class Model(TemplateEdits):
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 1)", data=[4.2, 4.8, 6.3])
+        >>> rf.fit(model.hidden("mean", key="winter")).hidden
+        ('mean',)
         """
         from rooflow.workspace.hiding import hidden
 
@@ -432,13 +590,52 @@ class Model(TemplateEdits):
         )
 
     def revealed(self, name: str, *, key: str) -> Model:
-        """The model without the offset that `hidden` gave a parameter. ``key`` must be the same phrase."""
+        """The model whose results show the true value of a parameter that `hidden` gave an offset.
+
+        Parameters
+        ----------
+        name
+            The name of the hidden parameter.
+        key
+            The phrase with which it was hidden.
+
+        Returns
+        -------
+        Model
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.parametric("Gaussian::peak(x[0,10], mean[5,0,10], 1)", data=[4.2, 4.8, 6.3])
+        >>> blind = model.hidden("mean", key="winter")
+        >>> round(rf.fit(blind.revealed("mean", key="winter")).values["mean"], 2)
+        5.1
+        """
         from rooflow.workspace.hiding import revealed
 
         return Model(revealed(self.root_model, {check.name("the parameter", name): check.name("key", key)}))
 
     def with_poi(self, *names: Names) -> Model:
-        """The model with these parameters of interest, which float. Runners test the first."""
+        """The model with other parameters of interest. They float, even if they were fixed.
+
+        Parameters
+        ----------
+        *names
+            Names, groups or globs of parameters. Limits and tests are of the first, unless they are told
+            otherwise.
+
+        Returns
+        -------
+        Model
+            A new model, in which the former POIs are nuisance parameters.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> rf.counting(9, signal=4, backgrounds={"top": (5, 1)}).with_poi("top", "mu").pois
+        ('top', 'mu')
+        """
         editor, source = editing(self)
         known = _by_name(source)
         pois = matching("parameter", patterns("a POI", names), known, self.groups)
@@ -446,10 +643,23 @@ class Model(TemplateEdits):
         return Model(editor.with_parameters(source, floating, pois))
 
     def fixed(self, /, *names: Names | Mapping[str, Any], **values: Any) -> Model:
-        """The model with parameters fixed, at their stored values or at given ones.
+        """The model with some parameters held constant in all fits.
 
-        Names may be groups or globs. Globs pass over the POIs; a POI that is named stops being one.
-        The index of a ``MultiPdf`` takes the name of the function to keep.
+        Globs pass over the POIs; a POI that is named stops being one. The index of a ``MultiPdf`` is fixed as
+        a parameter is, and its value is the name or the number of the function to keep.
+
+        Parameters
+        ----------
+        *names
+            Names, groups or globs of parameters to fix at their stored values; or mappings from those to the
+            values at which to fix them.
+        **values
+            Parameters to fix at the given values, as in ``lumi=1``.
+
+        Returns
+        -------
+        Model
+            A new model; this one is unchanged.
 
         Examples
         --------
@@ -485,7 +695,27 @@ class Model(TemplateEdits):
         return Model(editor.with_parameters(source, changed, pois))._with_choices(chosen, fixed=True)
 
     def renamed(self, mapping: Mapping[str, str]) -> Model:
-        """The model with other names for parameters, channels or samples."""
+        """The model with other names for some parameters, channels or samples.
+
+        Parameters
+        ----------
+        mapping
+            The new name for each old one. The name of a per-bin parameter without its bin renames it in all
+            bins. The index of a ``MultiPdf`` counts as a parameter.
+
+        Returns
+        -------
+        Model
+            A new model with the same likelihood.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.counting([12, 5, 1], signal=[4, 3, 2], backgrounds=[8, 2, 1])
+        >>> other = model.renamed({"mu": "r", "sr": "dilepton"})
+        >>> other.poi, other.channels
+        ('r', ('dilepton',))
+        """
         editor, source = editing(self)
         parameters, channels, samples = new_names(
             mapping,
@@ -496,7 +726,25 @@ class Model(TemplateEdits):
         return Model(editor.renamed(source, parameters, channels, samples))
 
     def selected(self, *channels: Names) -> Model:
-        """The model with these channels alone, given by names or globs."""
+        """The model with only some of its channels.
+
+        Parameters
+        ----------
+        *channels
+            The names of the channels to keep, or globs such as ``"SR*"``.
+
+        Returns
+        -------
+        Model
+            A new model, without the parameters that only the other channels have.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.combine({"ee": rf.counting(5, 3, 2), "mm": rf.counting(7, 4, 3)})
+        >>> model.selected("ee*").channels
+        ('ee_sr',)
+        """
         return self._with_channels(matching("channel", patterns("a channel", channels), self.channels))
 
     def masked(self, *channels: Names, bins: Any = None) -> Model:
@@ -505,15 +753,22 @@ class Model(TemplateEdits):
         Parameters
         ----------
         *channels
-            Names or globs.
+            The names of the channels to leave out, or globs such as ``"SR*"``.
         bins
-            By channel, the numbers of single bins, counted from 0. What is left of ``"SR"`` is named like
-            ``"SR[0:3]"``.
+            The bins to leave out, counted from 0, as in ``{"SR": [3, 4]}``. What is left of that channel is
+            named like ``"SR[0:3]"``.
 
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.combine({"ee": rf.counting(5, 3, 2), "mm": rf.counting(7, 4, 3)})
+        >>> model.masked("ee_sr").channels
+        ('mm_sr',)
         """
         if bins is not None:
             split, names = self.masked(*channels)._with_bins_apart(bins)
@@ -530,7 +785,7 @@ class Model(TemplateEdits):
         *channels
             The channels to blind, by default all. Runners then give expected results.
         bins
-            By channel of a binned model, the numbers of single bins, counted from 0. The channel is cut into
+            The bins to blind, counted from 0, as in ``{"SR": [3, 4]}``. The channel is cut into
             open and blind ones, named like ``"SR[0:3]"``.
         window
             ``{observable: (low, high)}``, in the place of channels. Its events are removed, also from any
@@ -540,6 +795,13 @@ class Model(TemplateEdits):
         -------
         Model
             A new model, whose workspace holds nothing of those data.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.combine({"ee": rf.counting(5, 3, 2), "mm": rf.counting(7, 4, 3)})
+        >>> model.blinded("mm_sr").blind_channels
+        ('mm_sr',)
         """
         if window is not None:
             from rooflow.workspace.edits.fit_range import with_blind_window

@@ -40,8 +40,9 @@ class TemplateEdits(ABC):
         Parameters
         ----------
         edges
-            By channel or glob, those of its edges that stay, the first and the last among them; or the
-            number 1 for a single bin. The edges of a channel without an axis are 0, 1, 2 and so on.
+            A mapping from a channel's name, or a glob, to those of its bin edges that stay, the first and
+            the last among them. The number 1 in their place merges all its bins. The edges of a channel
+            without an axis are 0, 1, 2 and so on.
 
         Returns
         -------
@@ -74,14 +75,23 @@ class TemplateEdits(ABC):
         Parameters
         ----------
         *parameters
-            Names, groups or globs.
+            The systematics to smooth, as names, groups or globs.
         span
             How many bins to each side count, at least 2. By default cross-validation chooses for each shape.
 
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> top = rf.Sample([100] * 5, modifiers=[rf.Shape("jes", up=[114, 106, 114, 106, 110])])
+        >>> model = rf.templates({"sr": rf.Channel([100] * 5, [1] * 5, {"top": top})})
+        >>> (shift,) = model.smoothed("jes").spec.channels[0].samples[-1].modifiers
+        >>> shift.up.round().tolist()
+        [12.0, 11.0, 10.0, 9.0, 8.0]
         """
         spec = self._templates("smoothed")
         if span is not None and check.real_number("span", span) < 2:
@@ -94,7 +104,7 @@ class TemplateEdits(ABC):
         Parameters
         ----------
         *parameters
-            Names, groups or globs.
+            The systematics to symmetrise, as names, groups or globs.
         by
             ``"mean"`` takes half the difference between up and down, which cancels where both lie on one
             side. ``"larger"`` takes the larger shift in each bin.
@@ -102,7 +112,16 @@ class TemplateEdits(ABC):
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> top = rf.Sample([100], modifiers=[rf.Shape("jes", down=[90], up=[130])])
+        >>> model = rf.templates({"sr": rf.Channel([100], [5], {"top": top})})
+        >>> (shift,) = model.symmetrised("jes").spec.channels[0].samples[-1].modifiers
+        >>> shift.down.tolist(), shift.up.tolist()
+        ([-20.0], [20.0])
         """
         spec, by = self._templates("symmetrised"), check.choice("by", by, ("mean", "larger"))
         return type(self)(variations.symmetrised(spec, _nuisances(spec, parameters), larger=by == "larger"))
@@ -113,14 +132,22 @@ class TemplateEdits(ABC):
         Parameters
         ----------
         *parameters
-            Names, groups or globs. Each name becomes the group of its parts.
+            The parameters to split, as names, groups or globs. Each name becomes the group of its parts.
         by
-            ``"channel"``, ``"sample"``, ``"kind"`` for the norm apart from the shape, or a list of these.
+            ``"channel"`` makes a parameter for each channel, and ``"sample"`` one for each sample. ``"kind"``
+            parts the effect on the normalisation from that on the shape. A list does several of these.
 
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> region = rf.Channel([100], [5], {"top": rf.Sample([100], modifiers=[rf.Norm("jes", 0.1)])})
+        >>> rf.templates({"SR": region, "CR": region}).decorrelated("jes").groups["jes"]
+        ('jes_SR', 'jes_CR')
         """
         spec = self._templates("decorrelated")
         ways = [check.choice("by", way, ("channel", "sample", "kind")) for way in check.names("by", by)]
@@ -140,7 +167,7 @@ class TemplateEdits(ABC):
         *parameters
             Names, groups or globs of the parameters whose modifiers go.
         samples
-            Samples to remove.
+            The names of samples to remove altogether, or globs.
         below
             Remove only the norms and shapes that change no bin of their sample by this fraction at one
             sigma. Without ``parameters``, all constrained ones are looked at.
@@ -150,7 +177,15 @@ class TemplateEdits(ABC):
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> top = rf.Sample([100], modifiers=[rf.Norm("jes", 0.1), rf.Norm("pileup", 0.001)])
+        >>> model = rf.templates({"sr": rf.Channel([100], [5], {"top": top})})
+        >>> [parameter.name for parameter in model.pruned(below=0.01).parameters]
+        ['mu', 'jes']
         """
         spec = self.require_spec(
             "only binned models have modifiers and samples to prune, and {}; "
@@ -176,12 +211,19 @@ class TemplateEdits(ABC):
         Parameters
         ----------
         *channels
-            Names or globs. Without any, all channels are fitted again.
+            The names of the validation regions, or globs. Without any, all channels are fitted again.
 
         Returns
         -------
         Model
-            A new model.
+            A new model; this one is unchanged.
+
+        Examples
+        --------
+        >>> import rooflow as rf
+        >>> model = rf.combine({"ee": rf.counting(5, 3, 2), "mm": rf.counting(7, 4, 3)})
+        >>> model.as_validation("mm_sr").validation_channels
+        ('mm_sr',)
         """
         spec = self._templates("given validation regions")
         names = matching("channel", patterns("a channel", channels), spec.channel_names)
