@@ -88,8 +88,11 @@ def differentiate(state: State) -> None:
         elif kind == LOG_NORMAL:
             fisher, log_ratio = 1 / (scale * x) ** 2, math.log(x / observed)
             slope, curvature = fisher * x * log_ratio, fisher * (1 - log_ratio)
-        gradient[p], diagonal[p], information[p] = by_slot[p] + slope, curvature, max(fisher, curvature)
+        gradient[p], diagonal[p], information[p] = by_slot[p] + slope, curvature, fisher
     pull_back(state, work.nll_by_log_norm, work.nll_by_shift, gradient, diagonal)
+    # A same-side shift has no slope at its centre, so without its curvature a step would go far too far.
+    for p, curvature in enumerate(diagonal):
+        information[p] = max(information[p], curvature)
 
 
 @kernel

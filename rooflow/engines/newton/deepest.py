@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.newton.descent import CONVERGED, minimise
+from rooflow.engines.newton.descent import CONVERGED, FAILED, descend, minimise
 from rooflow.engines.newton.fisher import Fisher, new_fisher
 from rooflow.engines.newton.free_factors import measure_bending
 from rooflow.likelihood.interpolation import is_polynomial, norm_factors, smooth_abs
@@ -31,6 +31,7 @@ _MAX_COMBINED = 5
 _EFFORT = 20_000  # evaluations, after which a fit starts no more; only corners cost that many
 _MAX_ROUNDS = 50
 _MAX_HALVINGS = 5
+_WORTH_A_CORNER = 5.0  # the NLL above the rival, within which a descent that is stuck goes on
 _HARMLESS = 3.0  # the NLL above the rival from which a descent is short
 _STEEPER_THAN_A_PARABOLA = 4.0
 _STRAINED = 0.5  # the departure from a unit Gaussian's curvature
@@ -179,20 +180,21 @@ def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array)
 def _backed_off(state: State, dips: Array, x: Array, rival: float) -> bool:
     """Move a start towards its ridges while that is down an exponential, which Newton's steps leave slowly.
 
-    Return whether the data are possible there. Where they are not, the bound fell with a total below zero.
+    Return whether the prediction is then within a few times the data. If not, the bound fell only because
+    a sample grew without measure, or turned negative.
     """
-    height, nearer = evaluate(state, x) - rival, x.copy()
+    height, nearer, reach = evaluate(state, x) - rival, x.copy(), 2 * state.counts.sum() + 50
     for _ in range(_MAX_HALVINGS):
         if height < _HARMLESS:
             break
         for i in range(len(dips)):
             nearer[int(dips[i, 0])] = (x[int(dips[i, 0])] + dips[i, 2]) / 2
         lower = evaluate(state, nearer) - rival
-        if not (height == np.inf or lower < height / _STEEPER_THAN_A_PARABOLA):
+        if not (height > reach or lower < height / _STEEPER_THAN_A_PARABOLA):
             break
         height = lower
         copy_into(x, nearer)
-    return height < np.inf
+    return height < reach
 
 
 @kernel
@@ -206,7 +208,9 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
         x[p] = start
     if not _backed_off(solver.state, dips, x, rival):
         return rival
-    nll, status = minimise(solver.state, solver.fisher, x, low, high, rival, rival)
+    nll, status = descend(solver.state, solver.fisher, x, low, high, rival)
+    if status == FAILED and nll < rival + _WORTH_A_CORNER and solver.state.evaluations < _EFFORT:
+        nll, status = minimise(solver.state, solver.fisher, x, low, high, rival, rival)
     if status == CONVERGED and nll < rival:
         nll, status = minimise(solver.state, solver.fisher, x, lower, upper, rival, rival)
     return nll if status == CONVERGED and nll < rival else rival
