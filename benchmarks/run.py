@@ -24,6 +24,8 @@ if __name__ == "__main__":
         "parametric",
         "measurement",
         "ntuples",
+        "datacards",
+        "scale",
         "calculators",
         "commands",
     ):

@@ -1,16 +1,18 @@
 """The one place that imports ROOT, and the guards that every use of it needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rooflow._threads import PROCESS_LOCK, ignoring
+from rooflow._threads import PROCESS_LOCK, ignoring, with_stack
 from rooflow._types import RootObject
 from rooflow.errors import ModelError, RooflowError
 
 LABEL_ATTRIBUTE = "rooflow.label"
+
+_STACK_PER_NODE, _STACK_PER_BYTE = 4000, 8
 
 
 @cache
@@ -52,6 +54,16 @@ def node_list(nodes: Iterable[RootObject]) -> RootObject:
 def as_set(nodes: Iterable[RootObject]) -> RootObject:
     """A RooArgSet that does not own its members."""
     return root().RooArgSet(node_list(nodes))
+
+
+def writing[Answer](workspace: RootObject, work: Callable[[], Answer]) -> Answer:
+    """Stream a workspace. ROOT goes from each node into its neighbours, and so as deep as there are nodes."""
+    return with_stack(_STACK_PER_NODE * len(workspace.components()), work)
+
+
+def reading[Answer](size: int, work: Callable[[], Answer]) -> Answer:
+    """As `writing`, from so many uncompressed bytes."""
+    return with_stack(_STACK_PER_BYTE * size, work)
 
 
 def data_member(thing: RootObject, name: str, kind: Any) -> Any:

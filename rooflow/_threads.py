@@ -4,7 +4,8 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,6 +16,23 @@ PROCESS_LOCK = threading.RLock()
 os.register_at_fork(
     before=PROCESS_LOCK.acquire, after_in_parent=PROCESS_LOCK.release, after_in_child=PROCESS_LOCK.release
 )
+
+
+_USUAL_STACK, _LARGEST_STACK = 2**20, 2**31 - 2**20  # bytes; the first is free in any thread
+
+
+def with_stack[Answer](size: int, work: Callable[[], Answer]) -> Answer:
+    """Run work that may need so many bytes of stack, and that never takes `PROCESS_LOCK`."""
+    if size <= _USUAL_STACK:
+        return work()
+    with ThreadPoolExecutor(1) as pool:
+        with PROCESS_LOCK:
+            before = threading.stack_size(min(size + 8 * _USUAL_STACK, _LARGEST_STACK) // 2**20 * 2**20)
+            try:
+                future = pool.submit(work)
+            finally:
+                threading.stack_size(before)
+        return future.result()
 
 
 class _ThreadPattern(threading.local):

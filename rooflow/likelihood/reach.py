@@ -7,6 +7,10 @@ from numpy.typing import NDArray
 
 from rooflow.likelihood.layout import UNCONSTRAINED, Index, Layout, Signed, grouped, stretches
 from rooflow.likelihood.tape import CONSTANT
+from rooflow.spec.validation import check_size
+
+MAX_SHARED = 10_000
+MAX_DERIVATIVES = 50_000_000
 
 
 class Reach(NamedTuple):
@@ -51,6 +55,17 @@ def reach_of(layout: Layout) -> Reach:
     is_spread[:size], is_spread[in_formulas], is_spread[single] = True, False, False
     keys = [(channel * size + slot)[is_spread[slot]] for channel, slot in _uses(layout, bin_channel)]
     return Reach(bin_channel, in_formulas, single, *np.divmod(np.unique(np.concatenate(keys)), size))
+
+
+def check_dense_parts(layout: Layout, reach: Reach) -> None:
+    """Refuse a model whose fit would need matrices that fill the memory."""
+    crowded = int(np.bincount(layout.slot_bin[reach.single]).max(initial=0))
+    shared = len(layout.constraint_kind) - len(reach.single)
+    check_size(max(shared, crowded), MAX_SHARED, "parameters that share a bin or act on several")
+    acting = np.bincount(reach.pair_channel, minlength=reach.bin_channel[-1] + 1) + len(reach.in_formulas)
+    in_bins = int(acting @ np.bincount(reach.bin_channel))
+    derivatives = max(in_bins, (int(acting.max()) + crowded) * len(reach.single))
+    check_size(derivatives, MAX_DERIVATIVES, "derivatives, one for each bin and parameter of its channel")
 
 
 def with_channels_apart(layout: Layout, reach: Reach) -> Layout:

@@ -4,7 +4,6 @@ With a copy of each parameter for each channel, one product gives a column of ev
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from rooflow.likelihood.reach import Reach, ranks_within, with_channels_apart
 from rooflow.likelihood.state import new_state
 
 _NUMBERS_AT_ONCE = 4_000_000
+_BINS_AT_ONCE = 300
 
 
 class Colouring:
@@ -72,16 +72,6 @@ class SparseHessian:
                         core, (position[copied[partner[has]]], position[copied[has]]), product[size:][has]
                     )
 
-    @cached_property
-    def _single_channel(self) -> Signed:
-        return self._reach.bin_channel[self._colouring.single_bin]
-
-    def _with_shared(self, channel: int) -> tuple[Signed, Signed, Array]:
-        reach, own = self._reach, np.flatnonzero(self._single_channel == channel)
-        pairs = reach.pair_parameter[self._pair_start[channel] : self._pair_start[channel + 1]]
-        shared = np.append(reach.in_formulas, pairs)
-        return own, shared, self._of_singles[: len(shared), own].T
-
     def _within_bins(self, rows: Signed, columns: Signed) -> Array:
         """Among per-bin parameters, by their places among those."""
         colouring = self._colouring
@@ -97,12 +87,20 @@ class SparseHessian:
             yield self._reach.single[members], self._within_bins(members[:, :, None], members[:, None, :])
 
     def couplings(self) -> Iterator[tuple[Signed, Signed, Array]]:
-        """For each channel: its per-bin parameters, all that act on it, and the Hessian between the two."""
-        single = self._reach.single
-        for channel in np.unique(self._single_channel).tolist():
-            own, shared, coupling = self._with_shared(channel)
-            within = self._within_bins(own[:, None], own)
-            yield single[own], np.append(shared, single[own]), np.hstack([coupling, within])
+        """For a few bins at a time: their own parameters, all that act on them, and their Hessian."""
+        reach, bins = self._reach, self._colouring.single_bin
+        order = np.argsort(bins, kind="stable")
+        pieces = (reach.bin_channel[bins] + bins // _BINS_AT_ONCE)[order]
+        for own in np.split(order, np.flatnonzero(np.diff(pieces)) + 1) if len(order) else ():
+            channel = reach.bin_channel[bins[own[0]]]
+            pairs = reach.pair_parameter[self._pair_start[channel] : self._pair_start[channel + 1]]
+            shared, single = np.append(reach.in_formulas, pairs), reach.single[own]
+            coupling = self._of_singles[: len(shared), own].T
+            yield (
+                single,
+                np.append(shared, single),
+                np.hstack([coupling, self._within_bins(own[:, None], own)]),
+            )
 
     def among(self, places: Signed) -> Array:
         """The dense Hessian of some parameters, in rising order, of which few belong to single bins."""

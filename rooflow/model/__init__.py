@@ -64,6 +64,18 @@ class Model(TemplateEdits):
 
     A binned model builds its workspace on first use. Once that has been handed out it is the
     model: changes made to it by hand count in every runner that is created afterwards.
+
+    Parameters
+    ----------
+    source
+        rooflow's own description of a binned model, or of a workspace. Leave making one to the builders,
+        to `load` and to `Model.from_workspace`.
+
+    Examples
+    --------
+    >>> import rooflow as rf
+    >>> rf.on_off(on=57, off=447, tau=10)
+    <Model with 2 floating parameters, POI 's'>
     """
 
     def __init__(self, source: BinnedSpec | RootModel) -> None:

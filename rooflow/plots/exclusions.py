@@ -223,7 +223,7 @@ def limits(
         places, repeats = frame[names[0]].to_numpy(float), 1
         _banded(ax, places, observed, band, marker="o")
     if name == "cls":
-        ax.axhline(0.05, color=RED, linewidth=1.2, label="95% CL")
+        ax.axhline(1 - grid.cl, color=RED, linewidth=1.2, label=f"{100 * grid.cl:g}% CL")
     elif cross_section is not None:
         ax.plot(places, nominal.repeat(repeats), color=RED, linewidth=1.4, label="Theory")
     elif is_relative:

@@ -227,12 +227,12 @@ def correlations(result: Fit, *, top: int | None = 20, ax: Axes | None = None) -
     ['s', 'b']
     """
     require(result, Fit)
-    frame = result.correlation()
-    if frame.empty:
+    if not (floating := list(result.errors)):
         raise ModelError("no parameter floats, so there are no correlations to draw")
-    strongest = np.nan_to_num(np.abs(frame.to_numpy() - np.eye(len(frame)))).max(axis=1)
+    strongest = result.covariance_parts.strongest_correlations()
     kept = np.sort(np.argsort(-strongest, kind="stable")[: check_top(top)])
-    matrix, names = frame.to_numpy()[np.ix_(kept, kept)], list(frame.index[kept])
+    names = [floating[place] for place in kept]
+    matrix = result.subset(*names).correlation().to_numpy()
     points = 9 if len(names) <= 40 else 6
     side = float(np.clip(0.36 * len(names), 2.5, 9))
     side += label_width(names, points) if len(names) <= _LABELLED else 0.5
@@ -252,8 +252,8 @@ def correlations(result: Fit, *, top: int | None = 20, ax: Axes | None = None) -
             value = matrix[row, column]
             color = "white" if abs(value) > 0.6 else "black"
             ax.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7, color=color)
-    if len(names) < len(frame):
-        ax.set_title(f"The {len(names)} most correlated of {len(frame)} parameters", loc="right")
+    if len(names) < len(floating):
+        ax.set_title(f"The {len(names)} most correlated of {len(floating)} parameters", loc="right")
     return ax
 
 

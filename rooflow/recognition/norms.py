@@ -9,8 +9,8 @@ from rooflow._types import RootObject
 from rooflow.recognition.scalars import Scalars, Unrecognised
 from rooflow.spec import Expression, NormShift
 from rooflow.spec.expression import number
-from rooflow.spec.modifiers import norm_terms
-from rooflow.workspace.norm_formulas import dips_below_zero, joined, written_out
+from rooflow.spec.modifiers import dips_below_zero, norm_terms
+from rooflow.workspace.norm_formulas import joined, written_out
 
 _EXPONENTIAL, _POLYNOMIAL = (1,), (4, 5)
 

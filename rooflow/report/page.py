@@ -14,6 +14,7 @@ from rooflow import __version__
 from rooflow.plots.canvas import figure_of, styled
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_MOST_ROWS = 2000
 _UNFOLDED = 14  # rows
 
 
@@ -34,7 +35,10 @@ def code(text: str) -> str:
 
 
 def table(caption: str, rows: Sequence[Sequence[str]], *, header: bool = True) -> str:
-    """A table, which a long one's caption unfolds."""
+    """A table, which a long one's caption unfolds. A very long one is cut."""
+    left_out, rows = len(rows) - header - _MOST_ROWS, rows[: _MOST_ROWS + header]
+    if left_out > 0:
+        caption += f"; {left_out} further rows are left out, which the same call in Python gives"
 
     def line(cells: Iterable[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -34,6 +34,7 @@ _DEFAULT_TOYS = 4000
 _DRAWN_CHANNELS = 30
 _DRAWN_PULLS = 300
 _MOST_POIS = 12
+_LARGE = 1000  # floating parameters, from which a page shows one POI and refits few
 _EVENT_BINS = 20
 _FINDINGS = 500
 _CROSS_CHECK_TOYS = 500
@@ -93,15 +94,22 @@ class Sections:
         if self.poi["poi"] or len(self.model.pois) < 2:
             yield from section(self.poi["poi"])
             return
-        for name in self.model.pois[:_MOST_POIS]:
+        for name in self.model.pois[: self._most_pois]:
             try:
                 yield from section(name)
             except RooflowError as error:
                 yield page.no_answer(f"{name}: {error}")
-        if len(self.model.pois) > _MOST_POIS:
-            yield page.paragraph(
-                f"These are the first {_MOST_POIS} POIs; --poi (poi= in Python) gives another."
-            )
+        if len(self.model.pois) > self._most_pois:
+            shown = "This is the first POI" if self._is_large else f"These are the first {_MOST_POIS} POIs"
+            yield page.paragraph(f"{shown}; --poi (poi= in Python) gives another.")
+
+    @cached_property
+    def _is_large(self) -> bool:
+        return sum(not p.fixed for p in self.model.parameters) >= _LARGE
+
+    @property
+    def _most_pois(self) -> int:
+        return 1 if self._is_large else _MOST_POIS
 
     def _require_data(self) -> None:
         if self.model.blind_channels:
@@ -131,7 +139,7 @@ class Sections:
                 yield page.image(plots.fit(projection(self.model)), "The fitted pdf with the data")
 
     def _interval(self) -> Iterator[str]:
-        names = list(dict.fromkeys([self.poi["poi"] or self.model.poi, *self.model.pois]))[:_MOST_POIS]
+        names = list(dict.fromkeys([self.poi["poi"] or self.model.poi, *self.model.pois]))[: self._most_pois]
         self._require_data()
         for name in names:
             runner = ProfileLikelihood(self.model, poi=name, **self.engine, **self.pool)
@@ -221,7 +229,7 @@ class Sections:
         yield from self._shown(result)
 
     def _impacts(self, poi: str | None) -> Iterator[str]:
-        top = _DRAWN_PULLS if self._is_fast else _SMALL
+        top = _DRAWN_PULLS if self._is_fast and not self._is_large else _SMALL
         result = impacts(self.model, top=top, **self.engine, poi=poi, **self.pool)
         if not result.parameters:
             raise ModelError("the model has no nuisance parameter to rank")
@@ -237,6 +245,10 @@ class Sections:
 
     def _compatibility(self, poi: str | None) -> Iterator[str]:
         self._require_data()
+        if self._is_large and len(self.model.channels) > _DRAWN_CHANNELS:
+            raise ModelError(
+                "a profile for each of so many channels takes long; give rooflow.compatibility groups of them"
+            )
         result = compatibility(self.model, **self.engine, poi=poi)
         yield from self._shown(result, header=False)
         yield page.image(plots.compatibility(result), "The POI in each channel")

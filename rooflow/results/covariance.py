@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rooflow._types import Array
+from rooflow.errors import ModelError
 
 type Places = Sequence[int] | NDArray[np.intp]
+
+MAX_MATRIX = 16_000  # rows, which make 2 GB
 
 _AT_ONCE = 1000  # rows
 _LARGEST_DENSE = 500
@@ -54,7 +57,24 @@ class Covariance(ABC):
 
     @property
     def matrix(self) -> Array:
-        return self.block(range(len(self.variances)))
+        if (size := len(self.variances)) > MAX_MATRIX:
+            raise ModelError(
+                f"the covariance of {size} parameters is beyond the limit of {MAX_MATRIX} for a matrix; "
+                "take that of some, as with Fit.subset"
+            )
+        return self.block(range(size))
+
+    def strongest_correlations(self) -> Array:
+        """For each parameter, the size of its largest correlation with another."""
+        everything, found = np.arange(len(self.variances)), []
+        with np.errstate(all="ignore"):
+            errors = np.sqrt(self.variances)
+            for first in range(0, len(everything), _AT_ONCE):
+                rows = everything[first : first + _AT_ONCE]
+                sizes = np.abs(self.block(rows, everything) / errors / errors[rows, None])
+                sizes[rows - first, rows] = 0.0
+                found.append(np.fmax.reduce(sizes, axis=1))
+        return np.concatenate(found)
 
 
 def independent(variances: Array) -> Covariance:

@@ -190,13 +190,13 @@ class Fit(Result):
         Fit
             The other parameters are marginalised, so the errors stay as they are.
         """
-        kept, order = list(dict.fromkeys(names)), list(self.errors)
+        kept, order = dict.fromkeys(names), {name: place for place, name in enumerate(self.errors)}
         if not kept:
             raise ModelError("a subset needs at least one parameter; name those to keep")
         for name in kept:
             if name not in self.errors:
                 raise unknown("floating parameter", name, self.errors)
-        places = [order.index(name) for name in kept]
+        places = [order[name] for name in kept]
         return replace(
             self,
             values={name: self.values[name] for name in kept},

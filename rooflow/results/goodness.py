@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rooflow import _arguments as check
 from rooflow.results.base import NOT_IN_JSON, Result, data_frame, p_figure, toy_rows
 from rooflow.results.distribution import ToyDistribution
 from rooflow.results.rounding import figure
@@ -106,6 +107,7 @@ class GoodnessOfFit(Result):
         pandas.DataFrame
             A row for each bin or constraint. Its ``pull`` is the signed root of its share of the deviance.
         """
+        constraints = check.flag("constraints", constraints)
         rows = [row for row in self.residuals if (row.bin is None) == constraints]
         frame = data_frame(rows, columns=list(Residual._fields)).drop(columns="observable")
         if constraints:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rooflow import _arguments as check
 from rooflow._types import Array
 from rooflow.results.base import NOT_IN_JSON, Result, data_frame
 from rooflow.results.rounding import figure
@@ -62,7 +63,13 @@ class Posterior(Result):
         float or array
             The value for each probability.
         """
-        return np.interp(np.asarray(probability, float), self.cumulative, self.edges)
+        wanted = check.numbers("the probability", np.ravel(probability))
+        if not ((wanted >= 0) & (wanted <= 1)).all():
+            raise check.refused("the probability", probability, "numbers from 0 to 1, such as 0.95")
+        return self._at(np.asarray(probability, float))
+
+    def _at(self, probability: Any) -> Any:
+        return np.interp(probability, self.cumulative, self.edges)
 
     @property
     def mode(self) -> float:
@@ -83,6 +90,7 @@ class Posterior(Result):
         tuple of float
             Its lower and upper edge.
         """
+        cl = check.fraction("cl", cl)
         return float(self.quantile((1 - cl) / 2)), float(self.quantile((1 + cl) / 2))
 
     def shortest(self, cl: float) -> tuple[float, float]:
@@ -98,13 +106,13 @@ class Posterior(Result):
         tuple of float
             Its lower and upper edge. For a posterior with several peaks, see `pieces`.
         """
-        return self._shortest_within(0.0, 1.0, cl)
+        return self._shortest_within(0.0, 1.0, check.fraction("cl", cl))
 
     def _shortest_within(self, start: float, end: float, probability: float) -> tuple[float, float]:
         """``start`` and ``end`` are cumulative probabilities."""
         margin = 1e-12 if start else 0.0  # steps over a gap, in which the cumulative is flat
         below = np.linspace(start + margin, max(end - probability - margin, start + margin), 20_001)
-        lower, upper = self.quantile(below), self.quantile(below + probability)
+        lower, upper = self._at(below), self._at(below + probability)
         lower[0] = lower[0] if start else self.edges[0]
         best = np.argmin(upper - lower)
         return float(lower[best]), float(upper[best])
@@ -122,6 +130,7 @@ class Posterior(Result):
         tuple
             The (lower, upper) edges of each stretch in rising order, with at most one for each peak.
         """
+        cl = check.fraction("cl", cl)
         if not self.ridges:
             return (self.shortest(cl),)
         cuts = np.searchsorted(self.edges, self.ridges)

@@ -14,9 +14,12 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.spec.expression import Expression
+
+_POWERS = np.linspace(-1, 1, 401)[:, None] ** np.arange(1, 7)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,3 +129,8 @@ def norm_terms(down: Array, up: Array) -> Array:
     log_up, log_down = np.log(np.maximum(up, 1e-300)), np.log(np.maximum(down, 1e-300))
     ends = np.array([up - 1, up * log_up, up * log_up**2, down - 1, -down * log_down, down * log_down**2])
     return np.ascontiguousarray(np.vstack([log_up, log_down, _polynomial_from_ends() @ ends]).T)
+
+
+def dips_below_zero(terms: Array) -> NDArray[np.bool_]:
+    """Which rows of `norm_terms` have a polynomial that turns negative. ROOT cuts it off; pyhf does not."""
+    return (_POWERS @ terms[:, 2:].T).min(axis=0) < -1 - 1e-12

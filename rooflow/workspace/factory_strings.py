@@ -13,8 +13,8 @@ from rooflow._root import label, quiet
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.spec.expression import variable
-from rooflow.spec.modifiers import norm_terms
-from rooflow.workspace.norm_formulas import dips_below_zero, written_out
+from rooflow.spec.modifiers import dips_below_zero, norm_terms
+from rooflow.workspace.norm_formulas import written_out
 from rooflow.workspace.root_model import RootModel
 from rooflow.workspace.to_factory import BIN_WIDTH, HISTOGRAMS, NORM_SHIFTS, SHAPE_SHIFTS, Graph
 from rooflow.workspace.yield_nodes import EXPONENTIAL, LINEAR, POLYNOMIAL

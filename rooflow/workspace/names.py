@@ -13,6 +13,8 @@ def safe_name(name: str) -> str:
     >>> safe_name("2j bkg"), safe_name("a-b"), safe_name("Müller")
     ('x_2j_bkg', 'a_b', 'Muller')
     """
+    if name.isascii() and name.isidentifier() and name[0] != "_":
+        return name[:MAX_LENGTH]
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     text = re.sub(r"\W", "_", unaccented, flags=re.ASCII)[:MAX_LENGTH]
     return text if re.match(r"[A-Za-z]|_+[A-Za-z0-9]", text) else f"x_{text}"

@@ -3,13 +3,7 @@
 from collections.abc import Iterable
 from functools import reduce
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rooflow._types import Array
 from rooflow.spec.expression import Expression, number
-
-_POWERS = np.linspace(-1, 1, 401)[:, None] ** np.arange(1, 7)
 
 
 def joined(operation: str, parts: Iterable[Expression]) -> Expression:
@@ -20,11 +14,6 @@ def joined(operation: str, parts: Iterable[Expression]) -> Expression:
 def polynomial(x: Expression, coefficients: list[Expression]) -> Expression:
     """The polynomial with these coefficients of 1, x, x^2, ..."""
     return reduce(lambda rest, c: joined("+", [c, joined("*", [x, rest])]), reversed(coefficients))
-
-
-def dips_below_zero(terms: Array) -> NDArray[np.bool_]:
-    """Which rows of `norm_terms` have a polynomial that turns negative. ROOT cuts it off; pyhf does not."""
-    return (_POWERS @ terms[:, 2:].T).min(axis=0) < -1 - 1e-12
 
 
 def written_out(x: Expression, terms: list[float], *, smooth: bool) -> Expression:

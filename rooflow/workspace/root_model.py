@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from rooflow._root import LABEL_ATTRIBUTE, as_set, label, owned, quiet, root
+from rooflow._root import LABEL_ATTRIBUTE, as_set, label, owned, quiet, reading, root, writing
 from rooflow._types import RootObject
 from rooflow._variables import variables_of
 from rooflow.errors import unknown
@@ -202,15 +202,23 @@ class RootModel:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (pickle.dumps(self.workspace), self.config_name, self.data_name)
+        return _unpickled, (_pickled(self.workspace), self.config_name, self.data_name)
 
     def copy(self) -> Self:
         """An independent copy."""
         histograms = (root().RooHistFunc, root().RooHistPdf)
         if any(isinstance(node, histograms) for node in self.workspace.components()):
             # The copy constructor would leave these pointing at the original's tables.
-            return replace(self, workspace=owned(pickle.loads(pickle.dumps(self.workspace))))
+            return replace(self, workspace=_read(_pickled(self.workspace)))
         return replace(self, workspace=root().RooWorkspace(self.workspace))
+
+
+def _pickled(workspace: RootObject) -> bytes:
+    return writing(workspace, lambda: pickle.dumps(workspace))
+
+
+def _read(streamed: bytes) -> RootObject:
+    return owned(reading(len(streamed), lambda: pickle.loads(streamed)))
 
 
 def _unpickled(streamed: bytes, *names: Any) -> RootModel:
@@ -219,6 +227,6 @@ def _unpickled(streamed: bytes, *names: Any) -> RootModel:
 
     with quiet():
         _ = root().RooWorkspace  # unpickling crashes ROOT 6.40 if it is the first use of ROOT
-        workspace = owned(pickle.loads(streamed))
+        workspace = _read(streamed)
     compile_macros(workspace)
     return RootModel(workspace, *names)

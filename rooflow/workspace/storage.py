@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rooflow._files import replacing
-from rooflow._root import Log, owned, quiet, root
+from rooflow._root import Log, owned, quiet, reading, root, writing
 from rooflow._types import FilePath, RootObject
 from rooflow.errors import ModelError, RooflowError, unknown
 from rooflow.workspace.file_records import has_whole_index
@@ -37,7 +37,9 @@ def _file_content(workspace: RootObject) -> bytearray | None:
         file = root().TMemFile(_INNER_NAME, "RECREATE")
         try:
             version = root().TNamed(FORMAT_KEY, str(FORMAT_VERSION))
-            if not all(file.WriteTObject(item) > 0 for item in (workspace, version)):
+            if not writing(
+                workspace, lambda: all(file.WriteTObject(item) > 0 for item in (workspace, version))
+            ):
                 return None
             file.Write()
             content = bytearray(file.GetEND())
@@ -65,7 +67,8 @@ def read_workspace(path: FilePath, name: str | None = None) -> RootObject:
             )
         if name is not None and name not in keys:
             raise unknown("workspace", name, keys)
-        workspace = owned(keys[name or next(iter(keys))].ReadObj())
+        key = keys[name or next(iter(keys))]
+        workspace = owned(reading(key.GetObjlen(), key.ReadObj))
         check_read(workspace, log)
         if version == 1:
             adopt_named_ranges(workspace)

@@ -20,10 +20,10 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.expression import variable
-from rooflow.spec.modifiers import formulas_of, norm_terms
+from rooflow.spec.modifiers import dips_below_zero, formulas_of, norm_terms
 from rooflow.workspace.attributes import BIN_FORMULAS, NORM_SHIFT, ROLE
 from rooflow.workspace.formula_nodes import FormulaNodes
-from rooflow.workspace.norm_formulas import dips_below_zero, written_out
+from rooflow.workspace.norm_formulas import written_out
 from rooflow.workspace.recipe import Recipe
 from rooflow.workspace.root_model import set_label
 

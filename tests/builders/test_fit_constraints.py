@@ -9,6 +9,7 @@ from scipy import optimize, stats
 import rooflow as rf
 from rooflow.engines.selection import select_engine
 from rooflow.errors import ModelError
+from rooflow.results.covariance import Dense
 
 PEAK = "Gaussian::peak(x[-20,20], mean[0,-9,9], width[2,0.1,5])"
 EVENTS = np.random.default_rng(1).normal(1.2, 0.8, 60)
@@ -20,7 +21,7 @@ COUNT = "Poisson::count(n[0,inf], sum(s[10,0,100], b[50,1,200]))"
 def earlier():
     errors = dict(zip(("width", "mean"), np.sqrt(np.diag(COVARIANCE)), strict=True))
     fit = rf.fit(rf.parametric(PEAK, data=EVENTS))
-    return replace(fit, values={"mean": 1.0, "width": 1.1}, errors=errors, covariance=COVARIANCE)
+    return replace(fit, values={"mean": 1.0, "width": 1.1}, errors=errors, covariance_parts=Dense(COVARIANCE))
 
 
 def minimum(*terms):
@@ -63,7 +64,7 @@ def test_fits_stand_in_a_list_with_other_constraints(earlier):
 
 @pytest.mark.parametrize("size", [1e-2, 1e-5])
 def test_a_precise_fit_keeps_its_errors(earlier, size):
-    precise = replace(earlier, covariance=COVARIANCE * size**2)
+    precise = replace(earlier, covariance_parts=Dense(COVARIANCE * size**2))
     fit = rf.fit(rf.parametric(PEAK, data=EVENTS, constraints=precise)).subset("width", "mean")
     assert fit.covariance / size**2 == pytest.approx(COVARIANCE, rel=0.01)
 
@@ -80,7 +81,7 @@ def test_toys_draw_the_measured_values(earlier):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"covariance": COVARIANCE * np.nan}, "no finite errors"),
+        ({"covariance_parts": Dense(COVARIANCE * np.nan)}, "no finite errors"),
         ({"at_bound": ("width",)}, "'width' at its bound"),
         ({"has_stand_ins": True}, "stand-ins"),
         ({"hidden": ("mean",)}, "hides the value of 'mean'"),

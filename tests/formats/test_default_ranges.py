@@ -71,7 +71,7 @@ def test_combines_ranges(tmp_path):
     (tmp_path / "card.txt").write_text(
         "bin a\nobservation 9\nbin a a\nprocess s b\nprocess 0 1\nrate 2 8\n"
         "lumi lnN 1.1 1.1\nflat lnU - 1.5\nside gmN 4 - 2\n"
-        "k rateParam a b 1\nk param 1 -0.1/+0.2\nheld rateParam a s 1 [0,3]\nheld param 1 0.1\n"
+        "k rateParam a b 1\nk param 1 -0.1/+0.2\nheld rateParam a s 1\nheld param 1 0.1 [0,3]\n"
     )
     found = by_name(rf.load(tmp_path / "card.txt"))
     ends = {n: (p.default_range.lower, p.default_range.upper) for n, p in found.items() if p.default_range}

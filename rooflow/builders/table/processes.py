@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -33,12 +34,15 @@ class Process(NamedTuple):
 def error_columns(table: Table, yields: Sequence[int]) -> dict[int, list[int]]:
     """For each column of yields, the columns that hold its uncertainties."""
     owned: dict[int, list[int]] = {column: [] for column in yields}
+    by_words: dict[str, list[int]] = {}
+    for column in yields:
+        by_words.setdefault(words(table.headings[column]), []).append(column)
     for i, heading in enumerate(table.headings):
         if i in owned or not (meaning := uncertainty(heading)):
             continue
-        owners = [c for c in yields if words(table.headings[c]) == meaning.owner]
+        owners = by_words.get(meaning.owner, [])
         if not meaning.owner:
-            owners = [c for c in yields if c < i][-1:]
+            owners = list(yields[: bisect(yields, i)][-1:])
         elif not owners and role(meaning.owner) in ("signal", "total", "observed"):
             owners = [c for c in yields if role(table.headings[c]) == role(meaning.owner)]
         if len(owners) != 1:
@@ -132,7 +136,13 @@ def found_backgrounds(
             _check_total_error(name, total, parts)
         elif not is_sum(total, [*parts.values(), *signals.values()]):
             raise ModelError(f"{name!r} is named as a total, but is not the sum of {list(parts)}; {_CHOOSE}")
+    # Only a column that is about half of them all can be the sum of the others.
+    whole = np.sum([p.values for p in parts.values()], axis=0)
+    slack = np.sum([p.value_rounding for p in parts.values()], axis=0) + 1e-8 * abs(whole)
+    slack += np.sum([abs(p.values) + p.value_rounding for p in signals.values()], axis=0)
     for name, process in parts.items():
+        if (abs(2 * process.values - whole) > slack).any():
+            continue
         others = [other for key, other in parts.items() if key != name and other.values.any()]
         for candidates in (others, [*others, *signals.values()]):
             is_telling = (process.values > 20 * process.value_rounding).any() or len(process.values) > 2

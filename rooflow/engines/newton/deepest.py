@@ -177,6 +177,22 @@ def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array)
 
 
 @kernel
+def _make_possible(solver: Solver, dips: Array, x: Array, lower: Array, upper: Array) -> None:
+    """Where a polynomial turns a sample negative, shrink the other shifts, which may have magnified it."""
+    for i in range(len(dips)):
+        if abs(dips[i, 1]) >= 1:
+            return
+    for _ in range(_MAX_HALVINGS):
+        if evaluate(solver.state, x) < np.inf:
+            return
+        for p in range(len(x)):
+            if solver.has_shifts[p]:
+                x[p] = min(max(x[p] / 2, lower[p]), upper[p])
+        for i in range(len(dips)):
+            x[int(dips[i, 0])] = dips[i, 1]
+
+
+@kernel
 def _backed_off(state: State, dips: Array, x: Array, rival: float) -> bool:
     """Move a start towards its ridges while that is down an exponential, which Newton's steps leave slowly.
 
@@ -194,7 +210,7 @@ def _backed_off(state: State, dips: Array, x: Array, rival: float) -> bool:
             break
         height = lower
         copy_into(x, nearer)
-    return height < reach
+    return bool(height < reach)
 
 
 @kernel
@@ -206,6 +222,7 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
         # Without a fence, the first long step would often lead straight back.
         low[p], high[p] = (ridge, upper[p]) if start > ridge else (lower[p], ridge)
         x[p] = start
+    _make_possible(solver, dips, x, lower, upper)
     if not _backed_off(solver.state, dips, x, rival):
         return rival
     nll, status = descend(solver.state, solver.fisher, x, low, high, rival)

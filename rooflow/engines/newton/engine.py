@@ -17,6 +17,7 @@ from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block, measured_block
 from rooflow.engines.stops import Stop
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
+from rooflow.likelihood.reach import check_dense_parts
 from rooflow.results.covariance import Covariance, Dense
 from rooflow.spec import BinnedSpec, Parameter
 from rooflow.spec.bin_counts import frame_of_bins
@@ -26,6 +27,7 @@ from rooflow.spec.linearity import undefined_below_zero
 # Compiled code cannot be interrupted, so one call handles about this many entries of the layout.
 _ENTRIES_PER_CALL = 500_000
 _TRACE = 1e-6
+_MOST_DENSE = 5000
 _MANY_PARAMETERS = 500  # from which their sparsity is worth the work of finding it
 
 
@@ -53,6 +55,8 @@ class NewtonEngine(Engine):
     def __init__(self, spec: BinnedSpec, blind: bool = False) -> None:
         self.spec, self.blind = spec, blind
         self.likelihood = BinnedLikelihood(spec)
+        if len(spec.parameters) >= _MANY_PARAMETERS:
+            check_dense_parts(self.likelihood.layout, self.likelihood.reach)
         self.pois = spec.pois
         self.parameters = _as_fitted(spec, has_formulas=len(self.likelihood.layout.tape_steps) > 0)
         self.observed: Counts = self.likelihood.observed
@@ -120,14 +124,17 @@ class NewtonEngine(Engine):
     ) -> Covariance:
         lower, upper = self._ranges(fixed, None)
         floating, at_bound = lower < upper, (point <= lower) | (point >= upper)
-        if len(point) < _MANY_PARAMETERS:
-            return Dense(
-                invert_hessian(self.likelihood.hessian(point, data), floating=floating, at_bound=at_bound)
-            )
-        from rooflow.engines.newton.sparse_covariance import sparse_covariance
+        if len(point) >= _MANY_PARAMETERS:
+            from rooflow.engines.newton.sparse_covariance import sparse_covariance
 
-        return sparse_covariance(
-            self.likelihood.sparse_hessian(point, data), floating=floating, at_bound=at_bound
+            found = sparse_covariance(
+                self.likelihood.sparse_hessian(point, data), floating=floating, at_bound=at_bound
+            )
+            # It takes a bin's parameters for undetermined as soon as one that acts on the bin is.
+            if len(point) > _MOST_DENSE or not np.isnan(found.variances[~at_bound]).any():
+                return found
+        return Dense(
+            invert_hessian(self.likelihood.hessian(point, data), floating=floating, at_bound=at_bound)
         )
 
     def nll(self, data: Counts, points: Array) -> Array:

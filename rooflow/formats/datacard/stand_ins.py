@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from rooflow._root import declare, owned, root
+from rooflow._root import declare, owned, reading, root
 from rooflow._types import RootObject
 from rooflow.errors import ModelError
 from rooflow.formats.datacard.stock_nodes import CLASSES, CombineClass, put_stock_nodes
@@ -91,5 +91,5 @@ def _read_renamed(file: RootObject, content: bytearray, start: int, names: Mappi
     buffer.SetBufferOffset(start)
     workspace = root().RooWorkspace()
     buffer.MapObject(workspace)
-    workspace.Streamer(buffer)
+    reading(len(content), lambda: workspace.Streamer(buffer))
     return workspace
