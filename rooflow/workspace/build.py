@@ -24,6 +24,7 @@ from rooflow.spec import (
     ShapeShift,
 )
 from rooflow.spec.modifiers import parameters_of
+from rooflow.spec.validation import check_size
 from rooflow.workspace import attributes
 from rooflow.workspace import root_model as stored
 from rooflow.workspace.model_configs import add_model_configs
@@ -34,6 +35,7 @@ from rooflow.workspace.root_model import RootModel, mark_default_bounds, set_lab
 from rooflow.workspace.yield_nodes import Term, Yields
 
 MAX_COUNTING_CHANNELS = 8
+MAX_NODES, MAX_CONTENTS = 60_000, 4_000_000
 
 
 class _Built(NamedTuple):
@@ -44,11 +46,21 @@ class _Built(NamedTuple):
 
 def build_workspace(spec: BinnedSpec) -> RootModel:
     """The workspace ``w`` of a spec, with its data and its signal and background-only ModelConfigs."""
+    _check_size(spec)
     with quiet():
         recipe = Recipe()
         _fill(recipe, spec)
         recipe.release()
     return RootModel(recipe.workspace, built_from=spec)
+
+
+def _check_size(spec: BinnedSpec) -> None:
+    """RooFit needs tens of kilobytes for each node, and ROOT cannot store a workspace of a gigabyte."""
+    samples = [sample for channel in spec.channels for sample in channel.samples]
+    templates = [1 + 2 * sum(isinstance(m, ShapeShift) for m in sample.modifiers) for sample in samples]
+    check_size(len(spec.parameters) + sum(templates), MAX_NODES, "parameters and templates for a workspace")
+    contents = sum(count * len(sample.nominal) for count, sample in zip(templates, samples, strict=True))
+    check_size(contents, MAX_CONTENTS, "bins in all the templates for a workspace")
 
 
 def _fill(recipe: Recipe, spec: BinnedSpec) -> None:

@@ -153,3 +153,11 @@ def test_what_shows_a_background(read, text):
 def test_a_scale_factor_with_an_error_is_no_background(read):
     with pytest.raises(rf.ModelError, match="'top SF' does not look like"):
         read("data,signal,top,top SF\n9,1,4±1,1.02±0.03")
+
+
+def test_a_table_of_three_thousand_columns():
+    columns = {"observed": [3100], "signal": [40]}
+    for number in range(1500):
+        columns |= {f"process {number}": [2.0], f"process {number} error": [0.5]}
+    result = rf.yields(rf.from_table(columns, constraint="normal"), fit=False)
+    assert tuple(result.total(result.backgrounds)) == pytest.approx((3000, 0.5 * 1500**0.5))

@@ -95,3 +95,10 @@ def test_a_bound_that_cuts_the_posterior_is_refused_unless_the_prior_is_the_user
         rf.Bayesian(model).upper_limit()
     exact = optimize.brentq(lambda x: stats.gamma.cdf(x, 5) - 0.95 * stats.gamma.cdf(6, 5), 0, 6)
     assert rf.Bayesian(model, prior=lambda mu: 1).upper_limit().observed == pytest.approx(exact, rel=1e-3)
+
+
+@pytest.mark.parametrize("method", ["quantile", "central", "shortest", "pieces"])
+def test_a_percentage_is_no_probability(method):
+    posterior = rf.Bayesian(rf.counting(5, 1, 3)).posterior()
+    with pytest.raises(rf.ModelError, match=r"0 (and|to) 1"):
+        getattr(posterior, method)(95)

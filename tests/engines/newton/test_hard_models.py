@@ -127,3 +127,11 @@ def test_campaign(seed):
 @pytest.mark.parametrize("seed", [4, 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833])
 def test_the_hard_models_of_the_campaign(seed):
     assert campaign.faults(seed) == []
+
+
+def test_a_minimum_at_another_root_of_a_polynomial():
+    """The shift's polynomial is zero at -0.78 and -0.46, and only there is the large sample gone."""
+    large = rf.Sample([1e6, 0], modifiers=[rf.Norm("a", down=0.01, up=23.91)])
+    channel = rf.Channel([10, 12], [1, 1], {"large": large, "flat": [10, 10]})
+    fit = rf.fit(rf.templates({"sr": channel}).with_values({"a": -0.78}), fixed={"mu": 0})
+    assert fit.values["a"] == pytest.approx(-0.46, abs=0.01)

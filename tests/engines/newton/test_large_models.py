@@ -139,6 +139,13 @@ def test_a_model_of_thousands_of_nuisances_is_saved_and_opened(tmp_path):
     assert rf.Asymptotic(opened).significance().z == pytest.approx(rf.Asymptotic(model).significance().z)
 
 
+def test_too_large_a_workspace_is_refused(tmp_path):
+    bins = np.ones(61_000)
+    model = rf.templates({"sr": rf.Channel(bins, bins, {"b": rf.Sample(bins, stat=0.1 * bins)})})
+    with pytest.raises(ModelError, match="more than the limit of 60000"):
+        model.save(tmp_path / "model.root")
+
+
 def test_too_many_shared_parameters_are_refused():
     with pytest.raises(ModelError, match="more than the limit of 10000"):
         rf.fit(one_sample_with(10_001))
