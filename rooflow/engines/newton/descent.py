@@ -28,7 +28,7 @@ _ABSURD = 1e5  # an NLL so large that its last digits decide nothing
 _FLATTEST = 1e-2  # the least curvature, relative to Fisher's, that a step relies on
 _MAX_STEPS = 300
 _MAX_FISHER_STEPS = 12
-_MAX_CRAWLS = 6
+_MAX_CRAWLS = 3
 _MAX_STALE_ITERATIONS = 6  # of conjugate gradients, after which new factors are worth their cost
 _GOLDEN = (3 - 5**0.5) / 2
 

@@ -47,7 +47,7 @@ def _descend(
             low[p], high[p] = fences[i, 0], fences[i, 1]
         if evaluate(solver.state, points[i]) < np.inf:
             nlls[i], statuses[i] = minimise(
-                solver.state, solver.fisher, points[i], low, high, np.inf, rivals[i]
+                solver.state, solver.fisher, points[i], low, high, rivals[i, 0], rivals[i, 1]
             )
     return nlls
 
@@ -99,9 +99,10 @@ class BatchLandscape:
         return _along(self.solver, *self._data(rows), points, position, values)
 
     def descend(self, rows: Rows, starts: Array, pins: Rows, fences: Array) -> Ends:
-        points, statuses, rivals = starts.copy(), np.full(len(rows), FAILED), np.full(len(rows), np.inf)
+        points, statuses, rivals = starts.copy(), np.full(len(rows), FAILED), np.full((len(rows), 2), np.inf)
         if self.to_beat is not None:  # a pinned fit is then no more than the start of another
-            rivals = np.where(pins == NO_PIN, self.to_beat[rows], -np.inf)
+            rivals[:, 0] = np.where(pins == NO_PIN, np.inf, self.to_beat[rows])
+            rivals[:, 1] = np.where(pins == NO_PIN, self.to_beat[rows], -np.inf)
         nll = _descend(
             self.solver, *self._data(rows), (self.lower, self.upper), points, pins, fences, rivals, statuses
         )
