@@ -10,7 +10,7 @@ import rooflow as rf
 
 
 @both_engines
-@pytest.mark.parametrize("widening", [1, 10])
+@pytest.mark.parametrize("widening", [pytest.param(1, marks=pytest.mark.slow), 10])
 def test_four_leptons_whatever_the_ranges(engine, widening):
     model = four_leptons()
     for name, upper in {"mu": 4, "signal": 25, "zz": 10, "zx": 5}.items():

@@ -150,7 +150,7 @@ def test_intervals_and_scans_have_both_pieces(tmp_path):
     assert np.array(toys.pieces) == pytest.approx(right, abs=0.25)
 
 
-@pytest.mark.parametrize("pulls", [0, 2, 5])
+@pytest.mark.parametrize("pulls", [0, 2, pytest.param(5, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("source", [UNEQUAL, TWO_PIECES])
 def test_a_posterior_covers_both_minima(tmp_path, source, pulls):
     """The pulls are too small to matter, but five of them are sampled."""

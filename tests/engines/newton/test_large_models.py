@@ -132,6 +132,7 @@ def one_sample_with(nuisances):
     return rf.templates({"sr": rf.Channel([55, 45], [5, 5], {"b": sample})})
 
 
+@pytest.mark.slow
 def test_a_model_of_thousands_of_nuisances_is_saved_and_opened(tmp_path):
     model = one_sample_with(4000)
     model.save(tmp_path / "model.root")

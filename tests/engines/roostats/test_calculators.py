@@ -108,6 +108,7 @@ def test_stock_toys_do_not_depend_on_the_workers():
     assert np.array_equal(one.null_toys.values, two.null_toys.values)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_does_not_pass_newtons_toys_for_the_calculators(tmp_path):
     first, second = tmp_path / "first.npz", tmp_path / "second.npz"
     own = toys(peak(), 50, checkpoint=first).cls(30)
