@@ -111,13 +111,9 @@ def load(
 
 def _several(given: object) -> list[Path]:
     """The files, if a list or a mapping holds nothing but paths."""
-    values = (
-        list(given.values())
-        if isinstance(given, Mapping)
-        else given
-        if isinstance(given, list | tuple)
-        else []
-    )
+    if not isinstance(given, Mapping | list | tuple):
+        return []
+    values = list(given.values() if isinstance(given, Mapping) else given)
     are_paths = all(isinstance(value, str | PathLike) for value in values)
     return list(map(Path, values)) if are_paths else []
 

@@ -32,14 +32,9 @@ def _stem(file: Path) -> str:
     return file.name[: len(file.name) - max(map(len, endings))]
 
 
-def _files(source: str) -> list[Path]:
-    files = options.model_files(source)
-    return [Path(files)] if isinstance(files, str) else [Path(file) for file in files.values()]
-
-
 def _targets(sources: list[str], output: str | None, ending: str) -> list[Path]:
     """A model of several cards is named after all, and goes beside the first."""
-    files = [_files(source) for source in sources]
+    files = [options.model_paths(source) for source in sources]
     if output is not None and Path(output).suffix and not (Path(output).is_dir() or output.endswith("/")):
         targets = [Path(output)] * len(sources)
     else:
@@ -64,7 +59,9 @@ def _build(arguments: Namespace) -> int:
                 raise ModelError(f"{target} would overwrite a patch; choose another --output")
             _write(arguments, source, target)
         except RooflowError as error:
-            message = str(error) if str(_files(source)[0]) in str(error) else f"{source}: {error}"
+            message = (
+                str(error) if str(options.model_paths(source)[0]) in str(error) else f"{source}: {error}"
+            )
             print(f"rooflow: {message}", file=sys.stderr)
             status = 2
         else:

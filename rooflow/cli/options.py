@@ -164,6 +164,12 @@ def model_files(text: str) -> str | dict[str, str]:
     return files
 
 
+def model_paths(text: str) -> list[Path]:
+    """The files that a MODEL argument names, without their labels."""
+    files = model_files(text)
+    return [Path(files)] if isinstance(files, str) else [Path(file) for file in files.values()]
+
+
 def _channels_and_bins(model: Model, texts: list[str]) -> tuple[list[str], dict[str, list[int]]]:
     channels, bins = [], dict[str, list[int]]()
     for text in texts:

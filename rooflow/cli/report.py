@@ -2,7 +2,6 @@
 
 import shlex
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import rooflow
@@ -58,15 +57,14 @@ def _command_line(arguments: Namespace) -> str:
 
 
 def _report(arguments: Namespace) -> None:
-    files = options.model_files(arguments.model)
-    paths = [files] if isinstance(files, str) else list(files.values())
+    paths = options.model_paths(arguments.model)
     inputs = [*paths, *(arguments.patch or ())]
     model = options.load_model(arguments)
     with options.worker_options(arguments) as workers:
         rooflow.write_report(
             model,
             arguments.output,
-            title=", ".join(Path(path).name for path in paths),
+            title=", ".join(path.name for path in paths),
             inputs=inputs,
             command=_command_line(arguments),
             cl=arguments.cl,

@@ -52,6 +52,11 @@ class Covariance(ABC):
     def subset(self, places: Places) -> Covariance:
         return self.rearranged(places, range(len(places)), len(places))
 
+    def without(self, place: int) -> Covariance:
+        """The same with zeros in the row and the column of one parameter."""
+        others = np.delete(np.arange(len(self.variances)), place)
+        return self.rearranged(others, others, len(self.variances))
+
     def row(self, place: int) -> Array:
         return self.block([place], range(len(self.variances)))[0]
 
@@ -182,8 +187,7 @@ class Factored(Covariance):
 
         size = len(self.variances)
         if not self.variances[place] > 0:
-            others = np.delete(np.arange(size), place)
-            return self.rearranged(others, others, size).plus(error**2 * (np.arange(size) == place))
+            return self.without(place).plus(error**2 * (np.arange(size) == place))
         factors = np.where(np.arange(size) == place, error / np.sqrt(self.variances[place]), 1.0)
         scaling = diags_array(factors).tocsr()
         return Factored(

@@ -86,8 +86,7 @@ def postfit_state(model: Model, engine: Engine, fit: Fit | None) -> Postfit:
     unseen = [p for p in parameters if p.name not in values]
     for name, value in _held_values(model, [p for p in unseen if p.name in pois]).items():
         point[positions[name]] = value
-        others = np.delete(np.arange(len(point)), positions[name])
-        covariance = covariance.rearranged(others, others, len(point))
+        covariance = covariance.without(positions[name])
         notes.append(_held_note(name, value))
     nuisances = [positions[p.name] for p in unseen if not p.fixed and p.name not in pois]
     if free := [place for place in nuisances if covariance.variances[place] == 0]:
