@@ -13,6 +13,8 @@ from rooflow.likelihood.jit import kernel
 from rooflow.likelihood.state import Pass, SharedLayout, State
 from rooflow.likelihood.tape_evaluation import run_tape, unwind_tape
 
+_NEXT = np.uint32(1)  # keeps an index unsigned
+
 
 @kernel
 def _floored(x: Any, floor: float, softness: float) -> tuple[Any, Any]:
@@ -87,11 +89,15 @@ def _add_rows(layout: SharedLayout, work: Pass) -> None:
         renormalisation = _renormalisation(layout, work, s) if normalised[s] != 0 else 1.0
         for r in range(rows[s], rows[s + 1]):
             product, unfactored = renormalisation, times(scale, template[r])
-            for f in range(start[r], start[r + 1]):
-                for earlier in range(start[r], f):
+            f = start[r]
+            while f < start[r + 1]:  # seldom more than once, and a range would take longer to set up
+                earlier = start[r]
+                while earlier < f:
                     by_bin_factor[earlier] = times(by_bin_factor[earlier], slots[slot[f]])
+                    earlier += _NEXT
                 by_bin_factor[f] = times(product, unfactored)
                 product = times(product, slots[slot[f]])
+                f += _NEXT
             by_scale[r], by_template[r] = times(product, template[r]), times(product, scale)
             total[row_bin[r]] += times(product, unfactored)
 
@@ -169,8 +175,10 @@ def backpropagate(state: State, work: Pass) -> None:
             by_row = by_total[row_bin[r]]
             by_scale += times(by_row, row_by_scale[r])
             by_shift[r] = times(times(by_row, row_by_template[r]) - through_sum, template_by_shift[r])
-            for f in range(bin_factors[r], bin_factors[r + 1]):
+            f = bin_factors[r]
+            while f < bin_factors[r + 1]:
                 by_slot[bin_factor_slot[f]] += times(by_row, row_by_bin_factor[f])
+                f += _NEXT
         by_log_norm[s] = times(by_scale, scale)
         for f in range(factors[s], factors[s + 1]):
             by_slot[factor_slot[f]] += times(by_scale, scale_by_factor[f])

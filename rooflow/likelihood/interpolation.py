@@ -31,30 +31,21 @@ def is_polynomial(x: float, width: float) -> bool:
 
 
 @kernel
-def norm_factors(
-    terms: Array, first: int, last: int, x: float, width: float, factor: Array, slope: Array, curvature: Array
-) -> None:
-    """Fill one group's factors at ``x``, and the two derivatives of their logarithms.
+def polynomial_factor(terms: Array, e: int, x: float) -> float:
+    """The factor of a norm entry where it is a polynomial."""
+    a, b, c, d, f, g = terms[e, 2], terms[e, 3], terms[e, 4], terms[e, 5], terms[e, 6], terms[e, 7]
+    return 1 + x * (a + x * (b + x * (c + x * (d + x * (f + x * g)))))
 
-    Of exponentials it gives the logarithms, so that a sample needs one exponential for them all.
-    """
-    if is_polynomial(x, width):
-        for e in range(first, last):
-            a, b, c, d, f, g = terms[e, 2], terms[e, 3], terms[e, 4], terms[e, 5], terms[e, 6], terms[e, 7]
-            value = 1 + x * (a + x * (b + x * (c + x * (d + x * (f + x * g)))))
-            inverse = 1 / value if value != 0 else 0.0
-            rise = inverse * (a + x * (2 * b + x * (3 * c + x * (4 * d + x * (5 * f + x * 6 * g)))))
-            factor[e], slope[e] = value, rise
-            curvature[e] = (
-                inverse * (2 * b + x * (6 * c + x * (12 * d + x * (20 * f + x * 30 * g)))) - rise * rise
-            )
-        return
-    even, even_slope, even_curvature = smooth_abs(x, max(width, 0.0))
-    for e in range(first, last):
-        odd_part, even_part = (terms[e, 0] - terms[e, 1]) / 2, (terms[e, 0] + terms[e, 1]) / 2
-        factor[e] = odd_part * x + even_part * even
-        slope[e] = odd_part + even_part * even_slope
-        curvature[e] = even_part * even_curvature
+
+@kernel
+def log_factor(terms: Array, e: int, x: float, rounded: float) -> float:
+    """Its logarithm elsewhere. Given the derivatives of x and of the ``rounded`` |x|, it gives its own."""
+    return terms[e, 0] * ((rounded + x) / 2) + terms[e, 1] * ((rounded - x) / 2)
+
+
+@kernel
+def _softened(width: float, softness: float) -> float:
+    return 0.0 if width == POLYNOMIAL else max(width, softness)
 
 
 @kernel
@@ -101,26 +92,21 @@ def _weigh_shifts(layout: SharedLayout, by_shift: Array, by_odd: Array, by_even:
 @kernel
 def interpolate(state: State, point: Array) -> None:
     """Fill each sample's norm and each row's shift."""
-    layout, norm, shift = state.layout, state.real.norm, state.real.shift
-    factor, slope, curvature = state.norm_factor, state.norm_slope, state.norm_curvature
-    groups, start, widths, terms = (
-        layout.norm_group_start,
-        layout.norm_start,
-        layout.norm_width,
-        layout.norm_terms,
-    )
-    exponent, sample = state.norm_exponent, layout.norm_sample
+    layout, norm, shift, factor = state.layout, state.real.norm, state.real.shift, state.norm_factor
+    groups, start, widths = layout.norm_group_start, layout.norm_start, layout.norm_width
+    exponent, sample, terms = state.norm_exponent, layout.norm_sample, layout.norm_terms
     norm.fill(1.0)
     exponent.fill(0.0)
     for p, x in enumerate(point):
         for g in range(groups[p], groups[p + 1]):
-            width = POLYNOMIAL if widths[g] == POLYNOMIAL else max(widths[g], state.softness)
-            norm_factors(terms, start[g], start[g + 1], x, width, factor, slope, curvature)
-            if is_polynomial(x, width):
+            if is_polynomial(x, widths[g]):
                 for e in range(start[g], start[g + 1]):
+                    factor[e] = polynomial_factor(terms, e, x)
                     norm[sample[e]] *= factor[e]
             else:
+                rounded = smooth_abs(x, _softened(widths[g], state.softness))[0]
                 for e in range(start[g], start[g + 1]):
+                    factor[e] = log_factor(terms, e, x, rounded)
                     exponent[sample[e]] += factor[e]
     for s, own in enumerate(exponent):
         if own != 0:
@@ -139,6 +125,31 @@ def interpolate(state: State, point: Array) -> None:
             by_even[g], slope[g], curvature[g] = smooth_abs(x, max(widths[g], state.softness))
     shift.fill(0.0)
     _add_shifts(layout, by_odd, by_even, shift)
+
+
+@kernel
+def differentiate_norms(state: State) -> None:
+    """Fill the slopes of the entries' logarithms, and add what their curvatures give to the diagonal."""
+    layout, by_log_norm, diagonal = state.layout, state.real.nll_by_log_norm, state.diagonal
+    groups, start, widths = layout.norm_group_start, layout.norm_start, layout.norm_width
+    factor, slope, sample, terms = state.norm_factor, state.norm_slope, layout.norm_sample, layout.norm_terms
+    for p, x in enumerate(state.real.slots[: len(diagonal)]):
+        total, x2, x3, x4, x5 = 0.0, x**2, x**3, x**4, x**5
+        for group in range(groups[p], groups[p + 1]):
+            if is_polynomial(x, widths[group]):
+                for e in range(start[group], start[group + 1]):
+                    b, c, d, f, g = terms[e, 3], terms[e, 4], terms[e, 5], terms[e, 6], terms[e, 7]
+                    first = (terms[e, 2] + 2 * x * b + 3 * x2 * c) + (4 * x3 * d + 5 * x4 * f + 6 * x5 * g)
+                    second = (2 * b + 6 * x * c) + (12 * x2 * d + 20 * x3 * f + 30 * x4 * g)
+                    inverse = 1 / factor[e] if factor[e] != 0 else 0.0
+                    slope[e] = rise = first * inverse
+                    total += by_log_norm[sample[e]] * (second * inverse - rise * rise)
+            else:
+                _, first, second = smooth_abs(x, _softened(widths[group], state.softness))
+                for e in range(start[group], start[group + 1]):
+                    slope[e] = log_factor(terms, e, 1.0, first)
+                    total += by_log_norm[sample[e]] * log_factor(terms, e, 0.0, second)
+        diagonal[p] += total
 
 
 @kernel
@@ -169,18 +180,21 @@ def push_forward(state: State, direction: Array, log_norm: Array, shift: Array) 
 
 @kernel
 def pull_back(state: State, by_log_norm: Array, by_shift: Array, slopes: Array, curvatures: Array) -> None:
-    """Add, per parameter, the two derivatives of a function that is linear in ln norm and the shifts."""
+    """Add the slopes of a function that is linear in ln norm and the shifts, and the shifts' curvatures."""
     layout = state.layout
     norm_groups, norm_start, sample = layout.norm_group_start, layout.norm_start, layout.norm_sample
-    norm_slope, norm_curvature = state.norm_slope, state.norm_curvature
-    groups, by_odd, by_even = layout.shape_group_start, state.by_odd, state.by_even
+    groups, by_odd, by_even, norm_slope = (
+        layout.shape_group_start,
+        state.by_odd,
+        state.by_even,
+        state.norm_slope,
+    )
     even_slope, even_curvature = state.shape_slope, state.shape_curvature
     _weigh_shifts(layout, by_shift, by_odd, by_even)
     for p in range(len(slopes)):
         slope = curvature = 0.0
         for e in range(norm_start[norm_groups[p]], norm_start[norm_groups[p + 1]]):
             slope += by_log_norm[sample[e]] * norm_slope[e]
-            curvature += by_log_norm[sample[e]] * norm_curvature[e]
         for g in range(groups[p], groups[p + 1]):
             slope += by_odd[g] + by_even[g] * even_slope[g]
             curvature += by_even[g] * even_curvature[g]

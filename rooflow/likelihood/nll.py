@@ -10,7 +10,7 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.likelihood.expected_counts import backpropagate, predict
-from rooflow.likelihood.interpolation import interpolate, pull_back, push_forward
+from rooflow.likelihood.interpolation import differentiate_norms, interpolate, pull_back, push_forward
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON
 from rooflow.likelihood.state import State, copy_into, set_data
@@ -89,6 +89,7 @@ def differentiate(state: State) -> None:
             fisher, log_ratio = 1 / (scale * x) ** 2, math.log(x / observed)
             slope, curvature = fisher * x * log_ratio, fisher * (1 - log_ratio)
         gradient[p], diagonal[p], information[p] = by_slot[p] + slope, curvature, fisher
+    differentiate_norms(state)
     pull_back(state, work.nll_by_log_norm, work.nll_by_shift, gradient, diagonal)
     # A same-side shift has no slope at its centre, so without its curvature a step would go far too far.
     for p, curvature in enumerate(diagonal):

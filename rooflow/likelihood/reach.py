@@ -26,7 +26,7 @@ class Reach(NamedTuple):
     pair_parameter: Signed
 
 
-def _by_entry(group_start: Index, start: Index, values: Signed) -> Signed:
+def by_entry(group_start: Index, start: Index, values: Signed) -> Signed:
     """For each entry, the value of its group's parameter."""
     return np.repeat(np.repeat(values, np.diff(group_start)), np.diff(start))
 
@@ -39,8 +39,8 @@ def _uses(layout: Layout, bin_channel: Signed) -> list[tuple[Signed, Signed]]:
         (np.repeat(sample_channel, np.diff(layout.factor_start)), layout.factor_slot),
         (np.repeat(row_channel, np.diff(layout.bin_factor_start)), layout.bin_factor_slot),
         (bin_channel, layout.bin_pooled_slot),
-        (sample_channel[layout.norm_sample], _by_entry(layout.norm_group_start, layout.norm_start, places)),
-        (row_channel[layout.shape_row], _by_entry(layout.shape_group_start, layout.shape_start, places)),
+        (sample_channel[layout.norm_sample], by_entry(layout.norm_group_start, layout.norm_start, places)),
+        (row_channel[layout.shape_row], by_entry(layout.shape_group_start, layout.shape_start, places)),
     ]
     return [(channel, slot.astype(np.int64)) for channel, slot in uses]
 

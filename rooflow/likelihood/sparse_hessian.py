@@ -68,9 +68,8 @@ class SparseHessian:
                     ] = column
                 elif colour < colouring.first_single:
                     has = (partner := first + colour - formulas) < last
-                    np.add.at(
-                        core, (position[copied[partner[has]]], position[copied[has]]), product[size:][has]
-                    )
+                    cells = position[copied[partner[has]]] * len(core) + position[copied[has]]
+                    np.add.at(core.reshape(-1), cells, product[size:][has])
 
     def _within_bins(self, rows: Signed, columns: Signed) -> Array:
         """Among per-bin parameters, by their places among those."""

@@ -51,9 +51,8 @@ class State:
     evaluations: int
     real: Pass
     complex: Pass
-    norm_factor: Array  # per norm entry, as `norm_factors` fills these
-    norm_slope: Array
-    norm_curvature: Array
+    norm_factor: Array  # per norm entry; of an exponential its logarithm, so that a sample needs only one
+    norm_slope: Array  # of the factor's logarithm
     norm_exponent: Array  # per sample
     by_odd: Array  # per shape group: room for the weights of its two parts
     by_even: Array
@@ -105,7 +104,6 @@ def new_state(arrays: Layout) -> State:
         0,
         _new_pass(layout, np.float64),
         _new_pass(layout, np.complex128),
-        np.zeros(norms),
         np.zeros(norms),
         np.zeros(norms),
         np.zeros(len(arrays.sample_floor)),

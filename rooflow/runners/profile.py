@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
-from math import inf, isfinite, sqrt
+from math import inf, isfinite, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from rooflow.runners.root_finding import RisingCurve, summit
 
 _OTHER_MINIMUM = 1e-3
 _NEARBY = 0.1
+_COSTLY_STEPS = 50  # parameters
 _ERROR_SLACK = 1.5  # the factor by which -2 ln lambda may miss 1 at an error that stands
 _LEAST_RIDGE = 0.01  # in -2 ln lambda, for two minima to count as two
 
@@ -106,11 +107,26 @@ class Profile:
     def at(self, value: float) -> Minimum:
         """The fit with the parameter held at a value."""
         if value not in self._fits:
-            known = [fit for fit in (self._best, *self._fits.values()) if fit and fit.nll < inf]
-            nearest = min(known, key=lambda fit: abs(fit.values[self.position] - value), default=None)
-            self._keep(value, self._conditional_fit(value, nearest.values if nearest else None))
+            self._keep(value, self._conditional_fit(value, self._start(value)))
             self._reconcile(value)
         return self._fits[value]
+
+    def _start(self, value: float) -> Array | None:
+        """The nearest fit. Where steps are costly, a point on the curve through several, if that is lower."""
+        fits = (fit for fit in (self._best, *self._fits.values()) if fit and fit.nll < inf)
+        known = {float(fit.values[self.position]): fit.values for fit in fits}
+        nearest = sorted(known, key=lambda x: abs(x - value))[:3]
+        if len(nearest) < 2 or len(self.engine.parameters) < _COSTLY_STEPS or not self.is_simple:
+            return known[nearest[0]] if nearest else None
+        weights = np.array([prod((value - b) / (a - b) for b in nearest if b != a) for a in nearest])
+        points = np.array([known[x] for x in nearest])
+        starts = np.array([points[0], np.clip(points[0] + weights @ (points - points[0]), *self._ranges)])
+        starts[:, self.position] = value
+        return starts[np.nan_to_num(self.engine.nll(self.data, starts), nan=inf).argmin()]
+
+    @cached_property
+    def _ranges(self) -> Array:
+        return np.array([(p.lower, p.upper) for p in self.engine.parameters]).T
 
     def _conditional_fit(self, value: float, start: Array | None) -> Minimum:
         return checked_fit(self.engine, self.data, fixed=self._held | {self.name: value}, start=start)

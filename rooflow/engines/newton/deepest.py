@@ -15,7 +15,7 @@ from rooflow._types import Array
 from rooflow.engines.newton.descent import CONVERGED, FAILED, descend, minimise
 from rooflow.engines.newton.fisher import Fisher, new_fisher
 from rooflow.engines.newton.free_factors import measure_bending
-from rooflow.likelihood.interpolation import is_polynomial, norm_factors, smooth_abs
+from rooflow.likelihood.interpolation import is_polynomial, log_factor, polynomial_factor, smooth_abs
 from rooflow.likelihood.jit import entry, kernel, record
 from rooflow.likelihood.layout import Signed
 from rooflow.likelihood.nll import constraint_nll, differentiate, evaluate
@@ -34,6 +34,7 @@ _MAX_HALVINGS = 5
 _WORTH_A_CORNER = 5.0  # the NLL above the rival, within which a descent that is stuck goes on
 _HARMLESS = 3.0  # the NLL above the rival from which a descent is short
 _STEEPER_THAN_A_PARABOLA = 4.0
+_AT_THE_ROOT = 1e-3
 _STRAINED = 0.5  # the departure from a unit Gaussian's curvature
 
 
@@ -43,18 +44,21 @@ class Solver:
     fisher: Fisher
     probed_factors: Array  # per norm entry and probe
     has_shifts: Signed  # per parameter
+    roots: Array  # a parameter and a value for each place where a polynomial is zero
 
 
 @entry
-def new_solver(state: State) -> Solver:
+def new_solver(state: State, roots: Array) -> Solver:
     layout = state.layout
     entries, start = len(layout.norm_sample), layout.norm_start
-    probed, factor, unused = np.empty((entries, len(_PROBES))), np.empty(entries), np.empty(entries)
-    for k, x in enumerate(_PROBES):
-        for g, width in enumerate(layout.norm_width):
-            norm_factors(layout.norm_terms, start[g], start[g + 1], x, width, factor, unused, unused)
-            for e in range(start[g], start[g + 1]):
-                probed[e, k] = factor[e] if is_polynomial(x, width) else math.exp(factor[e])
+    probed, terms = np.empty((entries, len(_PROBES))), layout.norm_terms
+    for g, width in enumerate(layout.norm_width):
+        for e in range(start[g], start[g + 1]):
+            for k, x in enumerate(_PROBES):
+                if is_polynomial(x, width):
+                    probed[e, k] = polynomial_factor(terms, e, x)
+                else:
+                    probed[e, k] = math.exp(log_factor(terms, e, x, smooth_abs(x, width)[0]))
     has_shifts, norms, shapes = (
         np.zeros(len(state.gradient), np.int64),
         layout.norm_group_start,
@@ -62,7 +66,7 @@ def new_solver(state: State) -> Solver:
     )
     for p in range(len(has_shifts)):
         has_shifts[p] = norms[p] < norms[p + 1] or shapes[p] < shapes[p + 1]
-    return Solver(state, new_fisher(state), probed, has_shifts)
+    return Solver(state, new_fisher(state), probed, has_shifts, roots)
 
 
 @kernel
@@ -234,6 +238,25 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
 
 
 @kernel
+def _from_roots(solver: Solver, x: Array, lower: Array, upper: Array, nll: float) -> float:
+    """Move ``x`` to a deeper minimum at a root, if there is one, and return the NLL.
+
+    There a sample is gone, however large its other shifts make it, which the bound cannot foresee.
+    """
+    dip, trial = np.empty((1, 3)), np.empty(len(x))
+    for i in range(len(solver.roots)):
+        p, root = int(solver.roots[i, 0]), solver.roots[i, 1]
+        if lower[p] < root < upper[p] and abs(root - x[p]) > _AT_THE_ROOT:
+            dip[0, 0], dip[0, 1], dip[0, 2] = p, root, (root + x[p]) / 2
+            copy_into(trial, x)
+            reached = _descend_beyond(solver, dip, trial, lower, upper, nll - _DEEPER)
+            if reached < nll - _DEEPER:
+                nll = reached
+                copy_into(x, trial)
+    return nll
+
+
+@kernel
 def _deepest(
     solver: Solver, x: Array, lower: Array, upper: Array, factors: Signed, least: float, bending: Array
 ) -> tuple[float, bool]:
@@ -265,6 +288,8 @@ def _deepest(
             if reached < nll - _DEEPER:
                 nll = reached
                 copy_into(x, trial)
+        if nll == before:
+            nll = _from_roots(solver, x, lower, upper, nll)
         if nll == before:
             break
         evaluate(state, x)

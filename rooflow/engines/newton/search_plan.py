@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rooflow._types import Array
-from rooflow.engines.excursions import NO_PIN, Effort, Ends, explore, true_minima
+from rooflow.engines.excursions import Effort, Ends, explore, true_minima
 from rooflow.engines.newton.deepest import new_solver
 from rooflow.engines.newton.landscape import BatchLandscape
 from rooflow.engines.protocol import Minimum
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
-from rooflow.likelihood.layout import POLYNOMIAL, Signed
+from rooflow.likelihood.layout import POLYNOMIAL, Layout, Signed
+from rooflow.likelihood.reach import by_entry
 from rooflow.spec import BinnedSpec, Parameter
 from rooflow.spec.linearity import nonlinear_parameters
 from rooflow.spec.modifiers import dips_below_zero
@@ -27,7 +28,6 @@ _LARGE = 3000  # entries of the layout, from which a descent takes milliseconds
 _BENT, _BENT_IN_A_TOY = 0.05, 0.3
 _LEAST_LOG_WITH_ROOTS = 1.0  # no polynomial of factors from 1/e to e has one
 _MOST_ROOTS = 16
-_DEEPER = 1e-5
 _HUGE = 1000  # parameters
 _HOPELESS = 100.0  # an NLL this far above the number of bins excludes a point, whichever minimum it is
 
@@ -39,6 +39,23 @@ class Plan(NamedTuple):
 
     nonlinear: list[int]
     factors: Signed
+
+
+def _roots(layout: Layout) -> Array:
+    """Where the polynomials of norm shifts pass through zero: a parameter and a value for each place."""
+    terms = layout.norm_terms
+    large = np.flatnonzero(np.abs(terms[:, :2]) >= _LEAST_LOG_WITH_ROOTS) // 2
+    if not large.size:
+        return np.empty((0, 2))
+    owners = by_entry(layout.norm_group_start, layout.norm_start, np.arange(len(layout.constraint_kind)))
+    widths = np.repeat(layout.norm_width, np.diff(layout.norm_start))
+    places = dict.fromkeys(
+        (owners[entry], root.real)
+        for entry in dict.fromkeys(large[(widths[large] == POLYNOMIAL) & dips_below_zero(terms[large])])
+        for root in np.roots([*terms[entry, :1:-1], 1])
+        if root.imag == 0 and abs(root) < 1
+    )
+    return np.array(list(places)[:_MOST_ROOTS], float).reshape(-1, 2)
 
 
 class Search:
@@ -101,46 +118,9 @@ class Search:
             self._plans[key] = Plan(nonlinear, np.array(factors if len(factors) > 1 else [], np.int64))
         return self._plans[key]
 
-    @cached_property
-    def _roots(self) -> list[tuple[int, float]]:
-        """Where the polynomials of norm shifts pass through zero: a parameter and a value for each place."""
-        layout = self._likelihood.layout
-        if not len(layout.norm_terms) or np.abs(layout.norm_terms[:, :2]).max() < _LEAST_LOG_WITH_ROOTS:
-            return []
-        sizes = np.diff(layout.norm_start)
-        owners = np.repeat(
-            np.repeat(np.arange(len(self._parameters)), np.diff(layout.norm_group_start)), sizes
-        )
-        is_crossing = (np.repeat(layout.norm_width, sizes) == POLYNOMIAL) & dips_below_zero(layout.norm_terms)
-        return list(
-            dict.fromkeys(
-                (int(owners[entry]), float(root.real))
-                for entry in np.flatnonzero(is_crossing)
-                for root in np.roots([*layout.norm_terms[entry, :1:-1], 1])
-                if root.imag == 0 and abs(root) < 1
-            )
-        )[:_MOST_ROOTS]
-
-    def _from_roots(self, landscape: BatchLandscape, best: Ends) -> None:
-        """At a root a sample is gone, however large its other shifts make it, so each has its own minima."""
-        roots = [(p, x) for p, x in self._roots if landscape.lower[p] < x < landscape.upper[p]]
-        if not roots:
-            return
-        (places, values), rows = map(np.array, zip(*roots, strict=True)), np.repeat(best.rows, len(roots))
-        starts = best.points[rows]
-        starts[np.arange(len(rows)), np.tile(places, len(best.rows))] = np.tile(values, len(best.rows))
-        depths = np.where(best.converged, best.nll, np.inf)
-        trying = replace(landscape, to_beat=np.full(len(depths), -np.inf))  # none is on a corner
-        ends = trying.descend(rows, starts, np.full(len(rows), NO_PIN), np.zeros((len(rows), 2)))
-        nll = np.where(ends.converged, ends.nll, np.inf).reshape(-1, len(roots))
-        improved = np.flatnonzero(nll.min(axis=1) < depths - _DEEPER)
-        deeper = landscape.finish(improved, ends.points[improved * len(roots) + nll.argmin(axis=1)[improved]])
-        deeper = deeper.take(deeper.converged)
-        best.points[deeper.rows], best.nll[deeper.rows], best.converged[deeper.rows] = deeper[1:]
-
     def _landscape(self, data: Counts, ranges: Ranges, plan: Plan, *, toys: bool) -> BatchLandscape:
         if not hasattr(self._per_thread, "solver"):
-            self._per_thread.solver = new_solver(self._likelihood.state)
+            self._per_thread.solver = new_solver(self._likelihood.state, _roots(self._likelihood.layout))
         restarts, bent = (self._restarts // 6, _BENT_IN_A_TOY) if toys else (self._restarts, _BENT)
         return BatchLandscape(
             self._per_thread.solver, data, *ranges, self._likelihood.nominal, restarts, plan.factors, bent
@@ -158,8 +138,6 @@ class Search:
         best, bending = landscape.fit(data, landscape.stored if start is None else start)
         if start is None and len(self._parameters) >= _HUGE:
             self._is_unbent = bool(best.converged.all()) and not (bending > _BENT / 3).any()
-        if self._roots:
-            self._from_roots(landscape, best)
         bent = best.rows[:0]
         if bending.size and bending.max() > landscape.least_bending:
             is_hopeless = best.nll > data.bins.shape[1] + _HOPELESS
@@ -169,7 +147,7 @@ class Search:
         elif bent.size:
             rows, effort = bent, _ALONG_FACTORS_IF_COSTLY if toys or self.entries > _LARGE else _ALONG_FACTORS
             if self.entries > _LARGE:
-                landscape.to_beat = np.where(best.converged, best.nll, np.inf)
+                landscape = replace(landscape, to_beat=np.where(best.converged, best.nll, np.inf))
         else:
             return best
         positions = list(dict.fromkeys([*plan.nonlinear, *(plan.factors.tolist() if bent.size else ())]))
