@@ -97,6 +97,8 @@ def _announce(outlook: str) -> None:
 
 def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     dispatcher = _compiler(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # It would import every package that extends numba, such as awkward, and no kernel needs those.
+    dispatcher._compilation_chain_init_hook = lambda: None
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # no folder can be written

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import AutoMinorLocator
+from matplotlib.ticker import AutoMinorLocator, ScalarFormatter
 
 from rooflow._arguments import file_path, instance, positive_number
 from rooflow._files import replacing
@@ -52,6 +52,13 @@ class _Figure(Figure):
         return image.getvalue()
 
 
+class _PlainTicks(ScalarFormatter):
+    """Only the power of ten beside the axis is set as a formula, which takes 10 ms for each label."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos).removeprefix(r"$\mathdefault{").removesuffix("}$")
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Apply rooflow's style within a block or a decorated function, and restore the user's settings."""
@@ -68,8 +75,9 @@ def _new_figure(size: tuple[float, float]) -> Figure:
 
 def _dress(ax: Axes) -> Axes:
     """Give axes inward major and minor ticks on all four sides."""
-    ax.xaxis.set_minor_locator(AutoMinorLocator())
-    ax.yaxis.set_minor_locator(AutoMinorLocator())
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(_PlainTicks())
+        axis.set_minor_locator(AutoMinorLocator())
     ax.tick_params(which="both", direction="in", top=True, right=True, labelsize=11)
     ax.tick_params(which="major", length=6)
     ax.tick_params(which="minor", length=3)

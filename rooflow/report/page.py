@@ -53,6 +53,9 @@ def image(drawn: Any, description: str) -> str:
     figure, content = figure_of(drawn), BytesIO()
     # A fixed salt and no date make a rerun's page the same, byte for byte.
     with styled(), rc_context({"svg.hashsalt": "rooflow", "svg.fonttype": "path"}):
+        if layout := figure.get_layout_engine():  # left to savefig, it would cost a second drawing
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
     source = f"data:image/svg+xml;base64,{b64encode(content.getvalue()).decode()}"
     return f'<img alt="{escape(description)}" src="{source}">'

@@ -65,7 +65,7 @@ def _cholesky(matrix: Array, diagonal: Array, terms: int) -> Array:
             return np.zeros((0, 0))
         if matrix[i, i] < 1e-200:
             matrix[i, i] = 1e200  # nothing depends on it, so it takes no step
-    return np.ascontiguousarray(np.linalg.cholesky(matrix.T))
+    return np.linalg.cholesky(matrix)
 
 
 @kernel
