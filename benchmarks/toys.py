@@ -32,7 +32,8 @@ def toys():
             per=2 * ours,
         )
         peer_times[name] = _nextstat_toy(name, theirs)
-        row(name, own, {"NextStat": peer_times[name]})
+        label = f"{name}: 20,000 toys, of which rooflow fits equal ones once" if name == "one bin" else name
+        row(label, own, {"NextStat": peer_times[name]})
 
     limit = timed(
         lambda m: rf.Frequentist(m).upper_limit(band=False) and None, partial(rf.load, pyhf_file("sbottom A"))

@@ -1,7 +1,7 @@
 # The public names. Type checkers read this file, and so does the package when it is imported.
 # isort: skip_file
 
-from . import plots as plots, stats as stats
+from . import plots as plots, results as results, stats as stats
 from .builders.combination import combine as combine
 from .builders.counting import counting as counting, on_off as on_off
 from .builders.formula import formula as formula

@@ -57,9 +57,8 @@ def _grid(arguments: Namespace) -> int:
     else:
         print(result.to_csv(), end="")
     if result.failures:
-        print(
-            f"rooflow: {result.failures} of {len(result.points)} points failed; see the column 'error'",
-            file=sys.stderr,
-        )
+        first = next(point["error"] for point in result.points if point["error"])
+        count = f"{result.failures} of {len(result.points)} points failed"
+        print(f"rooflow: {count}; see the column 'error', which starts with: {first}", file=sys.stderr)
     options.draw_if_asked(result, arguments)
     return 2 if result.failures == len(result.points) else 0

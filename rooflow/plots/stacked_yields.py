@@ -30,6 +30,7 @@ from rooflow.results.yields import Region, Stage, Yields
 
 _MOST_SINGLE_BINS = 3  # channels of one bin that get a panel each, which is one row of them
 _ROUNDING = 1e-12  # of the fullest bin; what a shape leaves in an empty one
+_CLEARED = {"facecolor": "white", "linewidth": 0, "pad": 1}  # of the band's hatching
 _LINEAR_RATIO = 8  # beyond it, a linear scale would flatten the ratios near 1
 
 
@@ -136,7 +137,7 @@ def _ratio(ax: Axes, bins: Bins) -> None:
     mark_unknown_errors(ax, bins)
     ratio, bars = bins.observed / total, bins.bars / total
     if np.isnan(bins.observed).all():
-        ax.text(0.02, 0.92, "blind, or no data", transform=ax.transAxes, va="top", fontsize=10)
+        ax.text(0.02, 0.92, "blind, or no data", transform=ax.transAxes, va="top", fontsize=10, bbox=_CLEARED)
     else:
         ax.errorbar(bins.centres, ratio, bars, **POINTS)
     if (unpredicted := bins.centres[np.isnan(total) & (bins.observed > 0)]).size:

@@ -41,8 +41,8 @@ class Deriver:
                 step = _STEP * (error if error > 0 else abs(fit.values[name]) or 1.0)
                 down, up = (function(fit.values | {name: fit.values[name] + side * step}) for side in (-1, 1))
                 slopes[place] = (up - down) / (2 * step)
-        used = slopes != 0
-        variance = slopes[used] @ fit.covariance_parts.block(used) @ slopes[used]
+        used = np.flatnonzero(slopes)
+        variance = float(slopes[used] @ fit.covariance_parts.block(used) @ slopes[used])
         notes = [f"{name!r} is hidden, and enters with its offset" for name in fit.hidden if name in reads]
         notes += [f"{name!r} is at a bound, so the error is rough" for name in fit.at_bound if name in reads]
         error = float(np.sqrt(max(variance, 0.0)))

@@ -135,3 +135,13 @@ def test_a_minimum_at_another_root_of_a_polynomial():
     channel = rf.Channel([10, 12], [1, 1], {"large": large, "flat": [10, 10]})
     fit = rf.fit(rf.templates({"sr": channel}).with_values({"a": -0.78}), fixed={"mu": 0})
     assert fit.values["a"] == pytest.approx(-0.46, abs=0.01)
+
+
+def test_a_root_that_must_cancel_a_factor_of_1e12():
+    """The second bin holds b at 9, which magnifies the first bin's sample until only the root is left."""
+    magnified = rf.Sample([1, 0], modifiers=[rf.Norm("a", down=0.01, up=23.91), rf.Norm("b", down=24, up=24)])
+    control = rf.Sample([0, 1e6], modifiers=[rf.Norm("b", down=1 / 1.1, up=1.1)])
+    backgrounds = {"magnified": magnified, "control": control, "flat": [10, 0]}
+    model = rf.templates({"sr": rf.Channel([14, round(1e6 * 1.1**9)], [1, 0], backgrounds)})
+    fit = rf.fit(model.with_range("b", -20, 20), fixed={"mu": 0})
+    assert fit.nll == pytest.approx((9**2 + 0.4606**2) / 2, abs=0.01)

@@ -91,6 +91,14 @@ def test_a_fit_with_its_whole_covariance(by_hand):
     assert np.abs((found - covariance) / np.outer(errors, errors)).max() < 1e-3
 
 
+def test_the_error_of_a_derived_number(by_hand):
+    combination, _, covariance = by_hand
+    slopes = np.zeros(len(covariance))
+    slopes[[0, 8, -1]] = 2, -1, 3
+    derived = rf.fit(combination.model()).derived(f"2*mu - n7 + 3*{combination.names[-1]}")
+    assert derived.error == pytest.approx(np.sqrt(slopes @ covariance @ slopes), rel=1e-3)
+
+
 def test_a_scan_whose_fits_share_a_factorisation(by_hand):
     combination, best, _ = by_hand
     scan = rf.ProfileLikelihood(combination.model()).scan([0.0, 2.0, 6.0])
