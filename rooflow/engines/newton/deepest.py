@@ -138,6 +138,17 @@ def _lower_bounds(solver: Solver, x: Array, bounds: Array) -> None:
 
 
 @kernel
+def _is_pulled_to_a_bound(state: State, x: Array, lower: Array, upper: Array) -> bool:
+    """A factor that is pulled to zero hides its sample's shifts, which might do its work for less."""
+    layout, is_pulled = state.layout, False
+    scale, below = layout.constraint_scale, layout.constraint_scale_below
+    for p, kind in enumerate(layout.constraint_kind):
+        if lower[p] < upper[p] and x[p] <= lower[p]:
+            is_pulled |= constraint_nll(kind, x[p], state.auxiliary[p], scale[p], below[p]) > _MARGIN
+    return is_pulled
+
+
+@kernel
 def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array) -> tuple[Array, bool]:
     """Where a descent might end deeper, at most once on each side of each parameter.
 
@@ -145,7 +156,7 @@ def _find_dips(solver: Solver, x: Array, nll: float, lower: Array, upper: Array)
     whether the model is strained: so far from linear that the bound may not tell of every dip.
     """
     state, layout, found = solver.state, solver.state.layout, 0
-    strained = False
+    strained = _is_pulled_to_a_bound(state, x, lower, upper)
     bounds, dips = np.empty((len(x), len(_PROBES))), np.empty((2 * len(x), 3))
     _lower_bounds(solver, x, bounds)
     for p, here in enumerate(x):

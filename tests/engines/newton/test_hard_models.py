@@ -124,7 +124,7 @@ def test_campaign(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [4, 48, 63, 80, 118, 175, 199, 465, 754, 928, 1041, 1106, 1686, 1833])
+@pytest.mark.parametrize("seed", [4, 48, 63, 80, 118, 175, 199, 295, 465, 754, 928, 1041, 1106, 1686, 1833])
 def test_the_hard_models_of_the_campaign(seed):
     assert campaign.faults(seed) == []
 
