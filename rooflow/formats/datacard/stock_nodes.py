@@ -79,7 +79,9 @@ def _natural_spline(recipe: Recipe, name: str, x: RootObject, knots: Array, valu
 
     # ROOT's spline is one cubic over the two intervals at each end, so more points there make it natural.
     points = np.union1d(knots, np.linspace(knots[[0, -2]], knots[[1, -1]], 4)[1:3])
-    return recipe.node("RooSpline", name, x, points, CubicSpline(knots, values, bc_type="natural")(points))
+    # ROOT 6.38 does not take the arrays themselves.
+    graph = root().TGraph(len(points), points, CubicSpline(knots, values, bc_type="natural")(points))
+    return recipe.node("RooSpline", name, x, graph)
 
 
 def _polyline(recipe: Recipe, name: str, x: RootObject, knots: Array, values: Array) -> RootObject:
