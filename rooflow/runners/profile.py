@@ -19,7 +19,7 @@ from rooflow.runners.root_finding import RisingCurve, summit
 
 _OTHER_MINIMUM = 1e-3
 _NEARBY = 0.1
-_COSTLY_STEPS = 50  # parameters
+_COSTLY_STEPS = 500  # parameters; below, finding a better start costs more than it saves
 _ERROR_SLACK = 1.5  # the factor by which -2 ln lambda may miss 1 at an error that stands
 _LEAST_RIDGE = 0.01  # in -2 ln lambda, for two minima to count as two
 
