@@ -128,7 +128,7 @@ def interpolate(state: State, point: Array) -> None:
 
 
 @kernel
-def differentiate_norms(state: State) -> None:
+def _differentiate_norms(state: State) -> None:
     """Fill the slopes of the entries' logarithms, and add what their curvatures give to the diagonal."""
     layout, by_log_norm, diagonal = state.layout, state.real.nll_by_log_norm, state.diagonal
     groups, start, widths = layout.norm_group_start, layout.norm_start, layout.norm_width
@@ -179,8 +179,8 @@ def push_forward(state: State, direction: Array, log_norm: Array, shift: Array) 
 
 
 @kernel
-def pull_back(state: State, by_log_norm: Array, by_shift: Array, slopes: Array, curvatures: Array) -> None:
-    """Add the slopes of a function that is linear in ln norm and the shifts, and the shifts' curvatures."""
+def pull_back(state: State, by_log_norm: Array, by_shift: Array, slopes: Array) -> None:
+    """Add the slopes of a function that is linear in ln norm and the shifts."""
     layout = state.layout
     norm_groups, norm_start, sample = layout.norm_group_start, layout.norm_start, layout.norm_sample
     groups, by_odd, by_even, norm_slope = (
@@ -189,14 +189,24 @@ def pull_back(state: State, by_log_norm: Array, by_shift: Array, slopes: Array, 
         state.by_even,
         state.norm_slope,
     )
-    even_slope, even_curvature = state.shape_slope, state.shape_curvature
+    even_slope = state.shape_slope
     _weigh_shifts(layout, by_shift, by_odd, by_even)
     for p in range(len(slopes)):
-        slope = curvature = 0.0
+        slope = 0.0
         for e in range(norm_start[norm_groups[p]], norm_start[norm_groups[p + 1]]):
             slope += by_log_norm[sample[e]] * norm_slope[e]
         for g in range(groups[p], groups[p + 1]):
             slope += by_odd[g] + by_even[g] * even_slope[g]
-            curvature += by_even[g] * even_curvature[g]
         slopes[p] += slope
-        curvatures[p] += curvature
+
+
+@kernel
+def differentiate_shifts(state: State) -> None:
+    """Add what the norms and shapes give to the gradient and to the diagonal."""
+    _differentiate_norms(state)
+    pull_back(state, state.real.nll_by_log_norm, state.real.nll_by_shift, state.gradient)
+    groups, diagonal = state.layout.shape_group_start, state.diagonal
+    by_even, even_curvature = state.by_even, state.shape_curvature
+    for p in range(len(diagonal)):
+        for g in range(groups[p], groups[p + 1]):
+            diagonal[p] += by_even[g] * even_curvature[g]

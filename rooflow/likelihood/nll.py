@@ -10,12 +10,12 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.likelihood.expected_counts import backpropagate, predict
-from rooflow.likelihood.interpolation import differentiate_norms, interpolate, pull_back, push_forward
+from rooflow.likelihood.interpolation import differentiate_shifts, interpolate, pull_back, push_forward
 from rooflow.likelihood.jit import entry, kernel
 from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON
 from rooflow.likelihood.state import State, copy_into, set_data
 
-_IMAGINARY_STEP = 1e-60
+IMAGINARY_STEP = 1e-60
 
 
 @kernel
@@ -89,36 +89,47 @@ def differentiate(state: State) -> None:
             fisher, log_ratio = 1 / (scale * x) ** 2, math.log(x / observed)
             slope, curvature = fisher * x * log_ratio, fisher * (1 - log_ratio)
         gradient[p], diagonal[p], information[p] = by_slot[p] + slope, curvature, fisher
-    differentiate_norms(state)
-    pull_back(state, work.nll_by_log_norm, work.nll_by_shift, gradient, diagonal)
+    differentiate_shifts(state)
     # A same-side shift has no slope at its centre, so without its curvature a step would go far too far.
     for p, curvature in enumerate(diagonal):
         information[p] = max(information[p], curvature)
 
 
 @kernel
-def curvature_along(state: State, direction: Array, product: Array) -> None:
-    """Fill ``product`` with the exact Hessian times ``direction``, without forming the Hessian."""
-    real, work = state.real, state.complex
-    log_norm, shift = np.empty(len(real.norm)), np.empty(len(real.shift))
+def predict_along(state: State, direction: Array) -> None:
+    """Fill the complex pass, an imaginary step away from the point last differentiated."""
+    real, work, log_norm, shift = state.real, state.complex, state.log_norm_rate, state.shift_rate
     push_forward(state, direction, log_norm, shift)
     slots, norms, shifts = work.slots, work.norm, work.shift
     for p, x in enumerate(real.slots[: len(direction)]):
-        slots[p] = complex(x, _IMAGINARY_STEP * direction[p])
+        slots[p] = complex(x, IMAGINARY_STEP * direction[p])
     for s, norm in enumerate(real.norm):
-        norms[s] = complex(norm, _IMAGINARY_STEP * norm * log_norm[s])
+        norms[s] = complex(norm, IMAGINARY_STEP * norm * log_norm[s])
     for r, x in enumerate(real.shift):
-        shifts[r] = complex(x, _IMAGINARY_STEP * shift[r])
+        shifts[r] = complex(x, IMAGINARY_STEP * shift[r])
     predict(state, work)
+
+
+@kernel
+def change_of_gradient(state: State, direction: Array, product: Array) -> None:
+    """Fill ``product`` with the rate at which the gradient changes, after `predict_along`."""
+    work, log_norm, shift = state.complex, state.log_norm_rate, state.shift_rate
     backpropagate(state, work)
     for s, by_log_norm in enumerate(work.nll_by_log_norm):
-        log_norm[s] = by_log_norm.imag * (1 / _IMAGINARY_STEP)
+        log_norm[s] = by_log_norm.imag * (1 / IMAGINARY_STEP)
     for r, by_shift in enumerate(work.nll_by_shift):
-        shift[r] = by_shift.imag * (1 / _IMAGINARY_STEP)
+        shift[r] = by_shift.imag * (1 / IMAGINARY_STEP)
     by_slot = work.nll_by_slot
     for p, diagonal in enumerate(state.diagonal):
-        product[p] = by_slot[p].imag * (1 / _IMAGINARY_STEP) + diagonal * direction[p]
-    pull_back(state, log_norm, shift, product, np.zeros(len(product)))
+        product[p] = by_slot[p].imag * (1 / IMAGINARY_STEP) + diagonal * direction[p]
+    pull_back(state, log_norm, shift, product)
+
+
+@kernel
+def curvature_along(state: State, direction: Array, product: Array) -> None:
+    """Fill ``product`` with the exact Hessian times ``direction``, without forming the Hessian."""
+    predict_along(state, direction)
+    change_of_gradient(state, direction, product)
 
 
 @entry

@@ -31,30 +31,37 @@ def by_entry(group_start: Index, start: Index, values: Signed) -> Signed:
     return np.repeat(np.repeat(values, np.diff(group_start)), np.diff(start))
 
 
-def _uses(layout: Layout, bin_channel: Signed) -> list[tuple[Signed, Signed]]:
-    """The channels and slots of the factors, bin factors, pooled errors, norm entries and shape entries."""
-    places, row_channel = np.arange(len(layout.constraint_kind)), bin_channel[layout.row_bin]
-    sample_channel = row_channel[layout.sample_start[:-1]]
+def _uses(layout: Layout, sample_group: Signed) -> list[tuple[Signed, Signed]]:
+    """The groups and slots of the factors, bin factors, pooled errors, norm entries and shape entries."""
+    places, row_group = np.arange(len(layout.constraint_kind)), sample_group[layout.row_sample]
+    bin_group = np.zeros(len(layout.bin_floor), np.int64)
+    bin_group[layout.row_bin] = row_group
     uses: list[tuple[Signed, NDArray[Any]]] = [
-        (np.repeat(sample_channel, np.diff(layout.factor_start)), layout.factor_slot),
-        (np.repeat(row_channel, np.diff(layout.bin_factor_start)), layout.bin_factor_slot),
-        (bin_channel, layout.bin_pooled_slot),
-        (sample_channel[layout.norm_sample], by_entry(layout.norm_group_start, layout.norm_start, places)),
-        (row_channel[layout.shape_row], by_entry(layout.shape_group_start, layout.shape_start, places)),
+        (np.repeat(sample_group, np.diff(layout.factor_start)), layout.factor_slot),
+        (np.repeat(row_group, np.diff(layout.bin_factor_start)), layout.bin_factor_slot),
+        (bin_group, layout.bin_pooled_slot),
+        (sample_group[layout.norm_sample], by_entry(layout.norm_group_start, layout.norm_start, places)),
+        (row_group[layout.shape_row], by_entry(layout.shape_group_start, layout.shape_start, places)),
     ]
-    return [(channel, slot.astype(np.int64)) for channel, slot in uses]
+    return [(group, slot.astype(np.int64)) for group, slot in uses]
+
+
+def pairs_of(layout: Layout, sample_group: Signed, spread: Signed) -> tuple[Signed, Signed]:
+    """Each group of samples with each of these parameters that acts on it, sorted by group."""
+    size, is_spread = len(layout.constraint_kind), np.zeros(len(layout.slot_bin) + 1, bool)
+    is_spread[spread] = True  # the last stands for -1
+    keys = [(group * size + slot)[is_spread[slot]] for group, slot in _uses(layout, sample_group)]
+    return np.divmod(np.unique(np.concatenate(keys)), size)
 
 
 def reach_of(layout: Layout) -> Reach:
     size, opens = len(layout.constraint_kind), np.zeros(len(layout.bin_floor), np.int64)
-    opens[layout.row_bin[layout.sample_start[:-1]]] = 1
+    opens[first_bins := layout.row_bin[layout.sample_start[:-1]]] = 1
     bin_channel = np.cumsum(opens) - 1
     operands = layout.tape_steps[layout.tape_steps[:, 0] != CONSTANT, 1:]
     in_formulas, single = np.unique(operands[operands < size]), np.flatnonzero(layout.slot_bin[:size] >= 0)
-    is_spread = np.zeros(len(layout.slot_bin) + 1, bool)  # the last stands for -1
-    is_spread[:size], is_spread[in_formulas], is_spread[single] = True, False, False
-    keys = [(channel * size + slot)[is_spread[slot]] for channel, slot in _uses(layout, bin_channel)]
-    return Reach(bin_channel, in_formulas, single, *np.divmod(np.unique(np.concatenate(keys)), size))
+    spread = np.setdiff1d(np.arange(size), np.append(in_formulas, single))
+    return Reach(bin_channel, in_formulas, single, *pairs_of(layout, bin_channel[first_bins], spread))
 
 
 def check_dense_parts(layout: Layout, reach: Reach) -> None:
@@ -68,22 +75,22 @@ def check_dense_parts(layout: Layout, reach: Reach) -> None:
     check_size(derivatives, MAX_DERIVATIVES, "derivatives, one for each bin and parameter of its channel")
 
 
-def with_channels_apart(layout: Layout, reach: Reach) -> Layout:
-    """The layout in which each pair is a parameter of its own, after those that there were.
+def with_pairs_apart(layout: Layout, sample_group: Signed, groups: Signed, parameters: Signed) -> Layout:
+    """The layout in which each of `pairs_of` is a parameter of its own, after those that there were.
 
     Those keep their constraints, and the spread ones act on nothing else.
     """
-    size, pairs = len(layout.constraint_kind), len(reach.pair_channel)
-    keys = np.append(reach.pair_channel * size + reach.pair_parameter, -1)
+    size, pairs = len(layout.constraint_kind), len(groups)
+    keys = np.append(groups * size + parameters, -1)
 
     def moved(slot: Signed) -> Signed:
         return np.where(slot >= size, slot + pairs, slot)
 
-    def renumbered(channel: Signed, slot: Signed) -> Signed:
-        place = np.searchsorted(keys[:-1], wanted := channel * size + slot)
+    def renumbered(group: Signed, slot: Signed) -> Signed:
+        place = np.searchsorted(keys[:-1], wanted := group * size + slot)
         return np.where((keys[place] == wanted) & (slot >= 0) & (slot < size), size + place, moved(slot))
 
-    factor, bin_factor, pooled, norm, shape = (renumbered(*use) for use in _uses(layout, reach.bin_channel))
+    factor, bin_factor, pooled, norm, shape = (renumbered(*use) for use in _uses(layout, sample_group))
     norm_order, norms = grouped(norm, np.repeat(layout.norm_width, np.diff(layout.norm_start)), size + pairs)
     order, shapes = grouped(shape, np.repeat(layout.shape_width, np.diff(layout.shape_start)), size + pairs)
     runs = stretches(shapes[2], layout.shape_row[order])

@@ -1,6 +1,7 @@
 """The exact Hessian of a large binned model, from few products with it.
 
-With a copy of each parameter for each channel, one product gives a column of every channel's block.
+With a copy of each parameter for each sample, one product gives a column of every sample's block.
+What ties the samples together is a product of slopes, as `split_curvature` explains.
 """
 
 from collections.abc import Iterator
@@ -9,72 +10,128 @@ import numpy as np
 
 from rooflow._types import Array
 from rooflow.likelihood.layout import Layout, Signed
-from rooflow.likelihood.nll import hessian_products
-from rooflow.likelihood.reach import Reach, ranks_within, with_channels_apart
+from rooflow.likelihood.nll import gradient_at
+from rooflow.likelihood.reach import Reach, pairs_of, ranks_within, with_pairs_apart
+from rooflow.likelihood.split_curvature import curvature_of_totals, share_out
 from rooflow.likelihood.state import new_state
 
-_NUMBERS_AT_ONCE = 4_000_000
-_BINS_AT_ONCE = 300
+_SINGLES_AT_ONCE = 300
 
 
 class Colouring:
-    """Directions in the layout whose channels are apart. No two parameters of one direction meet in a bin.
+    """The layout whose samples are apart, and where its copies of parameters belong.
 
-    The first are each one parameter of the formulas, the next one pair of each channel, and the last one
-    parameter of each bin. One more has the parameters that the pairs are copies of.
+    Pooled errors tie a channel's samples together, so those share their copies. A channel has a strip of
+    slopes for each parameter of the formulas, and then one for each of its pairs.
     """
 
     def __init__(self, layout: Layout, reach: Reach) -> None:
         self.reach, self.size = reach, len(layout.constraint_kind)
-        self.layout, self.single_bin = with_channels_apart(layout, reach), layout.slot_bin[reach.single]
-        pairs, formulas = ranks_within(reach.pair_channel), len(reach.in_formulas)
-        self.first_single = formulas + int(pairs.max(initial=-1)) + 1
+        channel = reach.bin_channel[layout.row_bin[layout.sample_start[:-1]]]
+        is_pooled = np.isin(channel, reach.bin_channel[layout.bin_pooled_slot >= 0])
+        self.sample_group = np.where(is_pooled, np.searchsorted(channel, channel), np.arange(len(channel)))
+        self.group, self.copied = pairs_of(layout, self.sample_group, reach.pair_parameter)
+        self.layout = with_pairs_apart(layout, self.sample_group, self.group, self.copied)
+        self.rank = ranks_within(self.group)
+
+        self.bin_start, self.pair_start = (
+            np.searchsorted(each, np.arange(channel[-1] + 2))
+            for each in (reach.bin_channel, reach.pair_channel)
+        )
+        self.strips = len(reach.in_formulas) + np.diff(self.pair_start)
+        self.slope_start = np.append(0, np.cumsum(self.strips * np.diff(self.bin_start)))
+        self.sample_start = self.slope_start[channel]
+        keys = reach.pair_channel * self.size + reach.pair_parameter
+        pair = np.searchsorted(keys, channel[self.group] * self.size + self.copied)
+        self.strip = len(reach.in_formulas) + pair - self.pair_start[channel[self.group]]
+
+        self.shared = np.setdiff1d(np.arange(self.size), reach.single)
+        self.single_bin = layout.slot_bin[reach.single]
         self.single_rank = ranks_within(self.single_bin)
-        self.last = self.first_single + int(self.single_rank.max(initial=-1)) + 1
-        self.colours = np.append(np.full(self.size, self.last), formulas + pairs)
-        self.colours[reach.in_formulas] = np.arange(formulas)
-        self.colours[reach.single] = self.first_single + self.single_rank
+        self.single_place = np.full(len(self.layout.slot_bin), -1)
+        self.single_place[reach.single] = np.arange(len(reach.single))
+
+    def acting_on(self, channel: int) -> Signed:
+        """The parameters of a channel's strips."""
+        first, last = self.pair_start[channel : channel + 2]
+        return np.append(self.reach.in_formulas, self.reach.pair_parameter[first:last])
 
 
 class SparseHessian:
     """At one point. Its parts go by the places of the parameters."""
 
     def __init__(self, colouring: Colouring, counts: Array, auxiliary: Array, point: Array) -> None:
-        self._colouring, self._reach = colouring, (reach := colouring.reach)
-        copied, size = reach.pair_parameter, colouring.size
-        point, auxiliary = np.append(point, point[copied]), np.append(auxiliary, np.zeros(len(copied)))
-        self._shared = np.setdiff1d(np.arange(size), reach.single)
-        position, formulas = np.searchsorted(self._shared, np.arange(size)), len(reach.in_formulas)
-        self._pair_start = np.searchsorted(reach.pair_channel, np.arange(reach.bin_channel[-1] + 2))
-        first, last = self._pair_start[reach.pair_channel], self._pair_start[reach.pair_channel + 1]
-        self._core = core = np.zeros((len(self._shared),) * 2)
-        self._of_singles = np.empty((colouring.last, len(reach.single)))
+        self._colouring, self._reach, self._shared = colouring, colouring.reach, colouring.shared
+        self._state, copied = new_state(colouring.layout), colouring.copied
+        gradient_at(
+            self._state, counts, np.append(auxiliary, np.zeros(len(copied))), np.append(point, point[copied])
+        )
+        self._position = np.searchsorted(self._shared, np.arange(colouring.size))
+        self._core = np.zeros((len(self._shared),) * 2)
+        self._mixed = np.zeros((colouring.strips.max(), len(self._reach.single)))
+        self._weights, self._along = np.empty((2, len(counts)))
+        self._slopes = np.zeros(colouring.slope_start[-1])
+        self._add_formulas()
+        self._add_copies()
+        self._of_singles, self._single_slopes = self._along_singles()
+        self._add_slopes()
 
-        state, step = new_state(colouring.layout), max(_NUMBERS_AT_ONCE // len(point), 1)
-        for start in range(0, colouring.last + 1, step):
-            colours = np.arange(start, min(start + step, colouring.last + 1))
-            directions = (colouring.colours == colours[:, None]).astype(float)
-            products = hessian_products(state, counts, auxiliary, point, directions)
-            for colour, product in zip(colours.tolist(), products, strict=True):
-                if colour == colouring.last:  # the constraints
-                    spread = np.flatnonzero(colouring.colours[:size] == colour)
-                    core[position[spread], position[spread]] += product[spread]
-                    continue
-                self._of_singles[colour] = product[reach.single]
-                if colour < formulas:
-                    column = (product[:size] + np.bincount(copied, product[size:], size))[self._shared]
-                    core[position[reach.in_formulas[colour]]] = core[
-                        :, position[reach.in_formulas[colour]]
-                    ] = column
-                elif colour < colouring.first_single:
-                    has = (partner := first + colour - formulas) < last
-                    cells = position[copied[partner[has]]] * len(core) + position[copied[has]]
-                    np.add.at(core.reshape(-1), cells, product[size:][has])
+    def _product(self, moved: Signed, strips: Signed | None = None) -> Array:
+        colouring = self._colouring
+        direction = np.zeros(colouring.size + len(colouring.copied))
+        direction[moved] = 1.0
+        product = curvature_of_totals(self._state, direction, self._weights, self._along)
+        if strips is not None:
+            places = strips, colouring.sample_start, colouring.single_place
+            share_out(self._state, self._weights, *places, self._slopes, self._mixed)
+        return product
+
+    def _add_formulas(self) -> None:
+        size, copied, in_formulas = self._colouring.size, self._colouring.copied, self._reach.in_formulas
+        for strip, row in enumerate(self._position[in_formulas]):
+            product = self._product(in_formulas[[strip]], np.full(len(self._colouring.sample_group), strip))
+            column = product[:size] + np.bincount(copied, product[size:], size)
+            self._core[row] = self._core[:, row] = column[self._shared]
+
+    def _add_copies(self) -> None:
+        colouring, size, core = self._colouring, self._colouring.size, self._core
+        position = self._position[colouring.copied]
+        for rank in range(colouring.rank.max(initial=-1) + 1):
+            moved = np.flatnonzero(colouring.rank == rank)
+            partners = np.full(len(colouring.sample_group), -1)
+            partners[colouring.group[moved]] = moved
+            strips = np.where(partners < 0, -1, colouring.strip[partners])
+            product = self._product(size + moved, strips[colouring.sample_group])[size:]
+            has = (partner := partners[colouring.group]) >= 0
+            np.add.at(core.reshape(-1), position[partner[has]] * len(core) + position[has], product[has])
+        # What is left of the parameters themselves is their constraints.
+        spread = np.setdiff1d(self._shared, self._reach.in_formulas)
+        core[self._position[spread], self._position[spread]] += self._product(spread)[spread]
+
+    def _along_singles(self) -> tuple[Array, Array]:
+        """For each rank within a bin, the curvature of the totals; and each per-bin parameter's slope."""
+        single, ranks, bins = self._reach.single, self._colouring.single_rank, self._colouring.single_bin
+        products, slopes = np.empty((ranks.max(initial=-1) + 1, len(single))), np.empty(len(single))
+        for rank, product in enumerate(products):
+            product[:] = self._product(single[ranks == rank])[single]
+            slopes[ranks == rank] = self._along[bins[ranks == rank]]
+        return products, slopes
+
+    def _strips_of(self, channel: int) -> Array:
+        starts, bins = self._colouring.slope_start, self._colouring.bin_start
+        return self._slopes[starts[channel] : starts[channel + 1]].reshape(
+            -1, bins[channel + 1] - bins[channel]
+        )
+
+    def _add_slopes(self) -> None:
+        for channel in range(len(self._colouring.strips)):
+            rows, strips = self._position[self._colouring.acting_on(channel)], self._strips_of(channel)
+            self._core[rows[:, None], rows] += strips @ strips.T
 
     def _within_bins(self, rows: Signed, columns: Signed) -> Array:
         """Among per-bin parameters, by their places among those."""
-        colouring = self._colouring
-        values = self._of_singles[colouring.first_single + colouring.single_rank[columns], rows]
+        colouring, slopes = self._colouring, self._single_slopes
+        values = self._of_singles[colouring.single_rank[columns], rows] + slopes[rows] * slopes[columns]
         return np.where(colouring.single_bin[rows] == colouring.single_bin[columns], values, 0.0)
 
     def bin_blocks(self) -> Iterator[tuple[Signed, Array]]:
@@ -89,12 +146,14 @@ class SparseHessian:
         """For a few bins at a time: their own parameters, all that act on them, and their Hessian."""
         reach, bins = self._reach, self._colouring.single_bin
         order = np.argsort(bins, kind="stable")
-        pieces = (reach.bin_channel[bins] + bins // _BINS_AT_ONCE)[order]
+        pieces = (
+            reach.bin_channel[bins[order]] + np.searchsorted(bins[order], bins[order]) // _SINGLES_AT_ONCE
+        )
         for own in np.split(order, np.flatnonzero(np.diff(pieces)) + 1) if len(order) else ():
             channel = reach.bin_channel[bins[own[0]]]
-            pairs = reach.pair_parameter[self._pair_start[channel] : self._pair_start[channel + 1]]
-            shared, single = np.append(reach.in_formulas, pairs), reach.single[own]
-            coupling = self._of_singles[: len(shared), own].T
+            shared, single = self._colouring.acting_on(channel), reach.single[own]
+            slopes = self._strips_of(channel)[:, bins[own] - self._colouring.bin_start[channel]]
+            coupling = (self._mixed[: len(shared), own] + slopes * self._single_slopes[own]).T
             yield (
                 single,
                 np.append(shared, single),

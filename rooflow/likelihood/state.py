@@ -54,6 +54,8 @@ class State:
     norm_factor: Array  # per norm entry; of an exponential its logarithm, so that a sample needs only one
     norm_slope: Array  # of the factor's logarithm
     norm_exponent: Array  # per sample
+    log_norm_rate: Array  # per sample, and the next per row: room for changes along a direction
+    shift_rate: Array
     by_odd: Array  # per shape group: room for the weights of its two parts
     by_even: Array
     shape_slope: Array  # per shape group: the two derivatives of its even part
@@ -107,6 +109,8 @@ def new_state(arrays: Layout) -> State:
         np.zeros(norms),
         np.zeros(norms),
         np.zeros(len(arrays.sample_floor)),
+        np.zeros(len(arrays.sample_floor)),
+        np.zeros(len(arrays.row_bin)),
         np.zeros(groups),
         np.zeros(groups),
         np.zeros(groups),

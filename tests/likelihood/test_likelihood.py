@@ -50,6 +50,8 @@ def assert_derivatives(spec, point):
     slopes = [likelihood.gradient(point + s) - likelihood.gradient(point - s) for s in steps]
     np.testing.assert_allclose(gradient, numeric_gradient, atol=1e-7 * np.abs(gradient).max())
     np.testing.assert_allclose(hessian, np.array(slopes) / 2e-6, atol=1e-7 * np.abs(hessian).max())
+    sparse = likelihood.sparse_hessian(point, likelihood.observed).among(np.arange(len(point)))
+    np.testing.assert_allclose(sparse, hessian, atol=1e-12 * np.abs(hessian).max())
 
 
 @quick(40)

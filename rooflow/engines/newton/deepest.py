@@ -249,21 +249,28 @@ def _descend_beyond(solver: Solver, dips: Array, x: Array, lower: Array, upper: 
 
 
 @kernel
+def _move_if_deeper(solver: Solver, dips: Array, x: Array, lower: Array, upper: Array, nll: float) -> float:
+    """Move ``x`` to the minimum beyond these dips if that is deeper than ``nll``. Return its NLL."""
+    trial = x.copy()
+    reached = _descend_beyond(solver, dips, trial, lower, upper, nll - _DEEPER)
+    if not reached < nll - _DEEPER:
+        return nll
+    copy_into(x, trial)
+    return reached
+
+
+@kernel
 def _from_roots(solver: Solver, x: Array, lower: Array, upper: Array, nll: float) -> float:
     """Move ``x`` to a deeper minimum at a root, if there is one, and return the NLL.
 
     There a sample is gone, however large its other shifts make it, which the bound cannot foresee.
     """
-    dip, trial = np.empty((1, 3)), np.empty(len(x))
+    dip = np.empty((1, 3))
     for i in range(len(solver.roots)):
         p, root = int(solver.roots[i, 0]), solver.roots[i, 1]
         if lower[p] < root < upper[p] and abs(root - x[p]) > _AT_THE_ROOT:
             dip[0, 0], dip[0, 1], dip[0, 2] = p, root, (root + x[p]) / 2
-            copy_into(trial, x)
-            reached = _descend_beyond(solver, dip, trial, lower, upper, nll - _DEEPER)
-            if reached < nll - _DEEPER:
-                nll = reached
-                copy_into(x, trial)
+            nll = _move_if_deeper(solver, dip, x, lower, upper, nll)
     return nll
 
 
@@ -277,7 +284,7 @@ def _deepest(
     if status != CONVERGED or nll == np.inf or len(state.norm_factor) + len(state.shape_slope) == 0:
         return nll if status == CONVERGED else np.nan, False
     measure_bending(state, fisher, x, factors, least, bending)
-    trial, strained = np.empty(len(x)), False
+    strained = False
     for _ in range(_MAX_ROUNDS):
         dips, strained = _find_dips(solver, x, nll, lower, upper)
         count, before = len(dips), nll
@@ -294,11 +301,7 @@ def _deepest(
                     size = 0
             if subset >= 0 and (size < 2 or nll < before):
                 continue
-            copy_into(trial, x)
-            reached = _descend_beyond(solver, chosen[:size], trial, lower, upper, nll - _DEEPER)
-            if reached < nll - _DEEPER:
-                nll = reached
-                copy_into(x, trial)
+            nll = _move_if_deeper(solver, chosen[:size], x, lower, upper, nll)
         if nll == before:
             nll = _from_roots(solver, x, lower, upper, nll)
         if nll == before:

@@ -26,7 +26,6 @@ _LAST_STEP = 2e-6  # Newton's convergence leaves an error near the square of thi
 _NEGLIGIBLE = 1e-16
 _ABSURD = 1e5  # an NLL so large that its last digits decide nothing
 _FLATTEST = 1e-2  # the least curvature, relative to Fisher's, that a step relies on
-_STEEPEST_LOG = 1e9
 _MAX_STEPS = 300
 _MAX_FISHER_STEPS = 12
 _MAX_CRAWLS = 3
@@ -210,15 +209,6 @@ def _line_search(
 
 
 @kernel
-def _is_out_of_digits(state: State) -> bool:
-    """Whether a parameter's last digit moves a sample: huge shifts multiply one that is all but zero."""
-    norm, sample, is_out = state.real.norm, state.layout.norm_sample, False
-    for e, slope in enumerate(state.norm_slope):
-        is_out |= abs(slope) > _STEEPEST_LOG and abs(slope * norm[sample[e]]) > _STEEPEST_LOG
-    return is_out
-
-
-@kernel
 def descend(
     state: State, fisher: Fisher, x: Array, lower: Array, upper: Array, rival: float
 ) -> tuple[float, int]:
@@ -248,8 +238,7 @@ def descend(
         crawls += share < 1e-3 and state.softness == 0
         if share == 0 or crawls > _MAX_CRAWLS:
             differentiate(state)
-            is_done = decrement < (2 * _NEAR if _is_out_of_digits(state) else 1e-7 * (1 + 1e-2 * nll))
-            return nll, CONVERGED if is_done else FAILED
+            return nll, CONVERGED if decrement < 1e-7 * (1 + 1e-2 * nll) else FAILED
         near = state.softness > 0 or decrement < 4 * _NEAR or (count >= _MAX_FISHER_STEPS and count % 3 > 0)
     return nll, FAILED
 
@@ -294,6 +283,6 @@ def minimise(
     """
     nll, status = descend(state, fisher, x, lower, upper, rival)
     for attempt in range(2):
-        if status == FAILED and (nll == np.inf or (corner_rival > -np.inf and not _is_out_of_digits(state))):
+        if status == FAILED and (nll == np.inf or corner_rival > -np.inf):
             nll, status = _anneal(state, fisher, x, lower, upper, corner_rival, attempt > 0)
     return nll, status

@@ -72,6 +72,7 @@ class Search:
         shifting = np.count_nonzero(groups[1:] != groups[:-1])
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // self.entries, 30)
+        self._roots = _roots(layout)
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._per_thread = threading.local()
         self._is_unbent = False
@@ -120,7 +121,7 @@ class Search:
 
     def _landscape(self, data: Counts, ranges: Ranges, plan: Plan, *, toys: bool) -> BatchLandscape:
         if not hasattr(self._per_thread, "solver"):
-            self._per_thread.solver = new_solver(self._likelihood.state, _roots(self._likelihood.layout))
+            self._per_thread.solver = new_solver(self._likelihood.state, self._roots)
         restarts, bent = (self._restarts // 6, _BENT_IN_A_TOY) if toys else (self._restarts, _BENT)
         return BatchLandscape(
             self._per_thread.solver, data, *ranges, self._likelihood.nominal, restarts, plan.factors, bent
