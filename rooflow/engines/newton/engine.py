@@ -10,8 +10,8 @@ import numpy as np
 from rooflow._types import Array
 from rooflow.engines.hessian import invert_hessian
 from rooflow.engines.newton import sampling
+from rooflow.engines.newton.magnified import new_search
 from rooflow.engines.newton.sample_yields import SampleYields
-from rooflow.engines.newton.search_plan import Search
 from rooflow.engines.predictions import DEFAULT_BINS, Predictor
 from rooflow.engines.protocol import Bounds, Engine, Minimum, Test, Toys
 from rooflow.engines.residuals import Block, measured_block
@@ -62,7 +62,7 @@ class NewtonEngine(Engine):
         self.observed: Counts = self.likelihood.observed
         self._lower = np.array([p.value if p.fixed else p.lower for p in self.parameters], float)
         self._upper = np.array([p.value if p.fixed else p.upper for p in self.parameters], float)
-        self._search = Search(spec, self.likelihood, self.parameters)
+        self._search = new_search(spec, self.likelihood, self.parameters)
         self._fits_per_call = max(_ENTRIES_PER_CALL // self._search.entries, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.engines.excursions import Effort, Ends, explore, true_minima
@@ -41,30 +42,37 @@ class Plan(NamedTuple):
     factors: Signed
 
 
-def _roots(layout: Layout) -> Array:
-    """Where the polynomials of norm shifts pass through zero: a parameter and a value for each place."""
+def polynomial_roots(layout: Layout, chosen: NDArray[np.bool_] | bool = True) -> list[tuple[int, float]]:
+    """Where the polynomials of the chosen norm entries pass through zero: a parameter and a value each."""
     terms = layout.norm_terms
-    large = np.flatnonzero(np.abs(terms[:, :2]) >= _LEAST_LOG_WITH_ROOTS) // 2
-    if not large.size:
-        return np.empty((0, 2))
+    is_large = np.maximum(np.abs(terms[:, 0]), np.abs(terms[:, 1])) >= _LEAST_LOG_WITH_ROOTS
+    if not (large := np.flatnonzero(is_large & chosen)).size:
+        return []
     owners = by_entry(layout.norm_group_start, layout.norm_start, np.arange(len(layout.constraint_kind)))
     widths = np.repeat(layout.norm_width, np.diff(layout.norm_start))
     places = dict.fromkeys(
-        (owners[entry], root.real)
-        for entry in dict.fromkeys(large[(widths[large] == POLYNOMIAL) & dips_below_zero(terms[large])])
+        (int(owners[entry]), float(root.real))
+        for entry in large[(widths[large] == POLYNOMIAL) & dips_below_zero(terms[large])]
         for root in np.roots([*terms[entry, :1:-1], 1])
         if root.imag == 0 and abs(root) < 1
     )
-    return np.array(list(places)[:_MOST_ROOTS], float).reshape(-1, 2)
+    return list(places)
 
 
 class Search:
-    """Fits batches of data sets. ``held`` names the parameters that a fit fixes."""
+    """Fits batches of data sets. ``held`` names the parameters that a fit fixes.
+
+    A fit also descends from each of ``roots``, by default the `polynomial_roots`.
+    """
 
     def __init__(
-        self, spec: BinnedSpec, likelihood: BinnedLikelihood, parameters: tuple[Parameter, ...]
+        self,
+        spec: BinnedSpec,
+        likelihood: BinnedLikelihood,
+        parameters: tuple[Parameter, ...],
+        roots: list[tuple[int, float]] | None = None,
     ) -> None:
-        self._spec, self._likelihood, self._parameters = spec, likelihood, parameters
+        self.spec, self.likelihood, self.parameters = spec, likelihood, parameters
         layout = likelihood.layout
         self.entries = 100 + 10 * len(layout.row_bin) + len(layout.norm_sample) + len(layout.shape_row)
         """A measure of the cost of one evaluation."""
@@ -72,7 +80,8 @@ class Search:
         shifting = np.count_nonzero(groups[1:] != groups[:-1])
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // self.entries, 30)
-        self._roots = _roots(layout)
+        roots = polynomial_roots(layout) if roots is None else roots
+        self._roots = np.array(roots[:_MOST_ROOTS], float).reshape(-1, 2)
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._per_thread = threading.local()
         self._is_unbent = False
@@ -81,7 +90,7 @@ class Search:
     @cached_property
     def _free_factors(self) -> tuple[list[int], bool]:
         """The floating POIs and unconstrained factors on whole samples; and whether some sample has two."""
-        layout, parameters, pois = self._likelihood.layout, self._parameters, self._spec.pois
+        layout, parameters, pois = self.likelihood.layout, self.parameters, self.spec.pois
         slots, starts = layout.factor_slot.tolist(), layout.factor_start.tolist()
         free = {
             p
@@ -98,7 +107,7 @@ class Search:
     @cached_property
     def _with_shifts(self) -> set[int]:
         """The factors on samples that have shifts."""
-        layout = self._likelihood.layout
+        layout = self.likelihood.layout
         is_shifted = np.zeros(len(layout.sample_floor), bool)
         is_shifted[layout.norm_sample] = is_shifted[layout.row_sample[layout.shape_row]] = True
         return set(layout.factor_slot[np.repeat(is_shifted, np.diff(layout.factor_start))].tolist())
@@ -107,24 +116,24 @@ class Search:
         key = tuple(held)
         if key not in self._plans:
             (factors, has_products), nonlinear = self._free_factors, []
-            if has_products or len(self._likelihood.layout.tape_steps):
+            if has_products or len(self.likelihood.layout.tape_steps):
                 floating = {
-                    p.name: i for i, p in enumerate(self._parameters) if not (p.fixed or p.name in key)
+                    p.name: i for i, p in enumerate(self.parameters) if not (p.fixed or p.name in key)
                 }
-                nonlinear = [floating[name] for name in nonlinear_parameters(self._spec, floating)]
+                nonlinear = [floating[name] for name in nonlinear_parameters(self.spec, floating)]
             # The first POI is profiled anyway, and one factor alone has none to trade places with.
-            factors = [p for p in factors if self._parameters[p].name not in (*key, *self._spec.pois[:1])]
-            if len(self._parameters) >= _HUGE:  # each costs a product with the Hessian in every fit
+            factors = [p for p in factors if self.parameters[p].name not in (*key, *self.spec.pois[:1])]
+            if len(self.parameters) >= _HUGE:  # each costs a product with the Hessian in every fit
                 factors = [p for p in factors if p in self._with_shifts]
             self._plans[key] = Plan(nonlinear, np.array(factors if len(factors) > 1 else [], np.int64))
         return self._plans[key]
 
-    def _landscape(self, data: Counts, ranges: Ranges, plan: Plan, *, toys: bool) -> BatchLandscape:
+    def landscape(self, data: Counts, ranges: Ranges, plan: Plan, *, toys: bool) -> BatchLandscape:
         if not hasattr(self._per_thread, "solver"):
-            self._per_thread.solver = new_solver(self._likelihood.state, self._roots)
+            self._per_thread.solver = new_solver(self.likelihood.state, self._roots)
         restarts, bent = (self._restarts // 6, _BENT_IN_A_TOY) if toys else (self._restarts, _BENT)
         return BatchLandscape(
-            self._per_thread.solver, data, *ranges, self._likelihood.nominal, restarts, plan.factors, bent
+            self._per_thread.solver, data, *ranges, self.likelihood.nominal, restarts, plan.factors, bent
         )
 
     def deepest(
@@ -133,11 +142,11 @@ class Search:
         """The deepest minimum for each data set. Toys get less effort."""
         plan = self.plan(held)
         is_known = start is not None and self._is_unbent
-        landscape = self._landscape(
+        landscape = self.landscape(
             data, ranges, plan._replace(factors=plan.factors[:0]) if is_known else plan, toys=toys
         )
         best, bending = landscape.fit(data, landscape.stored if start is None else start)
-        if start is None and len(self._parameters) >= _HUGE:
+        if start is None and len(self.parameters) >= _HUGE:
             self._is_unbent = bool(best.converged.all()) and not (bending > _BENT / 3).any()
         bent = best.rows[:0]
         if bending.size and bending.max() > landscape.least_bending:
@@ -161,6 +170,6 @@ class Search:
         plan = self.plan(held)
         if not plan.nonlinear:
             return [best]
-        landscape = self._landscape(data, ranges, plan, toys=False)
+        landscape = self.landscape(data, ranges, plan, toys=False)
         met = explore(landscape, Ends.of([best], len(best.values)), plan.nonlinear, _ALONG_FORMULAS)[1]
         return true_minima(landscape, met, plan.nonlinear)
