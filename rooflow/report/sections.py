@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import Any
 
 from rooflow import plots
@@ -32,6 +32,7 @@ from rooflow.studies.yields import yields
 _SMALL = 30  # floating parameters, up to which toys and refits of all are cheap on any binned model
 _DEFAULT_TOYS = 4000
 _DRAWN_CHANNELS = 30
+_DRAWN_YIELDS = 30_000  # of samples in bins; each takes about 100 bytes of the page
 _DRAWN_PULLS = 300
 _MOST_POIS = 12
 _LARGE = 1000  # floating parameters, from which a page shows one POI and refits few
@@ -201,10 +202,13 @@ class Sections:
             result = (
                 yields(self.model, **self.engine) if stage == "postfit" else yields(self.model, fit=False)
             )
-            names = [region.name for region in result.channels]
-            yield page.image(plots.yields(result, names[:_DRAWN_CHANNELS]), f"Yields, {stage}")
-        if len(names) > _DRAWN_CHANNELS:
-            yield page.paragraph(f"The figures show the first {_DRAWN_CHANNELS} of {len(names)} channels.")
+            sizes = accumulate(region.rows for region in result.channels[:_DRAWN_CHANNELS])
+            drawn = result.channels[: max(sum(size <= _DRAWN_YIELDS for size in sizes), 1)]
+            yield page.image(plots.yields(result, [region.name for region in drawn]), f"Yields, {stage}")
+        if len(drawn) < len(result.channels):
+            yield page.paragraph(
+                f"The figures show the first {len(drawn)} of {len(result.channels)} channels."
+            )
         yield from self._shown(result)
 
     def _goodness(self) -> Iterator[str]:

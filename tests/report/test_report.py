@@ -167,3 +167,11 @@ def test_each_poi_has_its_results(tmp_path):
     text = (tmp_path / "report.html").read_text()
     for name in signals:
         assert all(f"{title} {name}" in text for title in ("Impacts on", "Upper limit on", "Uncertainty of"))
+
+
+def test_the_figures_of_a_large_model_leave_channels_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("rooflow.report.sections._DRAWN_YIELDS", 13)
+    channel = rf.Channel([25, 22], [3, 1], {"b": [20, 20]})
+    model = rf.templates(dict.fromkeys("abc", channel))
+    rf.write_report(model, tmp_path / "report.html", toys=0, workers=1)
+    assert "The figures show the first 2 of 3 channels." in (tmp_path / "report.html").read_text()
