@@ -197,7 +197,7 @@ class ToyScheduler:
             size -= sum(key.size for key in others)
         if size > _MAX_BATCHES * step:
             raise ModelError(
-                f"{size:g} toys are more than the limit of {_MAX_BATCHES * step:g} for this model; "
+                f"{size:,} toys are more than the limit of {_MAX_BATCHES * step:,} for this model; "
                 "ask for fewer"
             )
         starts = enumerate(range(0, size, step))

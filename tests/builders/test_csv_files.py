@@ -94,3 +94,12 @@ def test_one_column_of_decimal_commas(saved, text):
 def test_doubtful_files_are_refused(saved, read, text, cause):
     with pytest.raises(rf.ModelError, match=cause):
         read(saved(text))
+
+
+def test_far_too_many_cells_are_refused_before_the_rest_is_parsed(tmp_path):
+    path = tmp_path / "yields.csv"
+    path.write_text(
+        "region,observed,signal,background\n" + "sr,5,1,4\n" * 510_000 + "a,row,that,is,too,long\n"
+    )
+    with pytest.raises(rf.ModelError, match=r"yields.csv: has more cells than the limit of 1000000; merge"):
+        rf.from_table(path)

@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from io import StringIO
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from io import BytesIO
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -39,8 +39,8 @@ class Sheet(NamedTuple):
         return self.separator == ";"
 
 
-def read_sheet(path: FilePath) -> Sheet:
-    """The cells of a file, which commas, semicolons or tabs separate."""
+def read_sheet(path: FilePath, most_cells: int | None = None) -> Sheet:
+    """The cells of a file, which commas, semicolons or tabs separate. Far too many are refused unread."""
     import pandas as pd
 
     text = read_text(path)
@@ -48,14 +48,17 @@ def read_sheet(path: FilePath) -> Sheet:
         raise ModelError(f"{path}: holds zero bytes, so it is not UTF-8 text; save it as CSV in UTF-8")
     if declared := _DECLARATION.match(text):
         text = "\n" + text[declared.end() :]
-    lines = list(islice(filter(str.strip, StringIO(text)), _ROWS_JUDGED))
+    lines = list(islice(_lines(text), _ROWS_JUDGED))
     if not lines:
         raise ModelError(f"{path}: is empty, so it is not a table; its first line must name the columns")
     try:
         separator = declared[1] if declared else _separator(lines)
+        # Titles and headings do not count towards the limit, so the exact check is the caller's.
+        if most_cells and _has_more_cells(text, separator, 2 * most_cells):
+            raise ModelError(f"{path}: has more cells than the limit of {most_cells}; merge or prune some")
         # With numbers for names, pandas fills up short rows such as titles, and refuses longer ones.
         cells = pd.read_csv(
-            StringIO(text),
+            BytesIO(text.encode()),
             sep=separator,
             names=range(max(_widths(lines, separator))),
             dtype=object,
@@ -63,6 +66,8 @@ def read_sheet(path: FilePath) -> Sheet:
             skipinitialspace=True,
             skip_blank_lines=False,
         )
+    except ModelError:
+        raise
     except (ValueError, csv.Error) as error:
         raise ModelError(
             f"{path}: not a table ({str(error).strip().rpartition('error: ')[2]}); give each row the same "
@@ -74,6 +79,18 @@ def read_sheet(path: FilePath) -> Sheet:
     if not filled.any():
         raise ModelError(f"{path}: all its cells are empty; its first line must name the columns")
     return Sheet(cells.loc[filled.any(axis=1), filled.any(axis=0)], separator)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Those that are not blank. A StringIO would first copy the text, at four bytes for each character."""
+    return filter(str.strip, (match[0] for match in re.finditer(r".+\n?", text)))
+
+
+def _has_more_cells(text: str, separator: str, count: int) -> bool:
+    if len(text) <= count:
+        return False
+    filled = filter(str.strip, chain.from_iterable(csv.reader(_lines(text), delimiter=separator)))
+    return any(islice(filled, count, None))
 
 
 def _widths(lines: list[str], separator: str) -> list[int]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rooflow._types import FilePath
 from rooflow.builders.counting import ConstraintName
 from rooflow.builders.table import table_model
+from rooflow.builders.table.assembly import MAX_CELLS
 from rooflow.errors import naming
 from rooflow.formats.tables.csv_table import read_sheet
 from rooflow.model import Model
@@ -50,7 +51,7 @@ def from_table(
     build = partial(table_model, signal=signal, backgrounds=backgrounds, constraint=constraint)
     if not isinstance(table, str | PathLike):
         return build(table)
-    sheet = read_sheet(table)
+    sheet = read_sheet(table, MAX_CELLS)
     with naming(table):
         cells = sheet.cells[1:].set_axis(list(sheet.cells.iloc[0]), axis=1)
         return build(cells, points_may_group=sheet.points_may_group)
