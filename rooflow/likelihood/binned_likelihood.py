@@ -75,6 +75,10 @@ class BinnedLikelihood:
         """
         return self._evaluate(self.observed, points, bins=False, rows=True)[2]
 
+    def counts_and_yields(self, points: Array) -> tuple[Array, Array]:
+        """`expected_counts` and `sample_yields`, from one evaluation of each point."""
+        return self._evaluate(self.observed, points, bins=True, rows=True)[1:]
+
     @cached_property
     def reach(self) -> Reach:
         return reach_of(self.layout)

@@ -65,8 +65,8 @@ class SampleYields:
         return [part.reshape(len(rows), -1, region.bins) for part, region in parts]
 
     def __call__(self, points: Array) -> Array:
-        samples = self._by_region(self._likelihood.sample_yields(points))
-        totals = self._spec.by_channel(self._likelihood.expected_counts(points)[:, None]).values()
+        counts, rows = self._likelihood.counts_and_yields(points)
+        samples, totals = self._by_region(rows), self._spec.by_channel(counts[:, None]).values()
         if self._errors is not None:
             # A pooled error moves a bin's total. Each sample takes the share that it has of the variance.
             variances = self._by_region(self._errors.sample_yields(points) ** 2)
