@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from rooflow._types import Array
 from rooflow.engines.protocol import Engine
+from rooflow.errors import FitError
 from rooflow.results.covariance import Covariance, Places
 from rooflow.results.yields import Prediction
 
 # In errors. Before the fit the variations at one sigma are what the model states. After it, strongly
 # correlated parameters cancel, which only true derivatives preserve.
 _PREFIT_STEP, _POSTFIT_STEP = 1.0, 1e-3
+_FINEST_STEP, _FINEST_ERROR = 2e-13, 1e-11  # relative to the value; rounding spoils finer differences
 _AT_ONCE = 50  # points
 _MOST_NUMBERS = 2_000_000
 
@@ -37,6 +39,12 @@ def propagated(
     varied = np.flatnonzero(variances != 0)
     has_error = (variances > 0) & (variances < np.inf)
     steps = np.where(has_error, step * np.sqrt(np.abs(variances)), _POSTFIT_STEP * (np.abs(point) + 1))
+    for place in np.flatnonzero(has_error & (np.sqrt(np.abs(variances)) < _FINEST_ERROR * np.abs(point))):
+        raise FitError(
+            f"{engine.parameters[place].name!r} is known to more digits than a double can vary, so its error "
+            "cannot be propagated; fix it, or prune the shifts that make the model so sensitive to it"
+        )
+    steps = np.maximum(steps, _FINEST_STEP * np.abs(point))
     lower, upper = np.array([(p.lower, p.upper) for p in engine.parameters]).reshape(-1, 2).T
     lower, upper = np.minimum(lower, point), np.maximum(upper, point)  # a fit need not have had these bounds
     high, low = np.minimum(point + steps, upper), np.maximum(point - steps, lower)

@@ -10,6 +10,7 @@ from rooflow.errors import ModelError
 from rooflow.likelihood.binned_likelihood import BinnedLikelihood, Counts
 from rooflow.likelihood.layout import LOG_NORMAL, NORMAL, POISSON, UNCONSTRAINED, Signed
 
+_LARGEST_MEAN = 9e18  # that numpy draws counts from
 _MAX_OUTCOMES = 2_000_000
 
 
@@ -40,9 +41,13 @@ def draw_hybrid(
             )
         pending &= (points < lower) | (points > upper)
         if not pending.any():
-            return Counts(
-                rng.poisson(likelihood.expected(points).bins).astype(float), np.tile(observed, (size, 1))
-            )
+            means = likelihood.expected(points).bins
+            if not means.max() < _LARGEST_MEAN:
+                raise ModelError(
+                    f"parameters drawn from their constraints predict {means.max():.3g} events in a bin, "
+                    "so hybrid toys fail; prune the largest shifts, or draw frequentist toys"
+                )
+            return Counts(rng.poisson(means).astype(float), np.tile(observed, (size, 1)))
     raise ModelError(
         "a parameter's bounds exclude nearly all of its constraint, so hybrid toys fail; widen them"
     )

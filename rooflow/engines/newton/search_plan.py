@@ -33,6 +33,7 @@ _HUGE = 1000  # parameters
 _HOPELESS = 100.0  # an NLL this far above the number of bins excludes a point, whichever minimum it is
 
 Ranges = tuple[Array, Array]
+Root = tuple[int, float]  # a parameter and its value
 
 
 class Plan(NamedTuple):
@@ -42,8 +43,8 @@ class Plan(NamedTuple):
     factors: Signed
 
 
-def polynomial_roots(layout: Layout, chosen: NDArray[np.bool_] | bool = True) -> list[tuple[int, float]]:
-    """Where the polynomials of the chosen norm entries pass through zero: a parameter and a value each."""
+def polynomial_roots(layout: Layout, chosen: NDArray[np.bool_] | bool = True) -> list[Root]:
+    """Where the polynomials of the chosen norm entries pass through zero."""
     terms = layout.norm_terms
     is_large = np.maximum(np.abs(terms[:, 0]), np.abs(terms[:, 1])) >= _LEAST_LOG_WITH_ROOTS
     if not (large := np.flatnonzero(is_large & chosen)).size:
@@ -62,7 +63,7 @@ def polynomial_roots(layout: Layout, chosen: NDArray[np.bool_] | bool = True) ->
 class Search:
     """Fits batches of data sets. ``held`` names the parameters that a fit fixes.
 
-    A fit also descends from each of ``roots``, by default the `polynomial_roots`.
+    A fit also descends from each of ``roots``.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class Search:
         spec: BinnedSpec,
         likelihood: BinnedLikelihood,
         parameters: tuple[Parameter, ...],
-        roots: list[tuple[int, float]] | None = None,
+        roots: list[Root],
     ) -> None:
         self.spec, self.likelihood, self.parameters = spec, likelihood, parameters
         layout = likelihood.layout
@@ -80,7 +81,6 @@ class Search:
         shifting = np.count_nonzero(groups[1:] != groups[:-1])
         # Scattered starts cannot cover many dimensions, where each parameter is also less strained.
         self._restarts = min(2500 // max(int(shifting), 1) ** 2, 30_000 // self.entries, 30)
-        roots = polynomial_roots(layout) if roots is None else roots
         self._roots = np.array(roots[:_MOST_ROOTS], float).reshape(-1, 2)
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._per_thread = threading.local()
