@@ -78,7 +78,8 @@ def interval_faults(truth, model):
             yield "the interval is refused, though it reaches no bound"
         return
     edges = [edge for piece in interval.pieces for edge in piece if edge not in bounds]
-    for edge, height in zip(edges, truth.at(edges) - truth.best[0] if edges else [], strict=True):
+    least = min(truth.best[0], truth.at(interval.best)[0])  # the grid may have missed a narrow minimum
+    for edge, height in zip(edges, truth.at(edges) - least if edges else [], strict=True):
         if not abs(height - LEVEL) < 4 * TOLERANCE:
             yield f"-2 ln lambda is {height:.4f} at the interval's edge {edge:.6g}"
     is_inside = np.any([(a <= truth.grid) & (truth.grid <= b) for a, b in interval.pieces], axis=0)
